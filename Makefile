@@ -1,0 +1,43 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+STRICT ?= OFF
+NATIVE := $(shell find native tests -name '*.cpp' -o -name '*.h')
+INSTALLED := $(VENV)/installed-strict-$(STRICT)
+
+.PHONY: setup demo test test-gpu lint format clean
+
+setup: $(INSTALLED)
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --upgrade pip
+
+$(INSTALLED): pyproject.toml CMakeLists.txt $(NATIVE) | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[dev]' -C cmake.define.GPUWHY_STRICT=$(STRICT) \
+		-C cmake.define.GPUWHY_TEST_OUTPUT='$(CURDIR)/build/tests'
+	@touch $@
+
+demo: setup
+	@$(BIN)/gpuwhy demo
+
+test: setup
+	$(BIN)/pytest -q
+
+test-gpu: setup
+	$(BIN)/pytest -q -m gpu
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/clang-format --dry-run --Werror $(NATIVE)
+
+format: setup
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+	$(BIN)/clang-format -i $(NATIVE)
+
+clean:
+	rm -rf $(VENV) build

@@ -1,0 +1,59 @@
+// The loops that cannot be written on whole columns. They hold no rule about CUDA: Python passes those in as numbers.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+namespace gpuwhy {
+
+template <typename T>
+struct View {
+  const T* data;
+  size_t size;
+  T operator[](size_t index) const { return data[index]; }
+};
+
+using Times = View<int64_t>;
+using Indexes = View<int32_t>;
+
+// A claim takes `demand` of a resource's capacity when its node happens, and keeps it for `hold`.
+// Of several that wait for one resource, the one listed first goes first.
+struct Claims {
+  Indexes node, resource, demand;
+  Times hold;
+  int32_t capacity;
+};
+
+struct Schedule {
+  std::vector<int64_t> time;
+  std::vector<int32_t> edge;     // per node: the edge that set its time, or -1
+  std::vector<int32_t> blocker;  // per claim: the claim whose release it waited for, or -1
+};
+
+// The earliest time of every node. A node with no edge into it stays at its `recorded` time.
+Schedule Reschedule(Times recorded, Indexes source, Indexes target, Times lag, const Claims& claims);
+
+struct Shares {
+  std::vector<int32_t> demand;    // what it can have had, given the others
+  std::vector<int64_t> release;   // when it made room
+  std::vector<int64_t> full_from; // since when there had been no room for it; its start if there was
+  std::vector<int32_t> blocker;   // whose release let it start, or -1
+};
+
+// Explains recorded starts on one resource as turns that fit its capacity. Rows are sorted by start.
+Shares ShareResource(Times ready, Times start, Times end, Indexes demand, int32_t capacity, int64_t handover);
+
+struct Segments {
+  std::vector<int32_t> walk, node;
+  std::vector<int64_t> length;
+};
+
+// Follows `previous` back from each node in `from`, and splits the time between its floor and its ceiling by the node
+// that each part leads up to. Time after the first node has node -1.
+Segments WalkBack(Indexes previous, Times time, Indexes from, Times floor, Times ceiling);
+
+// For each position, the length of the longest common prefix of the sequence and its suffix from there.
+std::vector<int32_t> PrefixMatches(Times sequence);
+
+}  // namespace gpuwhy

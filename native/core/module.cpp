@@ -1,0 +1,114 @@
+// Python bindings. Indexes are checked here, so that a mistake in Python is an exception and not a crash.
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/string.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <initializer_list>
+#include <memory>
+#include <stdexcept>
+
+#include "core.h"
+
+#if __has_include(<cxxabi.h>)
+#include <cxxabi.h>
+#endif
+
+namespace nb = nanobind;
+
+namespace gpuwhy {
+namespace {
+
+template <typename T>
+using Input = nb::ndarray<const T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+using TimesIn = Input<int64_t>;
+using IndexesIn = Input<int32_t>;
+
+template <typename T>
+View<T> Viewed(const Input<T>& array) {
+  return {array.data(), array.size()};
+}
+
+Indexes Within(const IndexesIn& array, int64_t low, size_t limit) {
+  auto outside = [&](int32_t index) { return index < low || index >= static_cast<int64_t>(limit); };
+  if (std::any_of(array.data(), array.data() + array.size(), outside)) throw std::out_of_range("index out of range");
+  return Viewed(array);
+}
+
+void RequireEqual(std::initializer_list<size_t> sizes) {
+  if (std::min(sizes) != std::max(sizes)) throw std::invalid_argument("columns differ in length");
+}
+
+template <typename T>
+nb::ndarray<nb::numpy, T, nb::ndim<1>> Owned(std::vector<T>& values) {
+  auto* kept = new std::vector<T>(std::move(values));
+  kept->reserve(1);  // NumPy wants an address even for an empty array
+  nb::capsule owner(kept, [](void* vector) noexcept { delete static_cast<std::vector<T>*>(vector); });
+  return {kept->data(), {kept->size()}, owner};
+}
+
+template <typename Work>
+auto WithoutGil(Work work) {
+  nb::gil_scoped_release released;
+  return work();
+}
+
+nb::tuple RescheduleArrays(TimesIn recorded, IndexesIn source, IndexesIn target, TimesIn lag, IndexesIn node,
+                           IndexesIn resource, IndexesIn demand, TimesIn hold, int32_t capacity) {
+  RequireEqual({source.size(), target.size(), lag.size()});
+  RequireEqual({node.size(), resource.size(), demand.size(), hold.size()});
+  size_t nodes = recorded.size();
+  Schedule result = WithoutGil([&] {
+    Claims claims{Within(node, 0, nodes), Within(resource, 0, INT32_MAX), Within(demand, 1, capacity + 1), Viewed(hold),
+                  capacity};
+    return Reschedule(Viewed(recorded), Within(source, 0, nodes), Within(target, 0, nodes), Viewed(lag), claims);
+  });
+  return nb::make_tuple(Owned(result.time), Owned(result.edge), Owned(result.blocker));
+}
+
+nb::tuple ShareArrays(TimesIn ready, TimesIn start, TimesIn end, IndexesIn demand, int32_t capacity, int64_t handover) {
+  RequireEqual({ready.size(), start.size(), end.size(), demand.size()});
+  if (!std::is_sorted(start.data(), start.data() + start.size())) throw std::invalid_argument("starts are not sorted");
+  Shares result = WithoutGil([&] {
+    return ShareResource(Viewed(ready), Viewed(start), Viewed(end), Within(demand, 0, capacity + 1), capacity, handover);
+  });
+  return nb::make_tuple(Owned(result.demand), Owned(result.release), Owned(result.full_from), Owned(result.blocker));
+}
+
+nb::tuple WalkArrays(IndexesIn previous, TimesIn time, IndexesIn from, TimesIn floor, TimesIn ceiling) {
+  RequireEqual({previous.size(), time.size()});
+  RequireEqual({from.size(), floor.size(), ceiling.size()});
+  Segments result = WithoutGil([&] {
+    return WalkBack(Within(previous, -1, time.size()), Viewed(time), Within(from, -1, time.size()), Viewed(floor),
+                    Viewed(ceiling));
+  });
+  return nb::make_tuple(Owned(result.walk), Owned(result.node), Owned(result.length));
+}
+
+auto MatchArray(TimesIn sequence) {
+  std::vector<int32_t> matches = PrefixMatches(Viewed(sequence));
+  return Owned(matches);
+}
+
+std::string Demangle(const std::string& name) {
+#if __has_include(<cxxabi.h>)
+  // Without this check a C kernel named "f" or "i" would come back as a type.
+  if (name.rfind("_Z", 0) == 0) {
+    std::unique_ptr<char, void (*)(void*)> text(abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free);
+    if (text) return text.get();
+  }
+#endif
+  return name;
+}
+
+}  // namespace
+}  // namespace gpuwhy
+
+NB_MODULE(_core, module) {
+  module.def("reschedule", gpuwhy::RescheduleArrays);
+  module.def("share_resource", gpuwhy::ShareArrays);
+  module.def("walk_back", gpuwhy::WalkArrays);
+  module.def("prefix_matches", gpuwhy::MatchArray);
+  module.def("demangle", gpuwhy::Demangle);
+}

@@ -1,0 +1,49 @@
+#include <algorithm>
+
+#include "core.h"
+
+namespace gpuwhy {
+
+Segments WalkBack(Indexes previous, Times time, Indexes from, Times floor, Times ceiling) {
+  Segments segments;
+  std::vector<int32_t> visited_by(previous.size, -1);
+  for (int32_t walk = 0; static_cast<size_t>(walk) < from.size; walk++) {
+    // The cursor never moves forward, so overlapping steps and skewed clocks count no time twice.
+    int64_t cursor = ceiling[walk];
+    auto step_back = [&](int32_t node, int64_t until) {
+      until = std::max(until, floor[walk]);
+      if (until >= cursor) return;
+      segments.walk.push_back(walk);
+      segments.node.push_back(node);
+      segments.length.push_back(cursor - until);
+      cursor = until;
+    };
+    int32_t node = from[walk];
+    step_back(-1, node < 0 ? floor[walk] : time[node]);
+    while (cursor > floor[walk]) {
+      visited_by[node] = walk;
+      int32_t before = previous[node];
+      step_back(node, before < 0 || visited_by[before] == walk ? floor[walk] : time[before]);
+      node = before;
+    }
+  }
+  return segments;
+}
+
+// The Z algorithm.
+std::vector<int32_t> PrefixMatches(Times sequence) {
+  int32_t size = sequence.size;
+  std::vector<int32_t> matches(size, size);
+  for (int32_t position = 1, left = 0, right = 0; position < size; position++) {
+    int32_t length = position < right ? std::min(right - position, matches[position - left]) : 0;
+    while (position + length < size && sequence[length] == sequence[position + length]) length++;
+    matches[position] = length;
+    if (position + length > right) {
+      left = position;
+      right = position + length;
+    }
+  }
+  return matches;
+}
+
+}  // namespace gpuwhy

@@ -1,0 +1,130 @@
+#include "callbacks.h"
+
+#include <memory>
+
+#include "spool.h"
+
+namespace gpuwhy {
+namespace {
+
+std::atomic<int> open_captures{0};
+
+uint64_t CuptiNow() {
+  uint64_t time = 0;
+  cupti.cuptiGetTimestamp(&time);
+  return time;
+}
+
+Operand StreamOperand(const CUpti_CallbackData& call, CUstream handle) {
+  bool per_thread = std::string_view(call.functionName).find("_ptsz") != std::string_view::npos;
+  uint32_t stream = kNone;
+  if (cupti.cuptiGetStreamIdEx(call.context, handle, per_thread, &stream) != CUPTI_SUCCESS) stream = kNone;
+  return {call.correlationId, call.contextUid, stream, kNone};
+}
+
+template <typename Function>
+struct Wrapped {
+  Function function;
+  void* user_data;
+  Operand operand;
+};
+
+// Takes the place of the program's function. `leading` is empty for a host function, and is the stream and status for
+// a stream callback.
+template <typename Function, typename... Leading>
+void CUDA_CB RunTimed(Leading... leading, void* state) {
+  std::unique_ptr<Wrapped<Function>> wrapped(static_cast<Wrapped<Function>*>(state));
+  uint64_t start = CuptiNow();
+  wrapped->function(leading..., wrapped->user_data);
+  uint64_t end = CuptiNow();
+  const Operand& at = wrapped->operand;
+  Shielded([&](Spool& spool) {
+    spool.Add(HostFunction{{start, end, 0, at.correlation, kNone, at.context, at.stream, 0, 0}});
+  });
+}
+
+// CUPTI declares a call's parameters const, but the driver does read them back after the entry callback.
+template <typename Function>
+void Wrap(Spool& spool, const CUpti_CallbackData& call, CUstream stream, const Function& function,
+          void* const& user_data, Function timed) {
+  Operand operand = StreamOperand(call, stream);
+  spool.Add(operand);
+  // A captured function would run on every launch of its graph, long after its state was freed.
+  if (!function || open_captures > 0) return;
+  const_cast<void*&>(user_data) = new Wrapped<Function>{function, user_data, operand};
+  const_cast<Function&>(function) = timed;
+}
+
+void OnDriverCall(Spool& spool, const CUpti_CallbackData& call) {
+  std::string_view name = PlainName(call.functionName);
+  bool entering = call.callbackSite == CUPTI_API_ENTER;
+  // The _ptsz and _v2 variants of these functions begin with the same parameters.
+  if (name == "cuLaunchHostFunc" && entering) {
+    auto& p = *static_cast<const cuLaunchHostFunc_params*>(call.functionParams);
+    Wrap<CUhostFn>(spool, call, p.hStream, p.fn, p.userData, RunTimed<CUhostFn>);
+  } else if (name == "cuStreamAddCallback" && entering) {
+    auto& p = *static_cast<const cuStreamAddCallback_params*>(call.functionParams);
+    Wrap<CUstreamCallback>(spool, call, p.hStream, p.callback, p.userData,
+                           RunTimed<CUstreamCallback, CUstream, CUresult>);
+  } else if (name == "cuGraphLaunch" && entering) {
+    spool.Add(StreamOperand(call, static_cast<const cuGraphLaunch_params*>(call.functionParams)->hStream));
+  } else if (name.find("Capture") != std::string_view::npos && !entering) {
+    auto result = *static_cast<const CUresult*>(call.functionReturnValue);
+    if (name != "cuStreamEndCapture") {
+      open_captures += result == CUDA_SUCCESS;
+    } else if (result == CUDA_SUCCESS || result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED) {
+      open_captures--;
+    }
+  }
+}
+
+void LinkNodes(Spool& spool, NodeLink::Kind kind, CUgraphNode from, CUgraphNode to) {
+  NodeLink link{kind, 0, 0};
+  if (cupti.cuptiGetGraphNodeId(from, &link.from) == CUPTI_SUCCESS &&
+      cupti.cuptiGetGraphNodeId(to, &link.to) == CUPTI_SUCCESS) {
+    spool.Add(link);
+  }
+}
+
+void OnResource(Spool& spool, CUpti_CallbackId id, const CUpti_ResourceData& resource) {
+  auto* graph = static_cast<const CUpti_GraphData*>(resource.resourceDescriptor);
+  if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) {
+    uint64_t now = CuptiNow();
+    spool.Add(Stall{now, now, ThreadId(), Stall::kContextCreation});
+  } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_DEPENDENCY_CREATED) {
+    LinkNodes(spool, NodeLink::kDependency, graph->dependency, graph->node);
+  } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED) {
+    LinkNodes(spool, NodeLink::kClone, graph->originalNode, graph->node);
+  }
+}
+
+void CUPTIAPI OnCallback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) noexcept {
+  Shielded([&](Spool& spool) {
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API) OnDriverCall(spool, *static_cast<const CUpti_CallbackData*>(data));
+    if (domain == CUPTI_CB_DOMAIN_RESOURCE) OnResource(spool, id, *static_cast<const CUpti_ResourceData*>(data));
+  });
+}
+
+}  // namespace
+
+CUpti_SubscriberHandle Subscribe() {
+  CUpti_SubscriberHandle subscriber;
+  Require(cupti.cuptiSubscribe(&subscriber, OnCallback, nullptr), "attach to the program");
+  return subscriber;
+}
+
+void EnableCallbacks(CUpti_SubscriberHandle subscriber, bool cupti_times_host_functions) {
+  ForEachFunction(CUPTI_CB_DOMAIN_DRIVER_API, [&](uint32_t id, std::string_view function) {
+    std::string_view name = PlainName(function);
+    if ((name == "cuLaunchHostFunc" && !cupti_times_host_functions) || name == "cuStreamAddCallback" ||
+        name == "cuGraphLaunch" || name.rfind("cuStreamBeginCapture", 0) == 0 || name == "cuStreamEndCapture") {
+      cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+    }
+  });
+  for (auto id : {CUPTI_CBID_RESOURCE_CONTEXT_CREATED, CUPTI_CBID_RESOURCE_GRAPHNODE_DEPENDENCY_CREATED,
+                  CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED}) {
+    cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
+  }
+}
+
+}  // namespace gpuwhy

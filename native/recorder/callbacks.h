@@ -1,0 +1,13 @@
+// What activity records leave out: when host functions run, the stream of a graph launch, and the edges of graphs.
+#pragma once
+
+#include "cupti_library.h"
+
+namespace gpuwhy {
+
+// Takes CUPTI's one subscriber slot. Throws where another tool has it, before anything of that tool's is disturbed.
+CUpti_SubscriberHandle Subscribe();
+
+void EnableCallbacks(CUpti_SubscriberHandle subscriber, bool cupti_times_host_functions);
+
+}  // namespace gpuwhy

@@ -1,0 +1,74 @@
+#include "cupti_library.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <cstdlib>
+#include <sstream>
+#include <stdexcept>
+#include <vector>
+
+namespace gpuwhy {
+
+Cupti cupti;
+
+namespace {
+
+// Where wheels and toolkits keep the CUPTI that goes with a CUDA runtime that the program has loaded.
+int AddPathsBesideRuntime(dl_phdr_info* library, size_t, void* paths) {
+  const std::string path = library->dlpi_name, runtime = "/libcudart.so.";
+  size_t at = path.rfind(runtime);
+  if (at == std::string::npos) return 0;
+  std::string file = "/libcupti.so." + path.substr(at + runtime.size(), 2);
+  for (const char* folder : {"", "/../../cuda_cupti/lib", "/../extras/CUPTI/lib64"}) {
+    static_cast<std::vector<std::string>*>(paths)->push_back(path.substr(0, at) + folder + file);
+  }
+  return 0;
+}
+
+void* OpenLibrary() {
+  if (const char* chosen = std::getenv("GPUWHY_CUPTI"); chosen && *chosen) {
+    if (void* library = dlopen(chosen, RTLD_LAZY)) return library;
+    throw std::runtime_error("GPUWHY_CUPTI does not name a library that loads. Correct it or unset it.");
+  }
+  // A second copy of CUPTI would collide with one that the program has already.
+  for (const char* soname : {"libcupti.so.13", "libcupti.so.12"}) {
+    if (void* library = dlopen(soname, RTLD_LAZY | RTLD_NOLOAD)) return library;
+  }
+  std::vector<std::string> paths;
+  dl_iterate_phdr(AddPathsBesideRuntime, &paths);
+  const char* fallbacks = std::getenv("GPUWHY_CUPTI_FALLBACKS");
+  std::istringstream list(fallbacks ? fallbacks : "");
+  for (std::string path; std::getline(list, path, ':');) paths.push_back(path);
+  for (const std::string& path : paths) {
+    if (void* library = path.empty() ? nullptr : dlopen(path.c_str(), RTLD_LAZY)) return library;
+  }
+  throw std::runtime_error("CUPTI, NVIDIA's tracing library, was not found. `gpuwhy doctor` says how to install it.");
+}
+
+}  // namespace
+
+void LoadCupti() {
+  void* library = OpenLibrary();
+#define GPUWHY_LOAD(name) cupti.name = reinterpret_cast<decltype(cupti.name)>(dlsym(library, #name));
+  GPUWHY_REQUIRED_FUNCTIONS(GPUWHY_LOAD)
+  GPUWHY_OPTIONAL_FUNCTIONS(GPUWHY_LOAD)
+#define GPUWHY_CHECK(name) \
+  if (!cupti.name) throw std::runtime_error("This CUPTI lacks " #name ". Use the one from CUDA 12 or 13.");
+  GPUWHY_REQUIRED_FUNCTIONS(GPUWHY_CHECK)
+  Require(cupti.cuptiGetVersion(&cupti.version), "report its version");
+  constexpr uint32_t kCuda12 = 18;
+  if (cupti.version < kCuda12) throw std::runtime_error("This CUPTI is too old. Use the one from CUDA 12 or 13.");
+}
+
+void Require(CUptiResult result, const char* step) {
+  if (result == CUPTI_SUCCESS) return;
+  if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
+    throw std::runtime_error("Another profiler or debugger holds CUPTI. Run the program without it.");
+  }
+  const char* text = "an unknown error";
+  cupti.cuptiGetResultString(result, &text);
+  throw std::runtime_error(std::string("CUPTI could not ") + step + " (" + text + "). Run `gpuwhy doctor`.");
+}
+
+}  // namespace gpuwhy

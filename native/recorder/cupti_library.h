@@ -1,0 +1,64 @@
+// CUPTI, loaded at run time so that one build serves CUDA 12 and 13.
+#pragma once
+
+#include <cupti.h>
+
+#include <string>
+
+namespace gpuwhy {
+
+#define GPUWHY_REQUIRED_FUNCTIONS(X)   \
+  X(cuptiActivityEnable)               \
+  X(cuptiActivityFlushAll)             \
+  X(cuptiActivityGetNextRecord)        \
+  X(cuptiActivityGetNumDroppedRecords) \
+  X(cuptiActivityRegisterCallbacks)    \
+  X(cuptiActivitySetAttribute)         \
+  X(cuptiEnableCallback)               \
+  X(cuptiGetCallbackName)              \
+  X(cuptiGetGraphNodeId)               \
+  X(cuptiGetResultString)              \
+  X(cuptiGetStreamIdEx)                \
+  X(cuptiGetTimestamp)                 \
+  X(cuptiGetVersion)                   \
+  X(cuptiSetThreadIdType)              \
+  X(cuptiSubscribe)
+
+// Null where the loaded release is too old to have them.
+#define GPUWHY_OPTIONAL_FUNCTIONS(X)   \
+  X(cuptiActivityEnableAllSyncRecords) \
+  X(cuptiActivityEnableDriverApi)      \
+  X(cuptiActivityEnableRuntimeApi)
+
+struct Cupti {
+#define GPUWHY_DECLARE(name) decltype(&::name) name = nullptr;
+  GPUWHY_REQUIRED_FUNCTIONS(GPUWHY_DECLARE)
+  GPUWHY_OPTIONAL_FUNCTIONS(GPUWHY_DECLARE)
+#undef GPUWHY_DECLARE
+  uint32_t version = 0;
+};
+
+extern Cupti cupti;
+
+// Both throw std::runtime_error with a sentence for the user.
+void LoadCupti();
+void Require(CUptiResult result, const char* step);
+
+// Calls visit(id, name) for every function of the runtime or driver API that the loaded CUPTI knows.
+// Ids were renamed between releases, so functions are chosen by name.
+template <typename Visit>
+void ForEachFunction(CUpti_CallbackDomain domain, Visit visit) {
+  constexpr uint32_t kIdLimit = 2048;
+  for (uint32_t id = 1; id < kIdLimit; id++) {
+    const char* name = nullptr;
+    if (cupti.cuptiGetCallbackName(domain, id, &name) == CUPTI_SUCCESS && name) visit(id, std::string_view(name));
+  }
+}
+
+// cudaMemcpy_ptds_v7000 is cudaMemcpy.
+inline std::string_view PlainName(std::string_view name) {
+  name.remove_prefix(std::min(name.find_first_not_of('_'), name.size()));
+  return name.substr(0, name.find('_'));
+}
+
+}  // namespace gpuwhy

@@ -1,0 +1,111 @@
+// The spool's records. src/gpuwhy/recording/spool_records.py mirrors these layouts; change both and kSpoolMagic together.
+#pragma once
+
+#include <cstdint>
+
+namespace gpuwhy {
+
+// A spool is this magic, then blocks of {uint32 type, uint32 bytes, records of that type}.
+inline constexpr char kSpoolMagic[8] = {'g', 'p', 'u', 'w', 'h', 'y', 'S', '1'};
+
+enum class Block : uint32_t {
+  kStrings,  // zero-terminated texts, numbered from 0 in the order of the file
+  kFact,
+  kCall,
+  kKernel,
+  kTransfer,
+  kOperand,
+  kHostFunction,
+  kRangeEdge,
+  kStall,
+  kStream,
+  kContext,
+  kDevice,
+  kNodeLink,
+  kCount
+};
+
+inline constexpr uint32_t kNone = 0xffffffff;
+
+struct Fact {
+  static constexpr Block kBlock = Block::kFact;
+  enum Key : int64_t { kProcess, kCuptiVersion, kClockOffset, kDropped, kProblem, kFinished };
+  Key key;
+  int64_t value;
+};
+
+struct Call {
+  static constexpr Block kBlock = Block::kCall;
+  uint64_t start, end;
+  uint32_t thread, name, correlation, result;
+};
+
+struct Placement {
+  uint64_t start, end, graph_node;
+  uint32_t correlation, device, context, stream, graph, unused;
+};
+
+struct Kernel {
+  static constexpr Block kBlock = Block::kKernel;
+  Placement at;
+  uint32_t name;
+  int32_t grid[3], block[3], registers, static_shared, dynamic_shared;
+};
+
+// A copy or a memset. Direction and memory kinds are CUPTI's numbers.
+struct Transfer {
+  static constexpr Block kBlock = Block::kTransfer;
+  Placement at;
+  uint64_t bytes;
+  uint32_t is_memset, direction, source_memory, target_memory, source_device, target_device;
+};
+
+// What a call acted on, which its own record does not say.
+struct Operand {
+  static constexpr Block kBlock = Block::kOperand;
+  uint32_t correlation, context, stream, event;
+};
+
+struct HostFunction {
+  static constexpr Block kBlock = Block::kHostFunction;
+  Placement at;
+};
+
+// The start or, with no name, the end of an NVTX range. Times are on the recorder's clock.
+struct RangeEdge {
+  static constexpr Block kBlock = Block::kRangeEdge;
+  uint64_t time, id;
+  uint32_t thread, name, domain, unused;
+};
+
+struct Stall {
+  static constexpr Block kBlock = Block::kStall;
+  static constexpr uint32_t kContextCreation = 2;  // other kinds are CUPTI's overhead kinds
+  uint64_t start, end;
+  uint32_t thread, kind;
+};
+
+struct Stream {
+  static constexpr Block kBlock = Block::kStream;
+  uint32_t context, stream, flag;
+};
+
+struct Context {
+  static constexpr Block kBlock = Block::kContext;
+  uint32_t context, device, null_stream;
+};
+
+struct Device {
+  static constexpr Block kBlock = Block::kDevice;
+  uint32_t device, name, multiprocessors, copy_engines, max_warps, max_blocks, max_registers, max_shared,
+      compute_capability;
+};
+
+struct NodeLink {
+  static constexpr Block kBlock = Block::kNodeLink;
+  enum Kind : uint64_t { kDependency, kClone };
+  Kind kind;
+  uint64_t from, to;
+};
+
+}  // namespace gpuwhy

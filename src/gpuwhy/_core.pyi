@@ -1,0 +1,27 @@
+# native/core/core.h says what each function computes.
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+
+_Array: TypeAlias = NDArray[Any]
+
+def reschedule(
+    recorded: _Array,
+    source: _Array,
+    target: _Array,
+    lag: _Array,
+    node: _Array,
+    resource: _Array,
+    demand: _Array,
+    hold: _Array,
+    capacity: int,
+    /,
+) -> tuple[_Array, _Array, _Array]: ...
+def share_resource(
+    ready: _Array, start: _Array, end: _Array, demand: _Array, capacity: int, handover: int, /
+) -> tuple[_Array, _Array, _Array, _Array]: ...
+def walk_back(
+    previous: _Array, time: _Array, start: _Array, floor: _Array, ceiling: _Array, /
+) -> tuple[_Array, _Array, _Array]: ...
+def prefix_matches(sequence: _Array, /) -> _Array: ...
+def demangle(name: str, /) -> str: ...

@@ -1,0 +1,1 @@
+"""One module per problem: how to detect it, the edit that fixes it, and its wording."""

@@ -1,0 +1,52 @@
+"""CUPTI's numbers and phrases, which every tracer passes on."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gpuwhy.trace.arrays import NULL, Array, find, take
+from gpuwhy.trace.schema import Calls, Direction, Memory, StallKind, StreamKind
+
+_NO_ID = 0xFFFFFFFF
+_UP, _DOWN, _WITHIN = Direction.UPLOAD, Direction.DOWNLOAD, Direction.WITHIN_DEVICE
+# By CUpti_ActivityMemcpyKind, where arrays count as device memory; nsys adds the three for managed memory.
+_DIRECTIONS = [NULL, _UP, _DOWN, _UP, _DOWN, _WITHIN, _WITHIN, _WITHIN, _WITHIN, Direction.WITHIN_HOST, Direction.PEER]
+_DIRECTIONS += [Direction.MANAGED_UPLOAD, Direction.MANAGED_DOWNLOAD, Direction.MANAGED_PEER]
+_STALL_PHRASES = {
+    "module loading": StallKind.MODULE_LOADING,
+    "function loading": StallKind.FUNCTION_LOADING,
+    "compiler": StallKind.COMPILATION,
+    "command buffer full": StallKind.QUEUE_FULL,
+}
+
+
+def _decoded(codes: Array, meanings: list[int]) -> Array:
+    return take(np.array(meanings), np.where(codes < len(meanings), codes.astype(np.int64), NULL))
+
+
+def directions(copy_kinds: Array) -> Array:
+    return _decoded(copy_kinds, _DIRECTIONS)
+
+
+def memories(kinds: Array, pageable_is: int) -> Array:
+    """CUPTI counts memory kinds from 1 and nsys from 0."""
+    return _decoded(kinds, [NULL] * pageable_is + list(Memory))
+
+
+def stream_kinds(flags: Array) -> Array:
+    return _decoded(flags, [NULL, StreamKind.BLOCKING, StreamKind.NON_BLOCKING, StreamKind.LEGACY])
+
+
+def stall_kind(phrase: str) -> StallKind:
+    return next((kind for words, kind in _STALL_PHRASES.items() if words in phrase.lower()), StallKind.TRACING)
+
+
+def ids(values: Array, zero_is_none: bool = False) -> Array:
+    return np.where((values == _NO_ID) | (zero_is_none & (values == 0)), NULL, values.astype(np.int64))
+
+
+def with_operands(calls: Calls, operands: Calls) -> Calls:
+    """Copies device, context, stream and event from the records that share a call's process and correlation id."""
+    rows = find((operands.process, operands.correlation), (calls.process, calls.correlation))
+    names = ("device", "context", "stream", "event")
+    return replace(calls, **{name: take(getattr(operands, name), rows) for name in names})

@@ -1,0 +1,219 @@
+"""Nsight Systems' SQLite export. Tables exist only where they have rows, and columns come and go between releases."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import numpy as np
+
+from gpuwhy.readers import cupti
+from gpuwhy.readers.database import ERRORS, Database
+from gpuwhy.trace.arrays import NULL, Array, find, take
+from gpuwhy.trace.assemble import Draft
+from gpuwhy.trace.errors import GpuwhyError
+from gpuwhy.trace.model import Origin, Trace
+from gpuwhy.trace.names import without_cuda_version
+from gpuwhy.trace.schema import (
+    Activities,
+    ActivityKind,
+    Calls,
+    Devices,
+    RangeKind,
+    Ranges,
+    StallKind,
+    Stalls,
+    StreamKind,
+    Streams,
+)
+
+_CUPTI = "CUPTI_ACTIVITY_KIND_"
+_OPERAND = "globalPid correlationId deviceId contextId streamId"
+_PLACED = f"start end {_OPERAND} graphNodeId"
+_KERNEL_SHAPE = {
+    **{f"{part}_{axis}": f"{part}{axis.upper()}" for part in ("grid", "block") for axis in "xyz"},
+    "registers": "registersPerThread",
+    "static_shared": "staticSharedMemory",
+    "dynamic_shared": "dynamicSharedMemory",
+}
+_DEVICE_LIMITS = {
+    "multiprocessors": "smCount",
+    "copy_engines": "asyncEngines",
+    "max_warps": "maxWarpsPerSm",
+    "max_blocks": "maxBlocksPerSm",
+    "max_registers": "maxRegistersPerSm",
+    "max_shared": "maxShmemPerSm",
+}
+_IS_RANGE = "eventType in (59, 60)"
+_IS_DOMAIN = "eventType = 75"
+Columns = dict[str, Array]
+
+
+def read(path: Path, shown: str) -> Trace:
+    try:
+        database = Database(path)
+        if "StringIds" not in database:
+            kind = "an nvprof database" if "StringTable" in database else "a SQLite file but no Nsight Systems export"
+            raise GpuwhyError(f"{shown} is {kind}, which gpuwhy does not read. Record the program with `gpuwhy run`.")
+        return _Export(database).trace()
+    except (*ERRORS, OSError) as error:
+        raise GpuwhyError(f"{shown} is a damaged or cut-off SQLite file. Copy or export it again.") from error
+
+
+def _process(global_id: Array) -> Array:
+    return (global_id >> 24) & 0xFFFFFF
+
+
+def _on_thread(rows: Columns) -> dict[str, Any]:
+    thread = rows["globalTid"]
+    return {"start": rows["start"], "end": rows["end"], "process": _process(thread), "thread": thread & 0xFFFFFF}
+
+
+def _operand(rows: Columns) -> dict[str, Any]:
+    return {
+        "process": _process(rows["globalPid"]),
+        "correlation": cupti.ids(rows["correlationId"], zero_is_none=True),
+        "device": rows["deviceId"],
+        "context": rows["contextId"],
+        "stream": cupti.ids(rows["streamId"]),
+    }
+
+
+def _placed(rows: Columns) -> dict[str, Any]:
+    node = cupti.ids(rows["graphNodeId"], zero_is_none=True)
+    # The upper half of a node's id is its graph's.
+    return {"start": rows["start"], "end": rows["end"], **_operand(rows), "graph_node": node, "graph": node >> 32}
+
+
+class _Export:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self.draft = Draft()
+        self.texts: dict[int, str] = dict(database.rows("select id, cast(value as text) from StringIds"))
+
+    def trace(self) -> Trace:
+        with ThreadPoolExecutor(1) as pool:
+            columns = "start end globalTid correlationId nameId returnValue"
+            calls = pool.submit(self.database.integers, f"{_CUPTI}RUNTIME", columns)
+            self.draft.activities += [self.kernels(), self.copies(), self.memsets(), self.graphs()]
+            self.draft.calls.append(self.calls(calls.result()))
+        self.draft.ranges.append(self.ranges())
+        self.draft.stalls += [self.stalls("PROFILER_OVERHEAD"), self.stalls(f"{_CUPTI}OVERHEAD")]
+        self.draft.streams += self.streams()
+        self.draft.devices.append(self.devices())
+        return self.draft.finish(Origin("nsys", self.version(), self.program()))
+
+    def names(self, ids: Array, is_function: bool = False) -> Array:
+        """Only texts that records refer to are kept: the others include the program's whole environment."""
+        used, rows = np.unique(ids, return_inverse=True)
+        texts = [self.texts.get(int(index)) for index in used]
+        if is_function:
+            texts = [without_cuda_version(text or "unknown") for text in texts]
+        return take(self.draft.strings.indexes(texts), rows)
+
+    def calls(self, rows: Columns) -> Calls:
+        calls = Calls.of(
+            **_on_thread(rows),
+            name=self.names(rows["nameId"], is_function=True),
+            correlation=cupti.ids(rows["correlationId"], zero_is_none=True),
+            result=rows["returnValue"],
+        )
+        sources = [self.database.integers(_CUPTI + t, f"{_OPERAND} eventId") for t in ("SYNCHRONIZATION", "CUDA_EVENT")]
+        operands = Calls.join(Calls.of(**_operand(source), event=cupti.ids(source["eventId"])) for source in sources)
+        return cupti.with_operands(calls, operands)
+
+    def kernels(self) -> Activities:
+        columns = f"{_PLACED} demangledName mangledName {' '.join(_KERNEL_SHAPE.values())}"
+        rows = self.database.integers(f"{_CUPTI}KERNEL", columns)
+        return Activities.of(
+            **_placed(rows),
+            **{ours: rows[theirs] for ours, theirs in _KERNEL_SHAPE.items()},
+            kind=ActivityKind.KERNEL,
+            name=self.names(rows["demangledName"]),
+            mangled=self.names(rows["mangledName"]),
+        )
+
+    def copies(self) -> Activities:
+        columns = f"{_PLACED} bytes copyKind srcKind dstKind srcDeviceId dstDeviceId"
+        rows = self.database.integers(f"{_CUPTI}MEMCPY", columns)
+        return Activities.of(
+            **_placed(rows),
+            kind=ActivityKind.COPY,
+            bytes=rows["bytes"],
+            direction=cupti.directions(rows["copyKind"]),
+            source_memory=cupti.memories(rows["srcKind"], pageable_is=0),
+            target_memory=cupti.memories(rows["dstKind"], pageable_is=0),
+            source_device=rows["srcDeviceId"],
+            target_device=rows["dstDeviceId"],
+        )
+
+    def memsets(self) -> Activities:
+        rows = self.database.integers(f"{_CUPTI}MEMSET", f"{_PLACED} bytes memKind")
+        memory = cupti.memories(rows["memKind"], pageable_is=0)
+        return Activities.of(**_placed(rows), kind=ActivityKind.MEMSET, bytes=rows["bytes"], target_memory=memory)
+
+    def graphs(self) -> Activities:
+        rows = self.database.integers(f"{_CUPTI}GRAPH_TRACE", f"{_PLACED} graphExecId")
+        return Activities.of(**_placed(rows) | {"graph": rows["graphExecId"]}, kind=ActivityKind.GRAPH)
+
+    def ranges(self) -> Ranges:
+        if "NVTX_EVENTS" not in self.database:
+            return Ranges.of()
+        closed = f"{_IS_RANGE} and end is not null"
+        rows = self.database.integers("NVTX_EVENTS", "start end globalTid textId domainId", closed)
+        literal = self.database.rows(f"select cast(text as text) from NVTX_EVENTS where {closed}")
+        name = self.draft.strings.indexes([text for (text,) in literal])
+        name = np.where(name == NULL, self.names(rows["textId"]), name)
+        domains = self.database.rows(f"select cast(text as text) from NVTX_EVENTS where {_IS_DOMAIN}")
+        created = self.database.integers("NVTX_EVENTS", "globalTid domainId", _IS_DOMAIN)
+        domain = find(
+            (_process(created["globalTid"]), created["domainId"]), (_process(rows["globalTid"]), rows["domainId"])
+        )
+        return Ranges.of(
+            **_on_thread(rows),
+            kind=RangeKind.ANNOTATION,
+            name=np.where(name == NULL, self.draft.strings.index(""), name),
+            domain=take(self.draft.strings.indexes([text for (text,) in domains]), domain),
+        )
+
+    def stalls(self, table: str) -> Stalls:
+        rows = self.database.integers(table, "start end globalTid nameId correlationId")
+        used, which = np.unique(rows["nameId"], return_inverse=True)
+        kinds = np.array([cupti.stall_kind(self.texts.get(int(index)) or "") for index in used], np.int8)
+        correlation = cupti.ids(rows["correlationId"], zero_is_none=True)
+        return Stalls.of(**_on_thread(rows), kind=take(kinds, which, StallKind.TRACING), correlation=correlation)
+
+    def streams(self) -> list[Streams]:
+        """Legacy streams come first, because their row among the others can say that they are ordinary."""
+        parts = []
+        for table, column in (("CONTEXT_INFO", "nullStreamId"), ("NULL_STREAM", "streamId"), ("STREAM", "streamId")):
+            rows = self.database.integers(f"TARGET_INFO_CUDA_{table}", f"processId contextId {column} flag")
+            kind = cupti.stream_kinds(rows["flag"]) if table == "STREAM" else StreamKind.LEGACY
+            parts.append(Streams.of(process=rows["processId"], context=rows["contextId"], stream=rows[column], kind=kind))
+        return parts
+
+    def devices(self) -> Devices:
+        if "TARGET_INFO_GPU" not in self.database:
+            return Devices.of()
+        columns = f"id cuDevice computeMajor computeMinor {' '.join(_DEVICE_LIMITS.values())}"
+        rows = self.database.integers("TARGET_INFO_GPU", columns)
+        names = [name for (name,) in self.database.rows("select cast(name as text) from TARGET_INFO_GPU")]
+        devices = Devices.of(
+            device=np.where(rows["cuDevice"] >= 0, rows["cuDevice"], rows["id"]),
+            name=self.draft.strings.indexes(names),
+            compute_capability=np.maximum(rows["computeMajor"] * 10 + rows["computeMinor"], NULL),
+            **{ours: rows[theirs] for ours, theirs in _DEVICE_LIMITS.items()},
+        )
+        return devices.rows(devices.multiprocessors != 0)  # Windows lists display adapters too
+
+    def version(self) -> str:
+        for table in ("META_DATA_EXPORT", "EXPORT_META_DATA"):
+            if table in self.database:
+                for (value,) in self.database.rows(f"select value from {table} where name = 'EXPORT_PRODUCT_VERSION'"):
+                    return str(value)
+        return ""
+
+    def program(self) -> str:
+        if "PROCESSES" not in self.database or not len(self.draft.calls[0]):
+            return ""
+        rows = self.database.rows("select name from PROCESSES where pid = ?", int(self.draft.calls[0].process[0]))
+        return PureWindowsPath(str(rows[0][0] or "")).name if rows else ""  # this splits at either kind of slash

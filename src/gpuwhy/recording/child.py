@@ -1,0 +1,72 @@
+"""Runs a program as a shell would."""
+
+import os
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+from types import FrameType
+
+from gpuwhy.trace.errors import GpuwhyError
+
+_PASSED_ON = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2")
+_FROM_KEYBOARD = ("SIGINT", "SIGQUIT")
+
+
+class StartError(GpuwhyError):
+    """The program could not be started; `status` is what a shell exits with then."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def run_child(command: Sequence[str], environment: Mapping[str, str]) -> int:
+    """Passes open files and signals through, and returns the exit status, or 128 plus the signal that killed it."""
+    child: subprocess.Popen[bytes] | None = None
+    early: list[int] = []
+
+    def pass_on(number: int, _: FrameType | None) -> None:
+        if child is None:
+            early.append(number)
+        elif not (signal.Signals(number).name in _FROM_KEYBOARD and _has_the_keyboard()):
+            child.send_signal(number)
+
+    # A signal that is ignored, as under nohup, stays ignored for the program.
+    numbers = [getattr(signal, name) for name in _PASSED_ON if hasattr(signal, name)]
+    before = {n: signal.signal(n, pass_on) for n in numbers if signal.getsignal(n) != signal.SIG_IGN}
+    try:
+        child = _start(command, environment)
+        for number in early:
+            child.send_signal(number)
+        status = child.wait()
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    return 128 - status if status < 0 else status
+
+
+def _start(command: Sequence[str], environment: Mapping[str, str]) -> "subprocess.Popen[bytes]":
+    program = command[0]
+    hint = f"Try `python {program}`." if program.endswith(".py") else ""
+    try:
+        return subprocess.Popen(command, env=environment, close_fds=False)
+    except FileNotFoundError as error:
+        if not os.path.isfile(program):
+            reason = "command not found. Check its name and your PATH."
+        elif os.sep in program:
+            reason = "its interpreter was not found. Check its #! line."
+        else:
+            reason = f"command not found. {hint or f'Try ./{program}.'}"
+        raise StartError(f"{program}: {reason}", 127) from error
+    except OSError as error:
+        fix = hint or "Check that it is an executable program."
+        raise StartError(f"{program}: cannot be started ({error.strerror}). {fix}", 126) from error
+
+
+def _has_the_keyboard() -> bool:
+    """A terminal sends Ctrl-C to its whole foreground group, so the program has had it already."""
+    try:
+        with open("/dev/tty", "rb", buffering=0) as terminal:
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return False

@@ -1,0 +1,64 @@
+"""Runs a program under the recorder."""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gpuwhy.recording.child import run_child
+from gpuwhy.recording.driver import driver_version
+from gpuwhy.recording.installation import cupti_libraries, recorder_library
+
+if TYPE_CHECKING:
+    from gpuwhy.recording.spool import Collected
+
+
+class Recorder:
+    def __init__(self, spool: Path) -> None:
+        self._spool = spool
+        self._driver = driver_version()
+
+    def environment(self, program: str) -> dict[str, str]:
+        """Children inherit it, which is how the recorder follows them."""
+        if not (library := recorder_library()):
+            return dict(os.environ)
+        fallbacks = cupti_libraries(self._driver[0] if self._driver else None, program)
+        return {
+            **os.environ,
+            "CUDA_INJECTION64_PATH": str(library),
+            "NVTX_INJECTION64_PATH": str(library),
+            "GPUWHY_SPOOL": str(self._spool),
+            "GPUWHY_CUPTI_FALLBACKS": os.pathsep.join(map(str, fallbacks)),
+        }
+
+    def run(self, command: Sequence[str]) -> int:
+        return run_child(command, self.environment(command[0]))
+
+    def collect(self, program: str) -> "Collected":
+        # Imported only now, so that the program starts without waiting for NumPy.
+        from gpuwhy.recording.spool import collect
+        from gpuwhy.trace.model import SETTINGS, Origin
+
+        settings = {name: os.environ[name] for name in SETTINGS if name in os.environ}
+        return collect(self._spool, Origin("gpuwhy", program=program, settings=settings))
+
+    def why_nothing_was_traced(self, program: str) -> str:
+        """For a run that left neither a trace nor a problem."""
+        if not recorder_library():
+            return f"The recorder works only on Linux, not on {sys.platform}. Open an Nsight Systems export instead."
+        if not self._driver:
+            return "This machine has no NVIDIA driver. Run `gpuwhy doctor`."
+        return f"{program} never initialized CUDA. If it should have, run `gpuwhy doctor`."
+
+
+@contextmanager
+def recorder() -> Iterator[Recorder]:
+    spool = tempfile.mkdtemp(prefix="gpuwhy-")
+    try:
+        yield Recorder(Path(spool))
+    finally:
+        shutil.rmtree(spool, ignore_errors=True)  # a child that outlives the program may still be writing

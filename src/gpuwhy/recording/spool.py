@@ -1,0 +1,192 @@
+"""From the spools of a program's processes to one trace."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpuwhy import _core
+from gpuwhy.readers import cupti
+from gpuwhy.recording.spool_records import Fact, Spool, read_spool
+from gpuwhy.trace.arrays import NULL, Array, find, take
+from gpuwhy.trace.assemble import Draft
+from gpuwhy.trace.model import Origin, Trace
+from gpuwhy.trace.names import without_cuda_version
+from gpuwhy.trace.schema import (
+    Activities,
+    ActivityKind,
+    Calls,
+    Devices,
+    GraphEdges,
+    RangeKind,
+    Ranges,
+    StallKind,
+    Stalls,
+    StreamKind,
+    Streams,
+)
+
+# By CUpti_ActivityOverheadKind, with the recorder's own 2. The other kinds are the cost of tracing.
+_STALLS = {
+    1: StallKind.COMPILATION,
+    2: StallKind.CONTEXT_CREATION,
+    4 << 16: StallKind.MODULE_LOADING,
+    5 << 16: StallKind.FUNCTION_LOADING,
+    6 << 16: StallKind.QUEUE_FULL,
+}
+_PROCESS_ID_LIMIT = 1 << 22
+
+
+@dataclass(frozen=True)
+class Collected:
+    """`trace` is None where no process was traced. `problems` are the recorder's reasons for leaving one out."""
+
+    trace: Trace | None
+    problems: list[str]
+
+
+def collect(folder: Path, origin: Origin) -> Collected:
+    draft, problems, versions, processes = Draft(), [], set(), set()
+    for path in sorted(folder.glob("*.spool")):
+        spool = read_spool(path)
+        problems += [spool.texts[index] for index in spool.facts(Fact.PROBLEM)]
+        versions.update(spool.facts(Fact.CUPTI_VERSION))
+        for process in spool.facts(Fact.PROCESS):
+            while process in processes:  # after exec, correlation ids start again under the same id
+                process += _PROCESS_ID_LIMIT
+            processes.add(process)
+            _Process(spool, process, draft).add()
+    version = "CUPTI " + ", ".join(map(str, sorted(versions)))
+    trace = draft.finish(replace(origin, version=version)) if versions else None
+    return Collected(trace, list(dict.fromkeys(problems)))
+
+
+def _columns(records: Array, *names: str) -> dict[str, Any]:
+    return {name: records[name] for name in names}
+
+
+class _Process:
+    def __init__(self, spool: Spool, process: int, draft: Draft) -> None:
+        self.spool, self.records, self.process, self.draft = spool, spool.records, process, draft
+
+    def add(self) -> None:
+        draft = self.draft
+        draft.calls.append(self.calls())
+        draft.activities += [self.kernels(), self.transfers(), self.host_functions()]
+        draft.ranges.append(self.ranges())
+        draft.stalls.append(self.stalls())
+        draft.streams += self.streams()
+        draft.devices.append(self.devices())
+        draft.graph_edges.append(self.graph_edges())
+        draft.damage["dropped-record"] += sum(self.spool.facts(Fact.DROPPED))
+        if self.spool.facts(Fact.CUPTI_VERSION) and not self.spool.facts(Fact.FINISHED):
+            draft.damage["cut-short"] += 1
+
+    def names(self, ids: Array, spelled: Callable[[str], str] = str) -> Array:
+        used, rows = np.unique(cupti.ids(ids), return_inverse=True)
+        texts = [None if index == NULL else spelled(self.spool.texts[index]) for index in used]
+        return take(self.draft.strings.indexes(texts), rows)
+
+    def device_of(self, context: Array) -> Array:
+        contexts = self.records["contexts"]
+        return take(contexts["device"].astype(np.int64), find((contexts["context"],), (context,)))
+
+    def placed(self, records: Array) -> dict[str, Any]:
+        optional = {name: cupti.ids(records[name], zero_is_none=True) for name in ("correlation", "graph", "graph_node")}
+        return {
+            **_columns(records, "start", "end", "device", "context"),
+            **optional,
+            "stream": cupti.ids(records["stream"]),
+            "process": self.process,
+        }
+
+    def calls(self) -> Calls:
+        records, operands = self.records["calls"], self.records["operands"]
+        calls = Calls.of(
+            **_columns(records, "start", "end", "thread", "correlation", "result"),
+            process=self.process,
+            name=self.names(records["name"], without_cuda_version),
+        )
+        acted_on = Calls.of(
+            **{name: cupti.ids(operands[name]) for name in ("correlation", "context", "stream", "event")},
+            process=self.process,
+            device=self.device_of(operands["context"]),
+        )
+        return cupti.with_operands(calls, acted_on)
+
+    def kernels(self) -> Activities:
+        records = self.records["kernels"]
+        shape = [f"{part}_{axis}" for part in ("grid", "block") for axis in "xyz"]
+        return Activities.of(
+            **self.placed(records),
+            **_columns(records, *shape, "registers", "static_shared", "dynamic_shared"),
+            kind=ActivityKind.KERNEL,
+            name=self.names(records["name"], _core.demangle),
+            mangled=self.names(records["name"]),
+        )
+
+    def transfers(self) -> Activities:
+        records = self.records["transfers"]
+        return Activities.of(
+            **self.placed(records),
+            **{name: cupti.memories(records[name], pageable_is=1) for name in ("source_memory", "target_memory")},
+            **{name: cupti.ids(records[name]) for name in ("source_device", "target_device")},
+            kind=np.where(records["is_memset"], ActivityKind.MEMSET, ActivityKind.COPY),
+            bytes=records["bytes"],
+            direction=cupti.directions(records["direction"]),
+        )
+
+    def host_functions(self) -> Activities:
+        records = self.records["host_functions"]
+        placed = self.placed(records) | {"device": self.device_of(records["context"])}
+        return Activities.of(**placed, kind=ActivityKind.HOST_FUNCTION)
+
+    def ranges(self) -> Ranges:
+        edges = self.records["range_edges"]
+        is_end = cupti.ids(edges["name"]) == NULL
+        starts, ends = edges[~is_end], edges[is_end]
+        # A range that was never closed lasts as long as anything is known of its process.
+        last = max(int(self.records["calls"]["end"].max(initial=0)), int(edges["time"].max(initial=0)))
+        offset = sum(self.spool.facts(Fact.CLOCK_OFFSET))
+        return Ranges.of(
+            start=starts["time"] + offset,
+            end=take(ends["time"] + offset, find((ends["id"],), (starts["id"],)), last),
+            process=self.process,
+            thread=starts["thread"],
+            kind=RangeKind.ANNOTATION,
+            name=self.names(starts["name"]),
+            domain=self.names(starts["domain"]),
+        )
+
+    def stalls(self) -> Stalls:
+        records = self.records["stalls"]
+        kind = np.select([records["kind"] == code for code in _STALLS], list(_STALLS.values()), StallKind.TRACING)
+        thread = cupti.ids(records["thread"])
+        return Stalls.of(**_columns(records, "start", "end"), process=self.process, thread=thread, kind=kind)
+
+    def streams(self) -> list[Streams]:
+        contexts, streams = self.records["contexts"], self.records["streams"]
+        legacy = {"context": contexts["context"], "stream": contexts["null_stream"], "kind": StreamKind.LEGACY}
+        created = {**_columns(streams, "context", "stream"), "kind": cupti.stream_kinds(streams["flag"])}
+        return [Streams.of(**columns, process=self.process) for columns in (legacy, created)]
+
+    def devices(self) -> Devices:
+        records = self.records["devices"]
+        return Devices.of(**_columns(records, *Devices.schema()) | {"name": self.names(records["name"])})
+
+    def graph_edges(self) -> GraphEdges:
+        """Instantiating a graph clones its nodes, and only the originals' dependencies are announced."""
+        links = self.records["node_links"]
+        clones, dependencies = links[links["is_clone"] == 1], links[links["is_clone"] == 0]
+        before, after = dependencies["source"], dependencies["target"]
+        cloned_into = clones["target"] >> 32
+        for graph in dict.fromkeys(cloned_into.tolist()):
+            copies = clones[cloned_into == graph]
+            first, second = (take(copies["target"], find((copies["source"],), (ends,))) for ends in (before, after))
+            both = (first != NULL) & (second != NULL)
+            before, after = np.concatenate([before, first[both]]), np.concatenate([after, second[both]])
+        ran = np.concatenate([self.records[name]["graph_node"] for name in ("kernels", "transfers", "host_functions")])
+        edges = np.unique(np.stack([before, after], axis=1)[np.isin(after >> 32, np.unique(ran >> 32))], axis=0)
+        return GraphEdges.of(before=edges[:, 0], after=edges[:, 1], process=self.process)

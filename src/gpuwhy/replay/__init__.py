@@ -1,0 +1,1 @@
+"""Reschedules the graph after an edit."""

@@ -1,0 +1,1 @@
+"""The tables that everything reads, the saved file, and facts about CUDA."""

@@ -1,0 +1,30 @@
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from gpuwhy.trace.errors import GpuwhyError
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
+    """A file, private to the user, that takes the place of `path` only once it is whole."""
+    target = Path(os.path.realpath(path))
+    try:
+        if target.exists() and not target.is_file():  # renaming would replace /dev/null itself
+            with target.open("wb") as file:
+                yield file
+            return
+        descriptor, partial = tempfile.mkstemp(prefix=".gpuwhy-", dir=target.parent)
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(partial, target)
+        finally:
+            Path(partial).unlink(missing_ok=True)
+    except OSError as error:
+        raise GpuwhyError(f"Cannot write {path}: {error.strerror or error}. Choose another place.") from error

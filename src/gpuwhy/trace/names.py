@@ -1,0 +1,72 @@
+"""Names of API functions, kernels and copies."""
+
+import re
+
+from gpuwhy.trace.schema import ActivityKind, Direction, Memory
+
+_CUDA_VERSION = re.compile(r"_v\d{4,}$")
+_VARIANT = re.compile(r"(_v\d+|_ptsz|_ptds)+$")
+_QUALIFIER = re.compile(r"(?:\w+|\(anonymous namespace\)|<unnamed>)::")
+_COLLECTIVE = re.compile(r"(?:void )?[nr]ccl")
+_DIRECTIONS = {
+    Direction.UPLOAD: "HtoD",
+    Direction.DOWNLOAD: "DtoH",
+    Direction.WITHIN_DEVICE: "DtoD",
+    Direction.WITHIN_HOST: "HtoH",
+    Direction.PEER: "PtoP",
+    Direction.MANAGED_UPLOAD: "managed HtoD",
+    Direction.MANAGED_DOWNLOAD: "managed DtoH",
+    Direction.MANAGED_PEER: "managed DtoD",
+}
+
+
+def without_cuda_version(function: str) -> str:
+    """cudaMalloc_v3020 is cudaMalloc; cuMemcpyDtoH_v2 keeps its suffix, which is part of its name."""
+    return _CUDA_VERSION.sub("", function)
+
+
+def plain_function(function: str) -> str:
+    """The name as it is written in a program."""
+    return _VARIANT.sub("", function).lstrip("_")
+
+
+def range_family(name: str) -> str:
+    """ProfilerStep#7 and ProfilerStep#8 are instances of one range."""
+    return re.sub(r"#\d+$", "", name)
+
+
+def is_collective(kernel: str) -> bool:
+    return _COLLECTIVE.match(kernel) is not None
+
+
+def describe_activity(kind: int, direction: int, source_memory: int, target_memory: int) -> str:
+    if kind != ActivityKind.COPY:
+        return ActivityKind(kind).name.lower().replace("_", " ")
+    if direction < 0:
+        return "memcpy"
+    host = {Direction.UPLOAD: source_memory, Direction.DOWNLOAD: target_memory}.get(Direction(direction))
+    memory = f" ({Memory(host).name.lower()})" if host in (Memory.PAGEABLE, Memory.PINNED) else ""
+    return f"memcpy {_DIRECTIONS[Direction(direction)]}{memory}"
+
+
+def without_signature(kernel: str) -> str:
+    """Drops the return type, namespaces and parameters, and keeps template arguments."""
+    if kernel.startswith("memcpy "):
+        return kernel
+    name = _QUALIFIER.sub("", kernel.removeprefix("void "))
+    depth = 0
+    for position, character in enumerate(name):
+        depth += (character == "<") - (character == ">")
+        if character == "(" and depth == 0 and position:
+            return name[:position]
+    return name
+
+
+def bare_kernel(kernel: str) -> str:
+    """The function's own name, which is how ncu and people refer to it."""
+    return without_signature(kernel).split("<")[0] or kernel
+
+
+def short_name(name: str, width: int = 48) -> str:
+    name = without_signature(name)
+    return name if len(name) <= width else name[: width - 1] + "…"

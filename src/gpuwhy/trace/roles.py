@@ -1,0 +1,66 @@
+"""What each CUDA function does, as far as ordering and waiting go."""
+
+import re
+from enum import IntEnum
+
+from gpuwhy.trace.names import plain_function
+
+
+class Role(IntEnum):
+    OTHER = 0
+    LAUNCH = 1
+    GRAPH_LAUNCH = 2
+    HOST_FUNCTION = 3
+    COPY = 4
+    ASYNC_COPY = 5
+    MEMSET = 6
+    DEVICE_SYNC = 7
+    STREAM_SYNC = 8
+    EVENT_SYNC = 9
+    STREAM_QUERY = 10
+    EVENT_QUERY = 11
+    EVENT_RECORD = 12
+    STREAM_WAIT = 13
+    ALLOCATE = 14
+    FREE = 15
+    TEARDOWN = 16
+    STARTUP = 17
+    BEGIN_CAPTURE = 18
+    END_CAPTURE = 19
+
+
+SUBMITS = (Role.LAUNCH, Role.GRAPH_LAUNCH, Role.HOST_FUNCTION, Role.COPY, Role.ASYNC_COPY, Role.MEMSET)
+SYNCS = (Role.DEVICE_SYNC, Role.STREAM_SYNC, Role.EVENT_SYNC)
+QUERIES = (Role.STREAM_QUERY, Role.EVENT_QUERY)
+NOT_READY = 600  # what a query returns while the work runs, in the runtime and the driver alike
+
+# Matched against the name without its prefix, first match first.
+_PATTERNS = {
+    Role.HOST_FUNCTION: r"LaunchHostFunc|StreamAddCallback",
+    Role.GRAPH_LAUNCH: r"GraphLaunch",
+    Role.LAUNCH: r"(Ext)?(Module)?Launch(Cooperative)?(Kernel\w*|Grid\w*)?",
+    Role.ASYNC_COPY: r"Memcpy\w*Async",
+    Role.COPY: r"Memcpy\w*",
+    Role.MEMSET: r"Memset\w*",
+    Role.DEVICE_SYNC: r"(Device|Ctx|Thread|ExecutionCtx)Synchronize",
+    Role.STREAM_SYNC: r"StreamSynchronize",
+    Role.EVENT_SYNC: r"EventSynchronize",
+    Role.STREAM_QUERY: r"StreamQuery",
+    Role.EVENT_QUERY: r"EventQuery",
+    Role.EVENT_RECORD: r"EventRecord(WithFlags)?",
+    Role.STREAM_WAIT: r"StreamWaitEvent",
+    Role.ALLOCATE: r"(Malloc|MemAlloc)(Host|Managed|Pitch|3D|Array|3DArray)?|(Mem)?Host(Alloc|Malloc|Register)",
+    Role.FREE: r"(Mem)?Free(Host|Array)?|(Mem)?HostUnregister|HostFree|ArrayDestroy",
+    Role.TEARDOWN: r"DeviceReset|CtxDestroy|DevicePrimaryCtx(Reset|Release)|(Module|Library)Unload",
+    Role.STARTUP: r"Init|InitDevice|CtxCreate|DevicePrimaryCtxRetain|(Module|Library)Load\w*|Link(Add\w+|Complete)",
+    Role.BEGIN_CAPTURE: r"StreamBeginCapture\w*",
+    Role.END_CAPTURE: r"StreamEndCapture",
+}
+_FUNCTION = re.compile(
+    r"(?:cuda|cu|hip)(?:" + "|".join(f"(?P<{role.name}>{pattern})" for role, pattern in _PATTERNS.items()) + ")"
+)
+
+
+def role_of(function: str) -> Role:
+    match = _FUNCTION.fullmatch(plain_function(function))
+    return Role[match.lastgroup] if match and match.lastgroup else Role.OTHER

@@ -1,0 +1,96 @@
+"""A table is a dataclass of equally long NumPy columns, each declared once with its type and meaning."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, fields
+from enum import IntEnum
+from typing import Any, TypeVar
+
+import numpy as np
+
+from gpuwhy.trace.arrays import NULL, Array
+
+T = TypeVar("T", bound="Table")
+
+
+@dataclass(frozen=True)
+class Column:
+    dtype: str
+    meaning: str
+    unit: str = ""
+    labels: type[IntEnum] | None = None
+    is_text: bool = False
+
+
+def number(dtype: str, meaning: str, unit: str = "") -> Any:
+    return field(metadata={"column": Column(dtype, meaning, unit)})
+
+
+def time(meaning: str) -> Any:
+    return number("int64", meaning, "ns")
+
+
+def text(meaning: str) -> Any:
+    """Holds indexes into the trace's strings."""
+    return field(metadata={"column": Column("int32", meaning, is_text=True)})
+
+
+def label(labels: type[IntEnum], meaning: str) -> Any:
+    return field(metadata={"column": Column("int8", meaning, labels=labels)})
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Columns are read-only by convention, and hold NULL for what the source did not say."""
+
+    @classmethod
+    def schema(cls) -> dict[str, Column]:
+        return {entry.name: entry.metadata["column"] for entry in fields(cls)}
+
+    @classmethod
+    def of(cls: type[T], **given: Any) -> T:
+        """A scalar stands for a whole column, and a column left out is null."""
+        length = next((len(values) for values in given.values() if np.ndim(values)), 0)
+        columns = {
+            name: np.broadcast_to(np.asarray(given.pop(name, NULL)).astype(column.dtype, copy=False), length)
+            for name, column in cls.schema().items()
+        }
+        return cls(**columns, **given)
+
+    @classmethod
+    def join(cls: type[T], parts: Iterable[T]) -> T:
+        filled = [part for part in parts if len(part)] or [cls.of()]
+        if len(filled) == 1:
+            return filled[0]
+        return cls(**{name: np.concatenate([getattr(part, name) for part in filled]) for name in cls.schema()})
+
+    def columns(self) -> dict[str, Array]:
+        return {name: getattr(self, name) for name in self.schema()}
+
+    def rows(self: T, selection: Array) -> T:
+        length = int(selection.sum()) if selection.dtype == bool else len(selection)
+        # A constant column is stored as one value, and stays so.
+        return type(self)(
+            **{
+                name: np.broadcast_to(values[:1], length) if values.strides == (0,) and length else values[selection]
+                for name, values in self.columns().items()
+            }
+        )
+
+    def __len__(self) -> int:
+        return len(getattr(self, fields(self)[0].name))
+
+
+class Strings:
+    """Gives each distinct text one index."""
+
+    def __init__(self) -> None:
+        self._indexes: dict[str, int] = {}
+
+    def index(self, value: str) -> int:
+        return self._indexes.setdefault(value, len(self._indexes))
+
+    def indexes(self, values: Sequence[str | None]) -> Array:
+        return np.array([NULL if value is None else self.index(value) for value in values], np.int32)
+
+    def freeze(self) -> tuple[str, ...]:
+        return tuple(self._indexes)
