@@ -1,0 +1,35 @@
+"""Explains a CUDA timeline: why each call took as long as it did, what to change, and what that gains."""
+
+# ruff: noqa: F405
+from typing import TYPE_CHECKING
+
+__all__ = [
+    "ActivityExplanation",
+    "CallExplanation",
+    "Finding",
+    "GpuwhyError",
+    "Overlap",
+    "Report",
+    "Trace",
+    "WhatIf",
+    "explain",
+    "load",
+    "overlap",
+    "report",
+    "whatif",
+]
+
+if TYPE_CHECKING:
+    from gpuwhy.api import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> object:
+        """The analysis loads on first use, so that the command line starts without NumPy."""
+        if name not in __all__:
+            raise AttributeError(f"module 'gpuwhy' has no attribute '{name}'")
+        from gpuwhy import api
+
+        return getattr(api, name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -188,7 +188,9 @@ class _Export:
         for table, column in (("CONTEXT_INFO", "nullStreamId"), ("NULL_STREAM", "streamId"), ("STREAM", "streamId")):
             rows = self.database.integers(f"TARGET_INFO_CUDA_{table}", f"processId contextId {column} flag")
             kind = cupti.stream_kinds(rows["flag"]) if table == "STREAM" else StreamKind.LEGACY
-            parts.append(Streams.of(process=rows["processId"], context=rows["contextId"], stream=rows[column], kind=kind))
+            parts.append(
+                Streams.of(process=rows["processId"], context=rows["contextId"], stream=rows[column], kind=kind)
+            )
         return parts
 
     def devices(self) -> Devices:

@@ -113,7 +113,9 @@ def _identifier(value: int | str) -> int:
 def _copy_traits(name: str) -> tuple[int, int, int]:
     if not (match := _COPY_NAME.match(name)):
         return NULL, NULL, NULL
-    source, target = (Memory.__members__.get((word or "").upper().replace(" ", "_"), NULL) for word in match.group(3, 4))
+    source, target = (
+        Memory.__members__.get((word or "").upper().replace(" ", "_"), NULL) for word in match.group(3, 4)
+    )
     return _DIRECTIONS.get((match[1] + match[2]).replace("A", "D"), NULL), source, target
 
 
@@ -162,7 +164,9 @@ class _Profile:
         # Event records have no entry of their own, but each wait names the record that it is for.
         syncs = self.events["cuda_sync"]
         record, place = _argument(syncs, "record"), {name: _argument(syncs, name) for name in ("device", "context")}
-        waits = Calls.of(correlation=_argument(syncs, "correlation"), stream=_argument(syncs, "stream"), event=record, **place)
+        waits = Calls.of(
+            correlation=_argument(syncs, "correlation"), stream=_argument(syncs, "stream"), event=record, **place
+        )
         records = Calls.of(correlation=record, stream=_argument(syncs, "wait_on_stream"), event=record, **place)
         operands = Calls.join([waits, records.rows(record != NULL)])
         process = take(calls.process, find((calls.correlation,), (operands.correlation,)))
@@ -205,7 +209,9 @@ class _Profile:
             RangeKind.ANNOTATION if kind == RangeKind.OPERATOR and _ANNOTATION_NAME.fullmatch(event.name) else kind
             for event in events
         ]
-        return Ranges.of(**self.on_thread(events), kind=kinds, name=self.draft.strings.indexes([e.name for e in events]))
+        return Ranges.of(
+            **self.on_thread(events), kind=kinds, name=self.draft.strings.indexes([e.name for e in events])
+        )
 
     def device(self, properties: dict[str, Any]) -> Devices:
         return Devices.of(

@@ -9,6 +9,7 @@ import numpy as np
 
 from gpuwhy import _core
 from gpuwhy.readers import cupti
+from gpuwhy.recording.calibration import stored_costs
 from gpuwhy.recording.spool_records import Fact, Spool, read_spool
 from gpuwhy.trace.arrays import NULL, Array, find, take
 from gpuwhy.trace.assemble import Draft
@@ -59,8 +60,14 @@ def collect(folder: Path, origin: Origin) -> Collected:
             processes.add(process)
             _Process(spool, process, draft).add()
     version = "CUPTI " + ", ".join(map(str, sorted(versions)))
-    trace = draft.finish(replace(origin, version=version)) if versions else None
+    trace = _calibrated(draft.finish(replace(origin, version=version))) if versions else None
     return Collected(trace, list(dict.fromkeys(problems)))
+
+
+def _calibrated(trace: Trace) -> Trace:
+    names = trace.devices.name[np.isin(trace.devices.device, trace.activities.device[:1])]
+    costs = stored_costs(trace.strings[names[0]]) if len(names) else {}
+    return replace(trace, origin=replace(trace.origin, calibration=costs))
 
 
 def _columns(records: Array, *names: str) -> dict[str, Any]:
@@ -94,7 +101,9 @@ class _Process:
         return take(contexts["device"].astype(np.int64), find((contexts["context"],), (context,)))
 
     def placed(self, records: Array) -> dict[str, Any]:
-        optional = {name: cupti.ids(records[name], zero_is_none=True) for name in ("correlation", "graph", "graph_node")}
+        optional = {
+            name: cupti.ids(records[name], zero_is_none=True) for name in ("correlation", "graph", "graph_node")
+        }
         return {
             **_columns(records, "start", "end", "device", "context"),
             **optional,

@@ -1,0 +1,46 @@
+"""The benchmarks' programs, and how to start them."""
+
+import re
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+PROGRAMS = Path(__file__).resolve().parent / "programs"
+IN_PYTORCH = {"train", "feed", "small_model", "resnet", "encoder", "loader"}
+GPUWHY = [sys.executable, "-m", "gpuwhy"]
+
+
+@cache
+def compiled_scenes():
+    source, binary = PROGRAMS / "scenes.cu", PROGRAMS.parent.parent / "build" / "scenes"
+    if not binary.exists() or binary.stat().st_mtime < source.stat().st_mtime:
+        binary.parent.mkdir(exist_ok=True)
+        subprocess.run(["nvcc", "-O2", "-arch=native", "-std=c++17", source, "-o", binary, "-lcuda"], check=True)
+    return binary
+
+
+def command(case):
+    """`case` is a scene, a variant and any options, as in "pipeline pageable mb=8"."""
+    words = case.split()
+    if words[0] in IN_PYTORCH:
+        return [sys.executable, str(PROGRAMS / "torch_scenes.py"), *words]
+    return [str(compiled_scenes()), *words]
+
+
+def file_name(case):
+    return ".".join(case.split())
+
+
+def pass_time_ns(words):
+    output = subprocess.run(words, check=True, capture_output=True, text=True).stdout
+    return float(re.search(r"median_us (\S+)", output)[1]) * 1000
+
+
+def record(case, file):
+    return pass_time_ns([*GPUWHY, "run", "-o", str(file), "--range", "work", "--", *command(case)])
+
+
+def print_table(header, rows):
+    for row in (header, ["---"] * len(header), *rows):
+        print(f"| {' | '.join(row)} |")

@@ -1,0 +1,107 @@
+"""Why an API call took as long as it did."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from gpuwhy.answers.common import NamedTime, times_by_name
+from gpuwhy.answers.explain_activity import ActivityExplanation
+from gpuwhy.causes.edges import Edge
+from gpuwhy.causes.graph import Graph
+from gpuwhy.causes.limits import LATENCY_LIMIT_NS
+from gpuwhy.causes.lookup import event_id
+from gpuwhy.causes.path import walk_back
+from gpuwhy.causes.scope import Scope
+from gpuwhy.trace.arrays import NULL, Array, mask_of, median, sum_by, take
+from gpuwhy.trace.names import plain_function
+from gpuwhy.trace.roles import QUERIES, SYNCS, Role
+
+
+@dataclass(frozen=True)
+class CallExplanation:
+    """total = waiting + own, and own = transfer + overhead. `gpu_ns` is the time of the calls' own activities."""
+
+    subject: Literal["call"]
+    name: str
+    calls: int
+    total_ns: int
+    waiting_ns: int
+    own_ns: int
+    transfer_ns: int
+    overhead_ns: int
+    startup_ns: int
+    tracing_ns: int
+    unexplained_ns: int
+    typical_overhead_ns: int
+    gpu_ns: int
+    gpu_work: tuple[NamedTime, ...]
+    waited_for: tuple[NamedTime, ...]
+    wait_reason: str | None
+    inferred: bool
+    longest: str
+    launched: ActivityExplanation | None
+
+
+_REASONS = {
+    Role.COPY: "blocking_copy",
+    Role.ASYNC_COPY: "pageable_copy",
+    Role.DEVICE_SYNC: "device_sync",
+    Role.STREAM_SYNC: "stream_sync",
+    Role.EVENT_SYNC: "event_sync",
+    Role.STREAM_QUERY: "polling",
+    Role.EVENT_QUERY: "polling",
+    Role.FREE: "free",
+    Role.TEARDOWN: "teardown",
+}
+
+
+def _waited_for(graph: Graph, rows: Array, waits: Array) -> tuple[NamedTime, ...]:
+    """Follows each wait back to its start. Only part of a polling loop is spent inside its queries."""
+    calls = graph.program.calls
+    waits, member = np.unique(waits, return_inverse=True)
+    start = calls.start[rows[np.unique(member, return_index=True)[1]]]
+    end = np.zeros(len(waits), np.int64)
+    np.maximum.at(end, member, calls.start[rows] + graph.waiting[rows])
+    path = walk_back(graph, graph.timeline, graph.released_by[waits], start, end)
+    inside = sum_by(member, graph.waiting[rows], len(waits)) / (end - start)
+    named = path.activity != NULL
+    length = np.round(path.length * inside[path.walk])
+    return times_by_name(graph.program, graph.program.activities.name[path.activity[named]], length[named])
+
+
+def explain_calls(scope: Scope, rows: Array, launched: ActivityExplanation | None = None) -> CallExplanation:
+    graph, program = scope.graph, scope.graph.program
+    length, overhead = program.calls.duration[rows], graph.overhead[rows]
+    longest = int(rows[np.argmax(length)])
+    waited = rows[graph.waiting[rows] > 0]
+    waits = np.where(graph.poll_ended_by[waited] == NULL, waited, graph.poll_ended_by[waited])
+    binding = graph.binding[graph.nodes.call_end(waits)]
+    reason = None
+    if len(waited):
+        is_queue = graph.edges.kind[binding[np.argmax(graph.waiting[waited])]] == Edge.QUEUE
+        reason = "queue_full" if is_queue else _REASONS.get(Role(program.role[longest]))
+    own_work = program.activities.rows(take(mask_of(rows, len(program.calls)), program.launcher, False))
+    startup, tracing = graph.startup[rows], graph.tracing[graph.nodes.call_end(rows)]
+    beyond_latency = np.maximum(overhead - startup - tracing - LATENCY_LIMIT_NS, 0)
+    return CallExplanation(
+        subject="call",
+        name=plain_function(program.strings[program.calls.name[longest]]),
+        calls=len(rows),
+        total_ns=int(length.sum()),
+        waiting_ns=int(graph.waiting[rows].sum()),
+        own_ns=int((length - graph.waiting[rows]).sum()),
+        transfer_ns=int(graph.transferring[rows].sum()),
+        overhead_ns=int(overhead.sum()),
+        startup_ns=int(startup.sum()),
+        tracing_ns=int(tracing.sum()),
+        unexplained_ns=int(beyond_latency[program.has_role(*SYNCS, *QUERIES)[rows]].sum()),
+        typical_overhead_ns=median(overhead[startup == 0], median(overhead)),
+        gpu_ns=int(own_work.duration.sum()),
+        gpu_work=times_by_name(program, own_work.name, own_work.duration),
+        waited_for=_waited_for(graph, waited, waits),
+        wait_reason=reason,
+        inferred=bool(graph.edges.inferred[binding].any()),
+        longest=event_id(program, longest),
+        launched=launched,
+    )

@@ -1,0 +1,135 @@
+"""Where the time went, and what to fix."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpuwhy.answers.common import NamedTime, activities_on
+from gpuwhy.answers.limit import Limit, limit_of
+from gpuwhy.answers.totals import ActivityTotal, CallTotal, Counts, activity_totals, call_totals, counts_of
+from gpuwhy.causes.build import graph_of
+from gpuwhy.causes.path import Category, by_category
+from gpuwhy.causes.quality import MEANINGS, damage_counts
+from gpuwhy.causes.scope import Scope, annotation_counts, select
+from gpuwhy.causes.steps import steady_state
+from gpuwhy.findings.case import Case
+from gpuwhy.findings.ranking import Finding, rank
+from gpuwhy.replay.faster import faster_activities
+from gpuwhy.replay.machine import machine_of
+from gpuwhy.replay.predict import Replayer
+from gpuwhy.trace.model import Trace
+
+_TOP_KERNELS = 3
+_RANGES_NAMED = 10
+_TENSOR_CORES_SINCE = 80  # for FP32 inputs, as TF32
+_FP32_MATMUL = re.compile(r"(?!.*tf32)(?:.*sgemm|.*gemm.*f32f32_f32f32)")
+
+
+@dataclass(frozen=True)
+class SteadyState:
+    """The repeats of the program's step, after warm-up."""
+
+    steps: int
+    wall_ns: int
+    gpu_busy_ns: int
+    critical_path: dict[str, int]
+
+
+@dataclass(frozen=True)
+class ScopeSummary:
+    range: str | None
+    instances: int
+    steady_state: SteadyState | None
+    ranges: dict[str, int]
+
+
+@dataclass(frozen=True)
+class KernelGain:
+    """`most_saving_ns` is what the run would gain if the kernel took no time at all."""
+
+    name: str
+    gpu_ns: int
+    most_saving_ns: int
+    could_use_tensor_cores: bool
+
+
+@dataclass(frozen=True)
+class Damage:
+    kind: str
+    count: int
+    meaning: str
+
+
+@dataclass(frozen=True)
+class Report:
+    """Times are totals over the scope. From `limit` to `kernel_gains` they are about its steady state, if it has one."""
+
+    program: str
+    tracer: str
+    devices: tuple[str, ...]
+    settings: dict[str, str]
+    scope: ScopeSummary
+    wall_ns: int
+    gpu_busy_ns: int
+    counts: Counts
+    critical_path: dict[str, int]
+    critical_kernels: tuple[NamedTime, ...]
+    api_calls: tuple[CallTotal, ...]
+    activities: tuple[ActivityTotal, ...]
+    limit: Limit
+    baseline_ns: int
+    tracing_cost_source: str
+    findings: tuple[Finding, ...]
+    saving_together_ns: int
+    kernel_gains: tuple[KernelGain, ...]
+    quality: tuple[Damage, ...]
+
+
+def report(trace: Trace, *, range: str | None = None) -> Report:
+    """The verdict, the critical path and the findings, for the whole trace or the instances of a range."""
+    graph = graph_of(trace)
+    program, scope = graph.program, select(graph, range)
+    steady = steady_state(graph) if range is None else None
+    replayer = Replayer(graph, machine_of(program))
+    whole = Case(scope, replayer)
+    case = Case(steady, replayer) if steady else whole
+    ranking, path = rank(case, whole), scope.recorded_path
+    used = trace.devices.rows(np.isin(trace.devices.device, program.activities.device[scope.activities]))
+    ranges = dict(list(annotation_counts(graph).items())[:_RANGES_NAMED])
+    return Report(
+        program=trace.origin.program,
+        tracer=trace.origin.tracer,
+        devices=tuple(trace.strings[name] if name >= 0 else "" for name in used.name),
+        settings=dict(trace.origin.settings),
+        scope=ScopeSummary(range, len(scope), summarize_steps(steady) if steady else None, ranges),
+        wall_ns=scope.wall_ns,
+        gpu_busy_ns=scope.gpu_busy_ns,
+        counts=counts_of(scope),
+        critical_path=by_category(path),
+        critical_kernels=activities_on(program, path, path.category <= Category.COMMUNICATION),
+        api_calls=call_totals(scope),
+        activities=activity_totals(scope),
+        limit=limit_of(program, case.scope.recorded_path),
+        baseline_ns=replayer.wall(case.scope, []),
+        tracing_cost_source=replayer.machine.tracing_source,
+        findings=ranking.findings,
+        saving_together_ns=ranking.saving_together_ns,
+        kernel_gains=_kernel_gains(case, int(used.compute_capability.max(initial=0)) >= _TENSOR_CORES_SINCE),
+        quality=tuple(Damage(kind, count, MEANINGS.get(kind, kind)) for kind, count in damage_counts(graph).items()),
+    )
+
+
+def summarize_steps(steps: Scope) -> SteadyState:
+    return SteadyState(len(steps), steps.wall_ns, steps.gpu_busy_ns, by_category(steps.recorded_path))
+
+
+def _kernel_gains(case: Case, has_tensor_cores: bool) -> tuple[KernelGain, ...]:
+    program, scope, wall = case.program, case.scope, case.replayer.wall
+    gains = []
+    for total in [total for total in activity_totals(scope) if total.kind == "kernel"][:_TOP_KERNELS]:
+        rows = np.flatnonzero(scope.activities & (program.activities.name == program.strings.index(total.name)))
+        saving = wall(scope, []) - wall(scope, [faster_activities(rows, np.inf)])
+        fp32 = has_tensor_cores and _FP32_MATMUL.match(total.name) is not None
+        gains.append(KernelGain(total.name, total.ns, max(saving, 0), fp32))
+    return tuple(gains)

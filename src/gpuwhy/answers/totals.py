@@ -1,0 +1,74 @@
+"""API calls and GPU activities summed by name, with the waiting kept apart so that nothing counts twice."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpuwhy.causes.scope import Scope
+from gpuwhy.trace.arrays import max_by, sum_by
+from gpuwhy.trace.schema import ActivityKind
+
+
+@dataclass(frozen=True)
+class Counts:
+    api_calls: int
+    kernels: int
+    copies: int
+    memsets: int
+
+
+@dataclass(frozen=True)
+class CallTotal:
+    """total = waiting + transfer + overhead. The first two are time that the GPU's table has already."""
+
+    name: str
+    calls: int
+    total_ns: int
+    waiting_ns: int
+    transfer_ns: int
+    overhead_ns: int
+
+
+@dataclass(frozen=True)
+class ActivityTotal:
+    name: str
+    kind: str
+    count: int
+    ns: int
+    inferred: bool
+
+
+def counts_of(scope: Scope) -> Counts:
+    kinds = np.bincount(scope.graph.program.activities.kind[scope.activities], minlength=len(ActivityKind))
+    kernels, copies, memsets = (int(kinds[k]) for k in (ActivityKind.KERNEL, ActivityKind.COPY, ActivityKind.MEMSET))
+    return Counts(int(scope.calls.sum()), kernels, copies, memsets)
+
+
+def call_totals(scope: Scope) -> tuple[CallTotal, ...]:
+    """Longest first. A call made inside another is part of that one."""
+    graph, program = scope.graph, scope.graph.program
+    rows = scope.calls & program.is_outermost
+    name = program.calls.name[rows]
+    parts = (np.ones(len(rows)), program.calls.duration, graph.waiting, graph.transferring, graph.overhead)
+    sums = np.stack([sum_by(name, part[rows], len(program.strings)) for part in parts], axis=1)
+    totals = (CallTotal(program.strings[index], *sums[index].tolist()) for index in np.unique(name))
+    return tuple(sorted(totals, key=lambda total: -total.total_ns))
+
+
+def activity_totals(scope: Scope) -> tuple[ActivityTotal, ...]:
+    """Longest first."""
+    program, rows = scope.graph.program, np.flatnonzero(scope.activities)
+    name, size = program.activities.name[rows], len(program.strings)
+    counts, times = np.bincount(name, minlength=size), sum_by(name, program.activities.duration[rows], size)
+    last = max_by(name, rows, size)
+    totals = (
+        ActivityTotal(
+            name=program.strings[index],
+            kind=ActivityKind(program.activities.kind[last[index]]).name.lower(),
+            count=int(counts[index]),
+            ns=int(times[index]),
+            inferred=bool(last[index] >= len(program.trace.activities)),
+        )
+        for index in np.flatnonzero(counts)
+    )
+    return tuple(sorted(totals, key=lambda total: -total.ns))

@@ -1,0 +1,102 @@
+"""Nodes are instants, and an edge says that its target comes not before its source."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from gpuwhy.trace.arrays import NULL, Array
+from gpuwhy.trace.table import Table, label, number
+
+
+class Edge(IntEnum):
+    # To the start of a call
+    THREAD = 0
+    HAND_OFF = 1
+    # To the end of a call
+    CALL = 2
+    WAIT = 3
+    TRANSFER = 4
+    QUEUE = 5
+    # To the end of an activity
+    RUN = 6
+    # To the start of an activity or to a marker, from the least to the most specific
+    LAUNCH = 7
+    STREAM = 8
+    GRAPH = 9
+    DEFAULT_STREAM = 10
+    EVENT = 11
+    HARDWARE = 12
+    UNKNOWN = 13
+
+
+BLOCKING = (Edge.WAIT, Edge.TRANSFER, Edge.QUEUE)
+
+
+@dataclass(frozen=True, eq=False)
+class Edges(Table):
+    source: Array = number("int32", "Node that comes first")
+    target: Array = number("int32", "Node that waits")
+    kind: Array = label(Edge, "Why")
+    inferred: Array = number("bool", "Concluded from timestamps, not guaranteed by CUDA's rules")
+
+
+def link(source: Array, target: Array, kind: Edge | Array, inferred: bool | Array = False) -> Edges:
+    """Leaves out the pairs with a NULL end."""
+    edges = Edges.of(source=source, target=target, kind=kind, inferred=inferred)
+    whole = (source != NULL) & (target != NULL)
+    return edges if whole.all() else edges.rows(whole)
+
+
+class Nodes:
+    """Numbers the starts of calls, their ends, the starts of activities, their ends, and then markers.
+
+    A marker is an instant that no record times, such as an event completing. It happens with the last of its sources.
+    """
+
+    def __init__(self, calls: int, activities: int) -> None:
+        self.calls, self.activities = calls, activities
+        self.first_marker = self.count = 2 * (calls + activities)
+
+    def add_markers(self, count: int) -> Array:
+        self.count += count
+        return np.arange(self.count - count, self.count)
+
+    def call_start(self, calls: Array) -> Array:
+        return calls
+
+    def call_end(self, calls: Array) -> Array:
+        return _shifted(calls, self.calls)
+
+    def activity_start(self, activities: Array) -> Array:
+        return _shifted(activities, 2 * self.calls)
+
+    def activity_end(self, activities: Array) -> Array:
+        return _shifted(activities, 2 * self.calls + self.activities)
+
+    @property
+    def call_starts(self) -> slice:
+        return slice(0, self.calls)
+
+    @property
+    def call_ends(self) -> slice:
+        return slice(self.calls, 2 * self.calls)
+
+    @property
+    def activity_starts(self) -> slice:
+        return slice(2 * self.calls, 2 * self.calls + self.activities)
+
+    @property
+    def activity_ends(self) -> slice:
+        return slice(2 * self.calls + self.activities, self.first_marker)
+
+    def call_of(self, nodes: Array) -> Array:
+        return np.where((nodes >= 0) & (nodes < 2 * self.calls), nodes % max(self.calls, 1), NULL)
+
+    def activity_of(self, nodes: Array) -> Array:
+        offset = nodes - 2 * self.calls
+        return np.where((offset >= 0) & (nodes < self.first_marker), offset % max(self.activities, 1), NULL)
+
+
+def _shifted(rows: Array, offset: int) -> Array:
+    return np.where(rows == NULL, NULL, rows + offset)

@@ -1,0 +1,130 @@
+"""CUDA's ordering rules on the GPU's side: streams, the legacy default stream, events and graph launches."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpuwhy.causes.edges import Edge, Edges, Nodes, link
+from gpuwhy.causes.program import Program
+from gpuwhy.trace.arrays import (
+    NULL,
+    Array,
+    first_at_or_after,
+    group_ids,
+    last_at_or_before,
+    order_by,
+    previous_in_group,
+    run_ends,
+    run_starts,
+    running_max,
+    take,
+)
+from gpuwhy.trace.roles import Role
+from gpuwhy.trace.schema import StreamKind
+from gpuwhy.trace.table import Table, number
+
+
+@dataclass(frozen=True, eq=False)
+class Operations(Table):
+    """What the streams ran, by stream and then in order: activities, graph launches, event records and event waits."""
+
+    stream: Array = number("int32", "Its stream")
+    issue: Array = number("int32", "Its place among the calls")
+    call: Array = number("int32", "The call that queued it")
+    first: Array = number("int32", "Node at which it starts")
+    last: Array = number("int32", "Node at which it is complete")
+
+    def last_before(self, stream: Array, call: Array) -> Array:
+        """The node that completes what each stream had been given before a call."""
+        return take(self.last, last_at_or_before(self.stream, self.issue, stream, call - 1))
+
+    def of_calls(self, calls: int) -> Array:
+        """Per call: its operation."""
+        operation = np.full(calls + 1, NULL)
+        operation[self.call] = np.arange(len(self))
+        return operation[:calls]
+
+
+def list_operations(program: Program, nodes: Nodes) -> Operations:
+    single = np.flatnonzero((program.stream != NULL) & ~program.in_graph)
+    single = single[order_by(program.stream[single], program.activities.start[single])]
+    activities = Operations.of(
+        stream=program.stream[single],
+        issue=_issue_order(program, single),
+        call=program.launcher[single],
+        first=nodes.activity_start(single),
+        last=nodes.activity_end(single),
+    )
+    launches = np.unique(program.launcher[program.in_graph])
+    opens, closes = nodes.add_markers(len(launches)), nodes.add_markers(len(launches))
+    graphs = Operations.of(
+        stream=program.call_stream[launches], issue=launches, call=launches, first=opens, last=closes
+    )
+    is_event = program.has_role(Role.EVENT_RECORD, Role.STREAM_WAIT) & ~program.captured
+    calls = np.flatnonzero(is_event & (program.call_stream != NULL))
+    markers = nodes.add_markers(len(calls))
+    events = Operations.of(stream=program.call_stream[calls], issue=calls, call=calls, first=markers, last=markers)
+    operations = Operations.join([activities, graphs, events])
+    return operations.rows(order_by(operations.stream, operations.issue))
+
+
+def _issue_order(program: Program, rows: Array) -> Array:
+    """Where threads race to one stream, or a launch is missing, the order in which the GPU ran things decides."""
+    stream, launcher = program.stream[rows], program.launcher[rows]
+    at_the_latest = np.searchsorted(program.calls.start, program.activities.start[rows], "right") - 1
+    issue = np.where(launcher == NULL, at_the_latest, running_max(stream, launcher))
+    return -running_max(-stream[::-1], -issue[::-1])[::-1]
+
+
+def stream_edges(operations: Operations) -> Edges:
+    follows = np.flatnonzero(~run_starts(operations.stream))
+    return link(operations.last[follows - 1], operations.first[follows], Edge.STREAM)
+
+
+def default_stream_edges(program: Program, operations: Operations) -> list[Edges]:
+    kind = program.stream_kind[operations.stream]
+    blocking, legacy = operations.rows(kind == StreamKind.BLOCKING), operations.rows(kind == StreamKind.LEGACY)
+    context = program.stream_context[legacy.stream]
+    held_by = last_at_or_before(context, legacy.issue, program.stream_context[blocking.stream], blocking.issue - 1)
+    first_held = run_starts(blocking.stream, held_by)
+    return [
+        _into_barriers(program, blocking, context, legacy.issue, legacy.first, Edge.DEFAULT_STREAM),
+        link(take(legacy.last, held_by)[first_held], blocking.first[first_held], Edge.DEFAULT_STREAM),
+    ]
+
+
+def _into_barriers(
+    program: Program, members: Operations, context: Array, issue: Array, node: Array, kind: Edge
+) -> Edges:
+    """Each stream's last operation before a barrier leads to it. Barriers follow one another, so once is enough."""
+    barrier = first_at_or_after(context, issue, program.stream_context[members.stream], members.issue + 1)
+    last = run_ends(members.stream, barrier)
+    return link(members.last[last], take(node, barrier)[last], kind)
+
+
+def drains(
+    program: Program, nodes: Nodes, members: Operations, calls: Array, context: Array, kind: Edge
+) -> tuple[Array, list[Edges]]:
+    """For each call, a marker that happens when the members issued before it in a context are complete."""
+    markers = nodes.add_markers(len(calls))
+    chain = link(take(markers, previous_in_group(context)), markers, kind)
+    return markers, [chain, _into_barriers(program, members, context, calls, markers, kind)]
+
+
+def awaited_events(program: Program, operations: Operations, waits: Array) -> Array:
+    """The marker of the latest record of each call's event at the time of that call."""
+    calls = program.calls
+    records = operations.rows(take(program.role, operations.call) == Role.EVENT_RECORD)
+    both = np.concatenate([records.call, waits])
+    event = group_ids(calls.process[both], calls.event[both])
+    record = last_at_or_before(event[: len(records)], records.call, event[len(records) :], waits)
+    return np.where(calls.event[waits] == NULL, NULL, take(records.last, record))
+
+
+def event_edges(program: Program, nodes: Nodes, operations: Operations) -> list[Edges]:
+    role = take(program.role, operations.call)
+    records, waits = operations.rows(role == Role.EVENT_RECORD), operations.rows(role == Role.STREAM_WAIT)
+    return [
+        link(nodes.call_start(records.call), records.first, Edge.LAUNCH),
+        link(awaited_events(program, operations, waits.call), waits.first, Edge.EVENT),
+    ]

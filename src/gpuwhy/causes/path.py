@@ -1,0 +1,122 @@
+"""Following binding edges back in time, and what the time along them went to."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from gpuwhy import _core
+from gpuwhy.causes.edges import Edge
+from gpuwhy.causes.graph import Graph, Timeline
+from gpuwhy.causes.limits import LATENCY_LIMIT_NS
+from gpuwhy.causes.program import Program
+from gpuwhy.trace.arrays import NULL, Array, sum_by, take
+from gpuwhy.trace.names import is_collective
+from gpuwhy.trace.roles import QUERIES, SYNCS
+from gpuwhy.trace.schema import ActivityKind
+
+
+class Category(IntEnum):
+    KERNEL = 0
+    COMMUNICATION = 1
+    COPY = 2
+    MEMSET = 3
+    HOST_FUNCTION = 4
+    HOST_CODE = 5
+    API = 6
+    LATENCY = 7
+    STARTUP = 8
+    TRACING = 9
+    UNEXPLAINED = 10
+
+
+_OF_ACTIVITY = {
+    ActivityKind.KERNEL: Category.KERNEL,
+    ActivityKind.COPY: Category.COPY,
+    ActivityKind.MEMSET: Category.MEMSET,
+    ActivityKind.HOST_FUNCTION: Category.HOST_FUNCTION,
+    ActivityKind.GRAPH: Category.KERNEL,
+}
+_categories: "WeakKeyDictionary[Program, Array]" = WeakKeyDictionary()
+
+
+def activity_categories(program: Program) -> Array:
+    if program not in _categories:
+        activities = program.activities
+        category = np.array([_OF_ACTIVITY[kind] for kind in ActivityKind], np.int8)[activities.kind]
+        collectives = [name for name in np.unique(activities.name) if is_collective(program.strings[name])]
+        _categories[program] = np.where(np.isin(activities.name, collectives), Category.COMMUNICATION, category)
+    return _categories[program]
+
+
+@dataclass(frozen=True)
+class Path:
+    """Stretches of time, each leading up to a node. After a path's last node, the node is NULL."""
+
+    walk: Array  # which of the paths asked for
+    node: Array
+    length: Array
+    category: Array
+    activity: Array  # the activity that the stretch counts towards, or NULL
+
+
+def walk_back(graph: Graph, timeline: Timeline, last: Array, start: Array, end: Array) -> Path:
+    """One path for each span of time, from the node that happened last in it. Its stretches add up to the span."""
+    previous = timeline.previous.astype(np.int32, copy=False)
+    walk, node, length = _core.walk_back(previous, timeline.time, last.astype(np.int32), start, end)
+    program, nodes = graph.program, graph.nodes
+    via, source = take(timeline.via, node), take(previous, node)
+    call, activity = nodes.call_of(node), nodes.activity_of(node)
+    starts_activity = (activity != NULL) & (via != Edge.RUN)
+
+    # A host function's cost is mostly the stream's stopping for it and starting again.
+    is_host_function = program.activities.kind == ActivityKind.HOST_FUNCTION
+    if is_host_function.any():
+        origin = source.copy()
+        origin[source >= nodes.first_marker] = graph.through_markers(source[source >= nodes.first_marker])[0]
+        resumes = take(is_host_function, nodes.activity_of(origin), False) & (via != Edge.LAUNCH)
+        activity = np.where(resumes, nodes.activity_of(origin), activity)
+    activity = np.where((via == Edge.RUN) | take(is_host_function, activity, False), activity, NULL)
+
+    only_waits = take(program.has_role(*SYNCS, *QUERIES), call, False) | (via == Edge.QUEUE)
+    staging = starts_activity & take(graph.blocks_on_copy, take(program.launcher, nodes.activity_of(node)), False)
+    staging &= timeline.time[node] <= timeline.time[nodes.call_end(take(program.launcher, nodes.activity_of(node)))]
+    cases = {
+        Category.HOST_CODE: node < nodes.calls,
+        Category.API: (call != NULL) & ((via == Edge.CALL) | ~only_waits) | staging,
+        Category.UNEXPLAINED: (via == Edge.UNKNOWN) | (via == NULL),
+    }
+    category = np.select(list(cases.values()), list(cases), Category.LATENCY)
+    category = np.where(activity == NULL, category, take(activity_categories(program), activity))
+    return _split(graph, timeline, Path(walk, node, length, category, activity), only_waits)
+
+
+def _split(graph: Graph, timeline: Timeline, path: Path, only_waits: Array) -> Path:
+    """Takes start-up, tracing and what is too long for latency out of the stretches that hold them."""
+    nodes, left = graph.nodes, path.length.copy()
+    staged_by = take(graph.program.launcher, nodes.activity_of(path.node))
+    call = np.where(path.category == Category.API, np.maximum(nodes.call_of(path.node), staged_by), NULL)
+    host_node = np.where(path.category == Category.HOST_CODE, path.node, nodes.call_end(call))
+    is_bounded = (path.category == Category.LATENCY) | only_waits & (path.category == Category.API)
+    is_recorded = timeline is graph.timeline  # a replay has no tracer
+    parts = [path]
+    for category in (Category.TRACING, Category.STARTUP, Category.UNEXPLAINED):
+        if category == Category.UNEXPLAINED:
+            amount = np.where(is_bounded, np.maximum(left - LATENCY_LIMIT_NS, 0), 0)
+        elif category == Category.TRACING:
+            amount = np.minimum(take(graph.tracing, host_node, 0) * is_recorded, left)
+        else:
+            amount = np.minimum(take(graph.startup, call, 0), left)
+        left -= amount
+        rows = np.flatnonzero(amount)
+        parts.append(
+            Path(path.walk[rows], path.node[rows], amount[rows], np.full(len(rows), category), path.activity[rows])
+        )
+    parts[0] = Path(path.walk, path.node, left, path.category, path.activity)
+    return Path(*(np.concatenate(columns) for columns in zip(*(vars(part).values() for part in parts), strict=True)))
+
+
+def by_category(path: Path) -> dict[str, int]:
+    totals = sum_by(path.category, path.length, len(Category))
+    return {category.name.lower(): int(totals[category]) for category in Category}

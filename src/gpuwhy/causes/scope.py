@@ -1,0 +1,190 @@
+"""The part of a trace that a question is about: all of it, the instances of a range, or the steps of a loop."""
+
+import difflib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from gpuwhy.causes.edges import Edge
+from gpuwhy.causes.graph import Graph, Timeline
+from gpuwhy.causes.path import Path, walk_back
+from gpuwhy.trace.arrays import (
+    NULL,
+    Array,
+    Intervals,
+    find,
+    first_at_or_after,
+    last_at_or_before,
+    max_by,
+    order_by,
+    sum_by,
+    take,
+)
+from gpuwhy.trace.errors import GpuwhyError
+from gpuwhy.trace.names import range_family
+from gpuwhy.trace.schema import ActivityKind, RangeKind, Ranges
+
+_NAMES_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Instants:
+    """Moments in host code, each held between two nodes so that it can be found again in a replay."""
+
+    recorded: Array
+    before: Array
+    after: Array
+
+    def at(self, recorded_time: Array, time: Array) -> Array:
+        was, now = take(recorded_time, self.before, 0), take(time, self.before, 0)
+        old_gap, new_gap = take(recorded_time, self.after, 0) - was, take(time, self.after, 0) - now
+        scale = np.where((self.after != NULL) & (old_gap > 0), np.clip(new_gap / np.maximum(old_gap, 1), 0, 1), 1)
+        moved: Array = now + np.round((self.recorded - was) * np.where(self.before == NULL, 1, scale)).astype(np.int64)
+        return moved
+
+
+@dataclass(frozen=True, eq=False)
+class Scope:
+    """Instance i owns the calls members[first[i]:stop[i]] and their activities."""
+
+    graph: Graph
+    kind: Literal["trace", "range", "steps"]
+    name: str | None
+    opens: Instants
+    closes: Instants
+    members: Array
+    first: Array
+    stop: Array
+
+    def __len__(self) -> int:
+        return len(self.first)
+
+    @cached_property
+    def calls(self) -> Array:
+        size, ones = len(self.members) + 1, np.ones(len(self))
+        owned = np.zeros(len(self.graph.program.calls), bool)
+        owned[self.members] = np.cumsum(sum_by(self.first, ones, size) - sum_by(self.stop, ones, size))[:-1] > 0
+        return owned
+
+    @cached_property
+    def activities(self) -> Array:
+        return take(self.calls, self.graph.program.launcher, self.kind == "trace")
+
+    def spans(self, time: Array) -> tuple[Array, Array]:
+        """Each instance lasts until the later of its own end and that of what it owns."""
+        graph, launcher = self.graph, self.graph.program.launcher
+        # The extra last entry collects the activities that have no launch.
+        reach = max_by(launcher, time[graph.nodes.activity_ends], graph.nodes.calls + 1, 0)[:-1]
+        reach = np.append(np.maximum(reach, time[graph.nodes.call_ends])[self.members], 0)
+        reached = np.maximum.reduceat(reach, np.stack([self.first, self.stop], axis=1).ravel())[::2]
+        start = self.opens.at(graph.time, time)
+        if self.kind == "steps":  # work still queued from warm-up is no part of the steady state
+            start = np.maximum(start, reach[: self.first[0]].max(initial=0))
+        end = np.maximum(self.closes.at(graph.time, time), np.where(self.stop > self.first, reached, 0))
+        return start, np.maximum(start, end)
+
+    def window(self, time: Array) -> Intervals:
+        return Intervals(*self.spans(time))
+
+    @cached_property
+    def wall_ns(self) -> int:
+        return self.window(self.graph.time).length
+
+    @cached_property
+    def gpu_work(self) -> Array:
+        mask: Array = self.activities & (self.graph.program.activities.kind != ActivityKind.HOST_FUNCTION)
+        return mask
+
+    @cached_property
+    def gpu_busy_ns(self) -> int:
+        work = self.graph.program.activities
+        on_device = (self.gpu_work & (work.device == device) for device in np.unique(work.device))
+        return sum(Intervals(work.start[rows], work.end[rows]).length for rows in on_device)
+
+    def critical_path(self, timeline: Timeline) -> Path:
+        nodes, time = self.graph.nodes, timeline.time
+        start, end = self.spans(time)
+        window = Intervals(start, end)
+        last = self.closes.before[find((end,), (window.end,))]
+        ends = np.concatenate(
+            [nodes.activity_end(np.flatnonzero(self.activities)), nodes.call_end(np.flatnonzero(self.calls))]
+        )
+        owned = take(ends, find((time[ends],), (window.end,)))
+        return walk_back(self.graph, timeline, np.where(owned == NULL, last, owned), window.start, window.end)
+
+    @cached_property
+    def recorded_path(self) -> Path:
+        return self.critical_path(self.graph.timeline)
+
+
+def select(graph: Graph, range_name: str | None) -> Scope:
+    return whole_trace(graph) if range_name is None else _named_range(graph, range_name)
+
+
+def whole_trace(graph: Graph) -> Scope:
+    program, timed = graph.program, graph.time[: graph.nodes.first_marker]
+    begin, none = np.array([timed.min() if len(timed) else 0]), np.array([NULL])
+    unlaunched = graph.nodes.activity_end(np.flatnonzero(program.launcher == NULL))
+    last = unlaunched[[np.argmax(graph.time[unlaunched])]] if len(unlaunched) else none
+    closes = Instants(np.maximum(take(graph.time, last), begin), last, none)
+    calls = np.arange(len(program.calls))
+    return Scope(
+        graph, "trace", None, Instants(begin, none, none), closes, calls, np.array([0]), np.array([len(calls)])
+    )
+
+
+def between(graph: Graph, kind: Literal["range", "steps"], name: str | None, spans: Ranges) -> Scope:
+    """A span owns the calls that its process starts during it, on any thread."""
+    calls = graph.program.calls
+    members = order_by(calls.process)
+    process, start = calls.process[members], calls.start[members]
+
+    def first_from(time: Array) -> Array:
+        found = first_at_or_after(process, start, spans.process, time)
+        return np.where(found == NULL, np.searchsorted(process, spans.process, "right"), found)
+
+    opens, closes = (_instants(graph, spans, time) for time in (spans.start, spans.end))
+    return Scope(graph, kind, name, opens, closes, members, first_from(spans.start), first_from(spans.end))
+
+
+def _instants(graph: Graph, spans: Ranges, time: Array) -> Instants:
+    program, calls = graph.program, graph.program.calls
+    outer = np.flatnonzero(program.is_outermost)
+    thread = take(program.thread, find((calls.process, calls.thread), (spans.process, spans.thread)))
+    after = take(outer, first_at_or_after(program.thread[outer], calls.start[outer], thread, time))
+    own = take(outer, last_at_or_before(program.thread[outer], calls.end[outer], thread, time))
+    active = outer[~program.is_passive[outer]]
+    any_thread = take(active, last_at_or_before(calls.process[active], calls.end[active], spans.process, time))
+    # Where the thread was asleep, the moment follows the thread that was at work.
+    asleep = (after == NULL) | (take(graph.timeline.via, after) == Edge.HAND_OFF)
+    before = np.where(asleep & (take(calls.end, any_thread) > take(calls.end, own)), any_thread, own)
+    return Instants(time, graph.nodes.call_end(before), graph.nodes.call_start(after))
+
+
+def annotation_counts(graph: Graph) -> dict[str, int]:
+    """The names that --range takes and their numbers of instances, those that cover the most time first."""
+    trace = graph.program.trace
+    ranges = trace.ranges.rows(trace.ranges.kind == RangeKind.ANNOTATION)
+    covered = sum_by(ranges.name, ranges.duration, len(trace.strings))
+    totals: dict[str, Array] = {}
+    for name, count in zip(*np.unique(ranges.name, return_counts=True), strict=True):
+        family = range_family(trace.strings[name])
+        totals[family] = totals.get(family, 0) + np.array([covered[name], count])
+    return {name: int(total[1]) for name, total in sorted(totals.items(), key=lambda item: -int(item[1][0]))}
+
+
+def _named_range(graph: Graph, wanted: str) -> Scope:
+    trace = graph.program.trace
+    ranges = trace.ranges.rows(trace.ranges.kind == RangeKind.ANNOTATION)
+    names = [
+        name for name in np.unique(ranges.name) if wanted in (trace.strings[name], range_family(trace.strings[name]))
+    ]
+    if names:
+        return between(graph, "range", wanted, ranges.rows(np.isin(ranges.name, names)))
+    known = list(annotation_counts(graph))
+    if not known:
+        raise GpuwhyError("This trace has no NVTX ranges or annotations. Leave out --range.")
+    nearest = difflib.get_close_matches(wanted, known, _NAMES_SHOWN) or known[:_NAMES_SHOWN]
+    raise GpuwhyError(f"No range is named '{wanted}'. Try {', '.join(map(repr, nearest))}.")

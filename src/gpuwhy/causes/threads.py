@@ -1,0 +1,84 @@
+"""Order on the host: each thread's calls, and the hand-offs between threads that CUDA has no record of."""
+
+import numpy as np
+
+from gpuwhy.causes.edges import Edge, Edges, Nodes, link
+from gpuwhy.causes.program import Program
+from gpuwhy.trace.arrays import NULL, Array, last_at_or_before, order_by, run_starts, running_max, take
+
+_JOIN_NS = 1_000_000
+_OVERLAPS_PER_TURN = 0.05
+
+
+def thread_edges(program: Program, nodes: Nodes) -> list[Edges]:
+    calls, nested = np.arange(len(program.calls)), np.flatnonzero(~program.is_outermost)
+    return [
+        link(nodes.call_end(program.previous_call), nodes.call_start(calls), Edge.THREAD),
+        link(nodes.call_start(program.outermost[nested]), nodes.call_start(nested), Edge.THREAD),
+        _hand_offs(program, nodes),
+        _first_calls(program, nodes),
+    ]
+
+
+def _last_returned(program: Program, sources: Array, calls: Array, group: Array) -> Array:
+    """Of the sources in each call's group, the one that returned last before the call began."""
+    records = program.calls
+    last = take(sources, last_at_or_before(group[sources], records.end[sources], group[calls], records.start[calls]))
+    return np.where(last < calls, last, NULL)
+
+
+def _first_calls(program: Program, nodes: Nodes) -> Edges:
+    """A thread starts after whatever its process did last, and a process after whatever the others did."""
+    active = np.flatnonzero(program.is_outermost & ~program.is_passive)
+    firsts = np.flatnonzero(program.is_outermost & (program.previous_call == NULL))
+    source = _last_returned(program, active, firsts, program.calls.process)
+    anywhere = _last_returned(program, np.flatnonzero(program.is_outermost), firsts, np.zeros(len(program.calls), int))
+    return link(nodes.call_end(np.where(source == NULL, anywhere, source)), firsts, Edge.HAND_OFF, inferred=True)
+
+
+def _hand_offs(program: Program, nodes: Nodes) -> Edges:
+    calls, thread = program.calls, program.thread
+    active = np.flatnonzero(program.is_outermost & ~program.is_passive)
+    resumed = active[program.previous_call[active] != NULL]
+    if len(active) - len(resumed) < 2:
+        return Edges.of()
+    asleep_from = calls.end[program.previous_call[resumed]]
+
+    def slept_through(source: Array) -> Array:
+        mask: Array = (source != NULL) & (thread[source] != thread[resumed]) & (calls.start[source] >= asleep_from)
+        return mask
+
+    source = _last_returned(program, active, resumed, calls.process)
+    turns = slept_through(source)
+    concurrent = _concurrent_pairs(program, active, _pair(program, source[turns], resumed[turns]))
+    # Threads that run side by side hand nothing over, except when one ends and the other was waiting to join it.
+    response = calls.start[resumed] - calls.end[source]
+    joined = (program.next_call[source] == NULL) & (response < np.minimum(_JOIN_NS, calls.end[source] - asleep_from))
+    handed = turns & (joined | ~np.isin(_pair(program, source, resumed), concurrent))
+
+    # A thread that wakes several workers is the last to have called CUDA only for the first of them.
+    waker = _last_returned(program, source[handed], resumed, calls.process)
+    woken = ~handed & slept_through(waker) & ~np.isin(_pair(program, waker, resumed), concurrent)
+    source = np.select([handed, woken], [source, waker], NULL)
+    return link(nodes.call_end(source), nodes.call_start(resumed), Edge.HAND_OFF, inferred=True)
+
+
+def _pair(program: Program, one: Array, other: Array) -> Array:
+    a, b = program.thread[one], program.thread[other]
+    pair: Array = np.minimum(a, b) * len(program.calls) + np.maximum(a, b)
+    return pair
+
+
+def _concurrent_pairs(program: Program, active: Array, turns: Array) -> Array:
+    """The pairs of threads that are inside CUDA at once more often than taking turns would allow."""
+    calls = program.calls
+    order = active[order_by(calls.process[active])]
+    process, end = calls.process[order], calls.end[order]
+    running = order[np.maximum.accumulate(np.where(end == running_max(process, end), np.arange(len(order)), 0))]
+    running = np.roll(running, 1)
+    overlaps = ~run_starts(process) & (calls.end[running] > calls.start[order])
+    pairs, counts = np.unique(_pair(program, running[overlaps], order[overlaps]), return_counts=True)
+    turns = np.sort(turns)
+    turn_counts = np.searchsorted(turns, pairs, "right") - np.searchsorted(turns, pairs)
+    concurrent: Array = pairs[counts > _OVERLAPS_PER_TURN * turn_counts]
+    return concurrent

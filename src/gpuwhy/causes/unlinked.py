@@ -1,0 +1,58 @@
+"""Waits between streams in files that do not say which event was waited for, or which streams block."""
+
+import numpy as np
+
+from gpuwhy.causes.edges import Edge, Edges, Nodes, link
+from gpuwhy.causes.limits import LATE_NS, LATENCY_LIMIT_NS
+from gpuwhy.causes.ordering import Operations, awaited_events
+from gpuwhy.causes.program import Program
+from gpuwhy.trace.arrays import NULL, Array, last_at_or_before, max_by, order_by, take
+from gpuwhy.trace.roles import Role
+
+_CANDIDATES = 4  # unrelated work can end between a cause and its effect
+
+
+def _released_by(program: Program, late: Array, ready: Array) -> Array:
+    """The earlier work of another stream that ended just before each late activity started, or NULL."""
+    activities = program.activities
+    activities, order = program.activities, order_by(program.activities.process, program.activities.end)
+    start, found = activities.start[late], np.full(len(late), NULL)
+    latest = last_at_or_before(activities.process[order], activities.end[order], activities.process[late], start)
+    for back in reversed(range(_CANDIDATES)):
+        other = take(order, latest - back)
+        ended = take(activities.end, other)
+        fits = (ended > ready[late]) & (ended <= start) & (start - ended <= LATENCY_LIMIT_NS)
+        fits &= (activities.process[other] == activities.process[late]) & (
+            program.stream[other] != program.stream[late]
+        )
+        found = np.where(fits & (program.launcher[other] < program.launcher[late]), other, found)
+    return found
+
+
+def _late(program: Program, ready: Array) -> Array:
+    return np.flatnonzero((program.activities.start - ready > LATE_NS) & (program.launcher != NULL))
+
+
+def inferred_event_edges(program: Program, nodes: Nodes, operations: Operations, ready: Array) -> Edges:
+    waits = np.flatnonzero(program.has_role(Role.STREAM_WAIT) & ~program.captured)
+    waits = waits[awaited_events(program, operations, waits) == NULL]
+    late = _late(program, ready)
+    launch, process = program.launcher[late], program.calls.process
+    # Such a wait must have been made since the stream was last given an activity.
+    last_wait = take(waits, last_at_or_before(process[waits], waits, process[launch], launch))
+    previous = last_at_or_before(program.stream, program.launcher, program.stream[late], launch - 1)
+    late = late[last_wait > take(program.launcher, previous)]
+    return link(nodes.activity_end(_released_by(program, late, ready)), nodes.activity_start(late), Edge.EVENT, True)
+
+
+def inferred_default_stream_edges(program: Program, nodes: Nodes, ready: Array) -> Edges:
+    """The legacy stream is created with its context, so it has the lowest id of those that a program uses."""
+    late = _late(program, ready)
+    other = _released_by(program, late, ready)
+    late, other = late[other != NULL], other[other != NULL]
+    context = program.stream_context
+    lowest = program.stream_id == -max_by(context, -program.stream_id, len(context), -(2**62))[context]
+    ours, theirs = program.stream[late], program.stream[other]
+    unknown = (program.stream_kind[ours] == NULL) | (program.stream_kind[theirs] == NULL)
+    fits = unknown & (context[ours] == context[theirs]) & (lowest[ours] | lowest[theirs])
+    return link(nodes.activity_end(other[fits]), nodes.activity_start(late[fits]), Edge.DEFAULT_STREAM, True)

@@ -1,0 +1,21 @@
+from typing import Annotated
+
+import typer
+
+from gpuwhy.cli.shared import AsJson, RangeName, TraceFile, present
+
+
+def explain(
+    trace: TraceFile,
+    name: Annotated[
+        str, typer.Argument(metavar="NAME|@ID", help="An API function, a kernel, a copy, or a correlation id.")
+    ],
+    range_name: RangeName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Why a call took so long, or a kernel or copy started so late."""
+    from gpuwhy import api
+    from gpuwhy.output.explain_text import show_explanation
+
+    result = api.explain(api.load(trace), name, range=range_name)
+    present(result, as_json, lambda page: show_explanation(page, result, trace, range_name))

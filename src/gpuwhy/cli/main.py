@@ -1,0 +1,56 @@
+"""The command line, and the one place where errors become exit statuses."""
+
+import io
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from gpuwhy.cli import calibrate, demo, doctor, explain, overlap, report, run, whatif
+from gpuwhy.cli.shared import warn
+from gpuwhy.recording.child import StartError
+from gpuwhy.trace.errors import GpuwhyError
+
+_BAD_INPUT = 2
+_INTERNAL_ERROR = 70
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app.command()(demo.demo)
+# Everything from the program's name on is the program's.
+app.command(context_settings={"allow_interspersed_args": False})(run.run)
+for verb in (report.report, explain.explain, whatif.whatif, overlap.overlap, doctor.doctor, calibrate.calibrate):
+    app.command()(verb)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"gpuwhy {version('gpuwhy')}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Explains a CUDA timeline: why each call took as long as it did, what to change, and what that gains."""
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    try:
+        app(prog_name="gpuwhy")
+    except (GpuwhyError, OSError) as error:
+        warn(str(error))
+        sys.exit(error.status if isinstance(error, StartError) else _BAD_INPUT)
+    except Exception as error:
+        if os.environ.get("GPUWHY_DEBUG"):
+            raise
+        warn(f"Internal error: {error!r}. This is a bug; set GPUWHY_DEBUG=1 to see where.")
+        sys.exit(_INTERNAL_ERROR)

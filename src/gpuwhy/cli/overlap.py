@@ -1,0 +1,48 @@
+import re
+from typing import Annotated
+
+import typer
+
+from gpuwhy.cli.shared import AsJson, RangeName, present
+from gpuwhy.trace.errors import GpuwhyError
+
+_UNITS = {"ns": 1, "us": 1e3, "µs": 1e3, "μs": 1e3, "ms": 1e6, "s": 1e9}
+
+
+def _nanoseconds(text: str) -> float:
+    match = re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*(\w+)\s*", text)
+    if not match or match[2] not in _UNITS:
+        raise GpuwhyError(f"Cannot read the time '{text}'. Write a number and ns, us, ms or s, as in 0.6ms.")
+    return float(match[1]) * _UNITS[match[2]]
+
+
+def overlap(
+    trace: Annotated[
+        str | None, typer.Argument(metavar="[TRACE]", help="Leave it out to use --copy and --kernel.")
+    ] = None,
+    copy: Annotated[str | None, typer.Option(metavar="TIME", help="One chunk's upload, as in 0.6ms.")] = None,
+    kernel: Annotated[str | None, typer.Option(metavar="TIME", help="One chunk's kernel.")] = None,
+    download: Annotated[str | None, typer.Option(metavar="TIME", help="One chunk's download, if any.")] = None,
+    chunks: Annotated[int | None, typer.Option(metavar="N", help="Chunks to draw (default 6).")] = None,
+    streams: Annotated[int | None, typer.Option(metavar="N", help="Streams that share them (default 3).")] = None,
+    range_name: RangeName = None,
+    as_json: AsJson = False,
+) -> None:
+    """How much copying hides behind kernels, and why the rest does not."""
+    from gpuwhy import api
+    from gpuwhy.answers.pipeline import pipeline
+    from gpuwhy.output.overlap_text import show_overlap, show_pipeline
+
+    if trace is not None and all(option is None for option in (copy, kernel, download, chunks, streams)):
+        result = api.overlap(api.load(trace), range=range_name)
+        present(result, as_json, lambda page: show_overlap(page, result, trace))
+    elif trace is None and range_name is None and copy and kernel:
+        upload_ns, kernel_ns, download_ns = map(_nanoseconds, (copy, kernel, download or "0s"))
+        ideal = pipeline(
+            upload_ns, kernel_ns, download_ns, 6 if chunks is None else chunks, 3 if streams is None else streams
+        )
+        present(ideal, as_json, lambda page: show_pipeline(page, ideal))
+    else:
+        raise GpuwhyError(
+            "Give either a trace alone, or times and no trace, as in `gpuwhy overlap --copy 0.6ms --kernel 1.5ms`."
+        )

@@ -1,0 +1,51 @@
+"""Allocating and freeing in a loop."""
+
+import numpy as np
+
+from gpuwhy.findings.case import Advice, Case, Dialect, Problem
+from gpuwhy.trace.arrays import NULL
+from gpuwhy.trace.roles import Role
+from gpuwhy.trace.units import duration
+
+_LOOP_TURNS = 3
+_ADVICE: dict[Dialect, Advice] = {
+    "cuda": Advice(
+        "Allocate once before the loop, or use cudaMallocAsync and cudaFreeAsync.",
+        "for (...) { cudaMalloc(&p, n); use(p); cudaFree(p); }",
+        "cudaMalloc(&p, n); for (...) { use(p); } cudaFree(p);",
+    ),
+    "torch": Advice(
+        "Let the caching allocator keep its memory. For varying shapes, set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",
+        "for x in data: step(x); torch.cuda.empty_cache()",
+        "for x in data: step(x)",
+    ),
+    "cupy": Advice(
+        "Let the memory pool keep its blocks.",
+        "for x in data: step(x); pool.free_all_blocks()",
+        "for x in data: step(x)",
+    ),
+}
+
+
+def detect(case: Case) -> Problem | None:
+    graph, program = case.graph, case.program
+    launched = np.cumsum(program.own_activity != NULL)
+    amid_work = (launched > 0) & (launched < launched.max(initial=0)) | (case.scope.kind != "trace")
+    calls = np.flatnonzero(case.calls & program.has_role(Role.ALLOCATE, Role.FREE) & amid_work & (graph.startup == 0))
+    if not len(calls):
+        return None
+    frees = calls[program.role[calls] == Role.FREE]
+    evidence = f"A call takes {duration(graph.overhead[calls].mean())} on average."
+    if graph.waiting[frees].any():
+        evidence += f" Freeing also waits {duration(graph.waiting[frees].mean())} for the GPU."
+    return Problem(
+        title=f"Memory is allocated{' and freed' if len(frees) else ''} in a loop ({case.often(len(calls), 'call')})",
+        evidence=evidence,
+        advice=_ADVICE,
+        assumption="the buffers can be kept and used again",
+        calls=calls,
+        worst=case.longest(calls),
+        edit=lambda plan: plan.remove_calls(calls),
+        # Without frees, a whole trace shows a program's buffers being set up, or a pool growing.
+        is_plausible=len(np.unique(launched[frees if case.scope.kind == "trace" else calls])) >= _LOOP_TURNS,
+    )

@@ -1,0 +1,123 @@
+"""What every detector is given, and what it returns."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, wraps
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+
+from gpuwhy.causes.graph import Graph
+from gpuwhy.causes.program import Program
+from gpuwhy.causes.scope import Scope
+from gpuwhy.replay.predict import Edit, Replayer
+from gpuwhy.trace.arrays import NULL, Array, Intervals, median, sum_by
+from gpuwhy.trace.roles import SUBMITS, SYNCS
+from gpuwhy.trace.units import counted, duration
+
+Dialect = Literal["cuda", "torch", "cupy"]
+T = TypeVar("T")
+DEFAULT_STREAMS = 3
+
+
+@dataclass(frozen=True)
+class Advice:
+    text: str
+    before: str
+    after: str
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A problem before its saving is known. `calls` are where it shows, and `worst` is the one to look at first."""
+
+    title: str
+    evidence: str
+    advice: Mapping[Dialect, Advice]  # "cuda" serves for the dialects left out
+    assumption: str
+    calls: Array
+    worst: int
+    edit: Edit | None
+    where: str | None = None  # where the calls' own place would mislead
+    is_plausible: bool = True  # False: its edit can be asked for, but a report does not propose it
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    scope: Scope
+    replayer: Replayer
+    streams: int = DEFAULT_STREAMS
+    memory: dict[object, Any] = field(default_factory=dict)
+
+    @property
+    def graph(self) -> Graph:
+        return self.scope.graph
+
+    @property
+    def program(self) -> Program:
+        return self.scope.graph.program
+
+    @cached_property
+    def calls(self) -> Array:
+        """The calls in scope that did something."""
+        mask: Array = self.scope.calls & self.program.is_outermost & ~self.program.captured
+        return mask
+
+    @cached_property
+    def closing_syncs(self) -> Array:
+        """The syncs after an instance's last launch. A range that ended in a wait for its work still ends there."""
+        program, scope = self.program, self.scope
+        closing = np.zeros(len(program.calls), bool)
+        if scope.kind == "steps":
+            return closing
+        submits = np.flatnonzero(program.has_role(*SUBMITS)[scope.members])
+        last = np.append(NULL, submits)[np.searchsorted(submits, scope.stop)]
+        size, ones = len(scope.members) + 1, np.ones(len(scope))
+        depth = np.cumsum(sum_by(np.maximum(last + 1, scope.first), ones, size) - sum_by(scope.stop, ones, size))
+        closing[scope.members] = depth[:-1] > 0
+        mask: Array = closing & (program.has_role(*SYNCS) | (self.graph.poll_ended_by != NULL))
+        return mask
+
+    @cached_property
+    def gpu_busy(self) -> Intervals:
+        activities = self.program.activities
+        return Intervals(activities.start[self.scope.gpu_work], activities.end[self.scope.gpu_work])
+
+    @cached_property
+    def dialect(self) -> Dialect:
+        names = [self.program.strings[name] for name in np.unique(self.program.activities.name)]
+        if self.program.trace.origin.tracer == "torch" or any("at::" in name for name in names):
+            return "torch"
+        return "cupy" if any(name.startswith("cupy_") for name in names) else "cuda"
+
+    def often(self, count: int, noun: str, plural: str = "") -> str:
+        """As in "10 copies a step"."""
+        instances = len(self.scope)
+        if instances == 1 or count < instances:
+            return counted(count, noun, plural)
+        return f"{counted(round(count / instances), noun, plural)} a {'step' if self.scope.kind == 'steps' else 'pass'}"
+
+    def longest(self, calls: Array) -> int:
+        return int(calls[np.argmax(self.program.calls.duration[calls])])
+
+    def stall_evidence(self, waits: Array) -> str:
+        """For calls that drain the GPU: how long they wait, and how long it has nothing to do afterwards."""
+        busy, end = self.gpu_busy, self.program.calls.end[waits]
+        following = np.searchsorted(busy.start, end)
+        resumes = (following < len(busy.start)) & (busy.holding(end) == NULL)
+        idle = median(busy.start[following[resumes]] - end[resumes])
+        waited = f"waits {duration(self.graph.waiting[waits].mean())} on average"
+        return f"{waited}; the GPU then idles {duration(idle)}" if idle else waited
+
+
+def once(compute: Callable[[Case], T]) -> Callable[[Case], T]:
+    """Detectors consult one another, since a call belongs to its most specific kind. This keeps each answer."""
+
+    @wraps(compute)
+    def remembered(case: Case) -> T:
+        if compute not in case.memory:
+            case.memory[compute] = compute(case)
+        answer: T = case.memory[compute]
+        return answer
+
+    return remembered

@@ -1,0 +1,60 @@
+"""Context creation, module loading, compilation and first launches."""
+
+import numpy as np
+
+from gpuwhy.causes.stalls import context_creations
+from gpuwhy.findings.case import Advice, Case, Dialect, Problem
+from gpuwhy.replay.plan import Plan
+from gpuwhy.trace.arrays import NULL, median
+from gpuwhy.trace.roles import Role
+from gpuwhy.trace.units import counted, duration
+
+_TEXT = "It is paid once in a process. Warm up before timing, and keep the process alive."
+_ADVICE: dict[Dialect, Advice] = {
+    "cuda": Advice(_TEXT, "start_timer(); step();", "step(); cudaDeviceSynchronize(); start_timer(); step();"),
+    "torch": Advice(_TEXT, "start_timer(); step()", "step(); torch.cuda.synchronize(); start_timer(); step()"),
+    "cupy": Advice(_TEXT, "start_timer(); step()", "step(); cupy.cuda.Device().synchronize(); start_timer(); step()"),
+}
+
+
+def detect(case: Case) -> Problem | None:
+    graph, program, startup = case.graph, case.program, case.graph.startup
+    cold = case.scope.calls & (startup > 0)
+    calls = np.flatnonzero(cold)
+    if not len(calls):
+        return None
+    context = cold & context_creations(program)
+    launches = program.has_role(Role.LAUNCH, Role.GRAPH_LAUNCH) & (program.own_activity != NULL)
+    first, loading = cold & launches & ~context, cold & ~launches & ~context
+    parts = [
+        f"{name} {duration(startup[rows].sum())}"
+        for name, rows in (("context creation", context), ("loading code", loading))
+        if rows.any()
+    ]
+    if first.any():
+        warm = graph.overhead[launches & ~cold]
+        against = f", against {duration(median(warm))} warm" if len(warm) else ""
+        parts.append(
+            f"{counted(first.sum(), 'first launch', 'first launches')} of {duration(graph.overhead[first].mean())}{against}"
+        )
+
+    def edit(plan: Plan) -> None:
+        plan.set_overheads(calls, plan.overheads(calls) - startup[calls])
+        # In a blocking copy, it comes before the transfer.
+        copies = calls[graph.blocks_on_copy[calls]]
+        staging = np.flatnonzero(
+            plan.out_of(copies) & plan.into(graph.nodes.activity_start(program.own_activity[copies]))
+        )
+        plan.lag[staging] = np.maximum(plan.lag[staging] - startup[plan.edges.source[staging]], 0)
+
+    evidence = "; ".join(parts)
+    return Problem(
+        title="Cold start",
+        evidence=f"{evidence[0].upper()}{evidence[1:]}.",
+        advice=_ADVICE,
+        assumption="only the steady state matters",
+        calls=calls,
+        worst=int(np.argmax(startup * cold)),
+        edit=edit,
+        where="",
+    )

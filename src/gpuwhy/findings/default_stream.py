@@ -1,0 +1,40 @@
+"""The legacy default stream makes the other streams take turns."""
+
+import numpy as np
+
+from gpuwhy.causes.edges import Edge
+from gpuwhy.findings.case import Advice, Case, Dialect, Problem
+from gpuwhy.trace.arrays import NULL
+
+_ADVICE: dict[Dialect, Advice] = {
+    "cuda": Advice(
+        "Create the streams non-blocking, or give the default stream's work a stream of its own.",
+        "cudaStreamCreate(&stream);",
+        "cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);",
+    ),
+    "cupy": Advice(
+        "Create the streams non-blocking.",
+        "stream = cupy.cuda.Stream()",
+        "stream = cupy.cuda.Stream(non_blocking=True)",
+    ),
+}
+
+
+def detect(case: Case) -> Problem | None:
+    graph, program = case.graph, case.program
+    activities = np.flatnonzero(case.scope.activities & (program.launcher != NULL))
+    _, via, _ = graph.through_markers(graph.nodes.activity_start(activities))
+    held = activities[via == Edge.DEFAULT_STREAM]
+    if not len(held):
+        return None
+    calls = program.launcher[held]
+    return Problem(
+        title="The default stream makes the other streams take turns",
+        evidence=f"{case.often(len(held), 'activity', 'activities')} in {len(np.unique(program.stream[held]))} "
+        "streams waited only because the legacy default stream orders itself against blocking streams.",
+        advice=_ADVICE,
+        assumption="no result passes between the default stream and the others without an event",
+        calls=calls,
+        worst=int(calls[np.argmax(program.activities.start[held] - program.calls.end[calls])]),
+        edit=lambda plan: plan.drop(plan.of_kind(Edge.DEFAULT_STREAM)),
+    )

@@ -1,0 +1,63 @@
+"""A sync in a loop, which lets the GPU run dry."""
+
+import numpy as np
+
+from gpuwhy.causes.edges import Edge
+from gpuwhy.causes.limits import STREAM_GAP_NS
+from gpuwhy.findings import device_sync, pageable_copy, readback
+from gpuwhy.findings.case import Advice, Case, Dialect, Problem
+from gpuwhy.findings.copies import syncs_after
+from gpuwhy.replay.plan import Lean, Plan
+from gpuwhy.trace.arrays import NULL, first_at_or_after, take
+from gpuwhy.trace.names import plain_function
+from gpuwhy.trace.roles import SYNCS, Role
+from gpuwhy.trace.schema import Direction
+
+_TEXT = "Work in one stream runs in order without it, so wait once, after the loop."
+_ADVICE: dict[Dialect, Advice] = {
+    "cuda": Advice(
+        _TEXT,
+        "for (...) { launch(stream); cudaStreamSynchronize(stream); }",
+        "for (...) { launch(stream); }  cudaStreamSynchronize(stream);",
+    ),
+    "torch": Advice(
+        f"{_TEXT} An upload without non_blocking=True syncs too.",
+        "for x in data: step(x.cuda()); torch.cuda.synchronize()",
+        "for x in data: step(x.cuda(non_blocking=True))",
+    ),
+    "cupy": Advice(_TEXT, "for x in data: step(x); stream.synchronize()", "for x in data: step(x)"),
+}
+
+
+def detect(case: Case) -> Problem | None:
+    graph, program = case.graph, case.program
+    of_copies = readback.downloads(case) | pageable_copy.pageable_copies(case)
+    taken = syncs_after(case, of_copies) | of_copies | device_sync.device_syncs(case) | case.closing_syncs
+    ends_a_poll = graph.poll_ended_by == np.arange(len(program.calls))
+    # A plain upload waits for its stream just as a sync does.
+    plain_upload = program.has_role(Role.COPY) & (program.per_call(program.activities.direction) == Direction.UPLOAD)
+    syncs = np.flatnonzero(case.calls & ~taken & (program.has_role(*SYNCS) | ends_a_poll | plain_upload))
+    waits = syncs[graph.waiting[syncs] > 0]
+    if not len(waits):
+        return None
+    launches = np.flatnonzero(program.own_activity != NULL)
+    following = take(launches, first_at_or_after(program.thread[launches], launches, program.thread[syncs], syncs + 1))
+    next_work = graph.nodes.activity_start(take(program.own_activity, following))
+
+    def edit(plan: Plan) -> None:
+        plan.stop_waiting(syncs[plain_upload[syncs]])
+        plan.remove_calls(syncs[~plain_upload[syncs]])
+        if plan.lean is Lean.SLOW:  # the sync ordered two streams, and an event has to do so now
+            plan.add(graph.released_by[syncs], next_work, Edge.EVENT, STREAM_GAP_NS)
+
+    worst = case.longest(waits)
+    return Problem(
+        title=f"Syncs in a loop let the GPU run dry ({case.often(len(syncs), 'sync')})",
+        evidence=f"{plain_function(program.strings[program.calls.name[worst]])} {case.stall_evidence(waits)}.",
+        advice=_ADVICE,
+        assumption="neither the host nor another stream needs the results sooner",
+        calls=waits,
+        worst=worst,
+        edit=edit,
+        is_plausible=len(waits) > 1,
+    )

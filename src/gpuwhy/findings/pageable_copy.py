@@ -1,0 +1,65 @@
+"""Copies of pageable memory, which block their caller and crawl."""
+
+import numpy as np
+
+from gpuwhy.causes.limits import SMALL_COPY_BYTES
+from gpuwhy.findings import readback
+from gpuwhy.findings.case import Advice, Case, Dialect, Problem, once
+from gpuwhy.findings.copies import pin, syncs_after
+from gpuwhy.replay.plan import Plan
+from gpuwhy.trace.arrays import Array, median
+from gpuwhy.trace.roles import Role
+from gpuwhy.trace.schema import Memory
+from gpuwhy.trace.units import duration, size
+
+_ADVICE: dict[Dialect, Advice] = {
+    "cuda": Advice(
+        "Allocate the host buffers pinned, once, and copy with cudaMemcpyAsync.",
+        "float* host = (float*)malloc(bytes);",
+        "float* host; cudaMallocHost(&host, bytes);",
+    ),
+    "torch": Advice(
+        "Pin the host tensors, with pin_memory=True in a DataLoader, and copy without blocking.",
+        'x = batch.to("cuda")',
+        'x = pinned_batch.to("cuda", non_blocking=True)',
+    ),
+    "cupy": Advice(
+        "Fill a pinned array and copy from that.",
+        "host = numpy.empty(shape, dtype)",
+        "host = cupyx.empty_pinned(shape, dtype)",
+    ),
+}
+
+
+@once
+def pageable_copies(case: Case) -> Array:
+    program = case.program
+    large = (program.host_memory() == Memory.PAGEABLE) & (program.activities.bytes > SMALL_COPY_BYTES)
+    copies = case.calls & program.has_role(Role.COPY, Role.ASYNC_COPY) & program.per_call(large, False)
+    mask: Array = copies & ~readback.downloads(case)
+    return mask
+
+
+def detect(case: Case) -> Problem | None:
+    program, calls = case.program, np.flatnonzero(pageable_copies(case))
+    if not len(calls):
+        return None
+    syncs = np.flatnonzero(syncs_after(case, pageable_copies(case)) & ~case.closing_syncs)
+
+    def edit(plan: Plan) -> None:
+        plan.stop_waiting(calls)
+        plan.remove_calls(syncs)
+        pin(plan, calls)
+
+    copies = program.activities.rows(program.own_activity[calls])
+    speed = copies.bytes.sum() / max(copies.duration.sum(), 1)
+    return Problem(
+        title=f"Copies of pageable memory block and crawl ({case.often(len(calls), 'copy', 'copies')})",
+        evidence=f"A copy of {size(median(copies.bytes))} holds the host for "
+        f"{duration(median(program.calls.duration[calls]))}; they run at {speed:.1f} GB/s.",
+        advice=_ADVICE,
+        assumption=f"{case.replayer.machine.link_assumption()}, and the host leaves the buffer alone meanwhile",
+        calls=calls,
+        worst=case.longest(calls),
+        edit=edit,
+    )

@@ -1,0 +1,101 @@
+"""Runs every detector, predicts what each fix saves, and keeps what is worth saying."""
+
+from dataclasses import dataclass
+
+from gpuwhy.causes.lookup import event_id
+from gpuwhy.findings.case import Case, Problem
+from gpuwhy.findings.kinds import ALWAYS_LISTED, DETECTORS
+from gpuwhy.findings.location import place_of_calls
+
+WORTH_FIXING = 0.02
+_WORTH_FIXING_AFTERWARDS = 0.05
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One problem, however often it repeats. Times are totals over what `baseline_ns` covers."""
+
+    kind: str
+    saving_ns: int
+    low_ns: int
+    high_ns: int
+    saving_after_others_ns: int
+    baseline_ns: int
+    instances: int
+    is_minor: bool
+    title: str
+    evidence: str
+    where: str | None
+    count: int
+    event: str
+    advice: str
+    before: str
+    after: str
+    assumption: str
+
+
+@dataclass(frozen=True)
+class Ranking:
+    findings: tuple[Finding, ...]
+    saving_together_ns: int
+
+
+def rank(case: Case, whole: Case) -> Ranking:
+    """`whole` is the scope asked for, and `case` its steady state where it has one."""
+    problems = {kind: found for kind, detect in DETECTORS.items() if (found := detect(case)) and found.is_plausible}
+    if case is not whole:
+        problems.pop("cold-start", None)
+    wall = case.replayer.wall
+    baseline = wall(case.scope, [])
+
+    def wall_with(kinds: set[str]) -> int:
+        return wall(case.scope, [problem.edit for kind, problem in problems.items() if kind in kinds and problem.edit])
+
+    alone = {kind: wall_with({kind}) for kind in problems}
+    worthwhile = {kind for kind in problems if baseline - alone[kind] >= WORTH_FIXING * baseline > 0}
+    # One problem can hide another: a pageable copy blocks whatever stream it is in.
+    candidates = worthwhile | (set(problems) - set(ALWAYS_LISTED))
+    together = (
+        wall_with(candidates) if len(candidates) > 1 else min((alone[kind] for kind in candidates), default=baseline)
+    )
+    afterwards = {kind: wall_with(candidates - {kind}) - together for kind in candidates}
+    kept = worthwhile | {kind for kind in candidates if afterwards[kind] >= _WORTH_FIXING_AFTERWARDS * together > 0}
+    if kept != candidates:
+        together = wall_with(kept)
+
+    listed = [kind for kind in problems if kind in kept or kind in ALWAYS_LISTED]
+    findings = [
+        _finding(case, kind, problems[kind], alone[kind], afterwards.get(kind), kind not in kept) for kind in listed
+    ]
+    findings.sort(key=lambda finding: (-finding.saving_ns, -finding.saving_after_others_ns))
+    for kind in reversed(ALWAYS_LISTED) if case is not whole else ():
+        if kind not in listed and (problem := DETECTORS[kind](whole)):
+            findings.append(_finding(whole, kind, problem, None, None, is_minor=True))
+    return Ranking(tuple(findings), max(baseline - together, 0))
+
+
+def _finding(
+    case: Case, kind: str, problem: Problem, wall: int | None, afterwards: int | None, is_minor: bool
+) -> Finding:
+    prediction = case.replayer.predict(case.scope, [problem.edit] if problem.edit else [], wall)
+    advice = problem.advice.get(case.dialect, problem.advice["cuda"])
+    saving = max(prediction.saving_ns, 0)
+    return Finding(
+        kind=kind,
+        saving_ns=saving,
+        low_ns=max(prediction.saving_low_ns, 0),
+        high_ns=max(prediction.saving_high_ns, 0),
+        saving_after_others_ns=saving if afterwards is None else max(afterwards, 0),
+        baseline_ns=prediction.baseline_ns,
+        instances=len(case.scope),
+        is_minor=is_minor,
+        title=problem.title,
+        evidence=problem.evidence,
+        where=(place_of_calls(case, problem.calls) if problem.where is None else problem.where) or None,
+        count=len(problem.calls),
+        event=event_id(case.program, problem.worst),
+        advice=advice.text,
+        before=advice.before,
+        after=advice.after,
+        assumption=problem.assumption,
+    )

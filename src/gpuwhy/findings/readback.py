@@ -1,0 +1,59 @@
+"""A download that the host waits for."""
+
+import numpy as np
+
+from gpuwhy.causes.limits import SMALL_COPY_BYTES
+from gpuwhy.findings.case import Advice, Case, Dialect, Problem, once
+from gpuwhy.findings.copies import copy_of_sync, pin, syncs_after
+from gpuwhy.replay.plan import Plan
+from gpuwhy.trace.arrays import NULL, Array, mask_of, median
+from gpuwhy.trace.roles import Role
+from gpuwhy.trace.schema import Direction
+from gpuwhy.trace.units import size
+
+_ADVICE: dict[Dialect, Advice] = {
+    "cuda": Advice(
+        "Download asynchronously into pinned memory, and wait once, when the value is needed.",
+        "cudaMemcpy(&value, d_value, size, cudaMemcpyDeviceToHost);",
+        "cudaMemcpyAsync(&pinned[step], d_value, size, cudaMemcpyDeviceToHost, stream);",
+    ),
+    "torch": Advice("Keep the value on the GPU and read it once.", "total += loss.item()", "total += loss.detach()"),
+    "cupy": Advice("Keep the value on the GPU and read it once.", "total += float(x.sum())", "total += x.sum()"),
+}
+
+
+@once
+def downloads(case: Case) -> Array:
+    program, paired = case.program, copy_of_sync(case)
+    # A large asynchronous download that blocks does so only because its memory is pageable.
+    meant_to_wait = program.has_role(Role.COPY) | (program.per_call(program.activities.bytes) <= SMALL_COPY_BYTES)
+    awaited = case.graph.blocks_on_copy & meant_to_wait | mask_of(paired[paired != NULL], len(paired))
+    mask: Array = case.calls & (program.per_call(program.activities.direction) == Direction.DOWNLOAD) & awaited
+    return mask
+
+
+def detect(case: Case) -> Problem | None:
+    copies, syncs = np.flatnonzero(downloads(case)), np.flatnonzero(syncs_after(case, downloads(case)))
+    if not len(copies):
+        return None
+    waits = np.concatenate([np.setdiff1d(copies, copy_of_sync(case)[syncs]), syncs])
+    waiting = case.graph.waiting
+    paired = copy_of_sync(case)[waits]
+    waits = np.where((paired != NULL) & (waiting[paired] > waiting[waits]), paired, waits)
+
+    def edit(plan: Plan) -> None:
+        plan.stop_waiting(copies)
+        plan.remove_calls(syncs)
+        pin(plan, copies)
+
+    typical = size(median(case.program.per_call(case.program.activities.bytes)[copies]))
+    return Problem(
+        title=f"Reading results back stalls the GPU ({case.often(len(copies), 'download')})",
+        evidence=f"A download of {typical} {case.stall_evidence(waits)}.",
+        advice=_ADVICE,
+        assumption="the host does not need the value sooner",
+        calls=copies,
+        worst=case.longest(waits),
+        edit=edit,
+        is_plausible=len(copies) > 1,  # a program has to fetch its result once
+    )

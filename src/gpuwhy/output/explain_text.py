@@ -1,0 +1,147 @@
+"""Explanations of calls and activities."""
+
+from gpuwhy.answers.common import NamedTime
+from gpuwhy.answers.explain_activity import ActivityExplanation, Hold
+from gpuwhy.answers.explain_call import CallExplanation
+from gpuwhy.output.page import Page, command
+from gpuwhy.trace.names import bare_kernel, short_name
+from gpuwhy.trace.units import counted, duration, percent, size
+
+_NAMES_SHOWN = 4
+_WHY_IT_WAITS = {
+    "blocking_copy": "A plain copy first waits for the work queued before it.",
+    "pageable_copy": "An async copy of pageable memory still waits for the work queued before it.",
+    "device_sync": "It waits for every stream of the device.",
+    "stream_sync": "It waits for the work queued in its stream.",
+    "event_sync": "It waits for the work queued before its event was recorded.",
+    "polling": "These queries poll until the work is done.",
+    "free": "Freeing memory first waits for the whole device.",
+    "teardown": "Unloading or destroying first waits for the whole device.",
+    "queue_full": "The launch queue was full, so it waited for the GPU to make room.",
+}
+_HELD_BY = {
+    "host": "the host, which had not launched it yet",
+    "stream": "its stream, behind {}",
+    "event": "an event, behind {}",
+    "default_stream": "the legacy default stream, behind {}",
+    "host_function": "a host function in its stream",
+    "graph": "its graph, behind {}",
+    "copy_engine": "a busy copy engine, behind {}",
+    "multiprocessors": "a full device, behind {}",
+    "unknown": "something that the trace does not show",
+}
+
+
+def show_explanation(
+    page: Page, result: CallExplanation | ActivityExplanation, file: str, range_name: str | None
+) -> None:
+    if isinstance(result, ActivityExplanation):
+        _activity(page, result)
+        subject = result.most_delayed
+    else:
+        _call(page, result)
+        if result.launched:
+            page.line()
+            _activity(page, result.launched)
+        behind = [hold.behind for hold in result.launched.held_by if hold.behind] if result.launched else []
+        names = [item.name for item in result.waited_for[:1]] or behind
+        subject = bare_kernel(names[0]) if names else result.longest if result.calls > 1 else None
+    if subject:
+        page.next(command("explain", file, range_name, subject))
+
+
+def _by_name(items: tuple[NamedTime, ...], prefix: str) -> list[tuple[str, int]]:
+    rows = [(f"{prefix}{short_name(item.name, 60)}", item.ns) for item in items[:_NAMES_SHOWN]]
+    rest = items[_NAMES_SHOWN:]
+    return rows + [(f"{prefix}{counted(len(rest), 'other')}", sum(item.ns for item in rest))] * bool(rest)
+
+
+def _call(page: Page, call: CallExplanation) -> None:
+    each = f", {duration(call.total_ns / call.calls)} each" if call.calls > 1 else ""
+    page.paragraph(f"{call.name}: {counted(call.calls, 'call')}, {duration(call.total_ns)}{each}", style="bold")
+    between = call.waiting_ns - sum(item.ns for item in call.waited_for)
+    parts = [
+        *_by_name(call.waited_for, "waiting for "),
+        (
+            "waiting between those" if call.waited_for else "waiting for other threads",
+            between if 200 * between > call.total_ns else 0,
+        ),
+        ("its own transfer", call.transfer_ns),
+        ("start-up", call.startup_ns),
+        ("the tracer's stalls", call.tracing_ns),
+        ("unexplained", call.unexplained_ns),
+        ("overhead", call.overhead_ns - call.startup_ns - call.tracing_ns - call.unexplained_ns),
+    ]
+    page.table([(name, duration(time), percent(time, call.total_ns)) for name, time in parts if time > 0], "<>>")
+    page.line()
+    if call.wait_reason:
+        page.paragraph(_WHY_IT_WAITS[call.wait_reason] + " (Inferred from the timestamps.)" * call.inferred)
+    page.paragraph(_what_to_quote(call))
+
+
+def _what_to_quote(call: CallExplanation) -> str:
+    def each(ns: int) -> str:
+        return duration(ns / call.calls)
+
+    quotes = []
+    if call.gpu_work:
+        only = short_name(call.gpu_work[0].name) if len(call.gpu_work) == 1 else "the work that it launches"
+        quotes.append(
+            f"{each(call.gpu_ns)} as {'the transfer' if call.gpu_work[0].name.startswith('memcpy') else f'the GPU time of {only}'}"
+        )
+    if call.waited_for:
+        waited = (
+            f"the wait for {short_name(call.waited_for[0].name)}"
+            if len(call.waited_for) == 1
+            else "the wait for earlier work"
+        )
+        quotes.append(f"{each(call.waiting_ns)} as {waited}")
+    quotes.append(f"{duration(call.typical_overhead_ns)} as {'a typical' if call.calls > 1 else 'the'} call's own cost")
+    listed = f"{', '.join(quotes[:-1])} and {quotes[-1]}" if len(quotes) > 1 else quotes[0]
+    text = f"{'Per call, quote' if call.calls > 1 else 'Quote'} {listed}."
+    if call.waited_for or call.transfer_ns:
+        return f"{text} The call's time includes GPU time, so never add the two."
+    return f"{text} The call does not wait for that work." if call.gpu_work else text
+
+
+def _held_row(hold: Hold) -> tuple[str, str, str]:
+    cause = _HELD_BY[hold.cause].format(short_name(hold.behind or "")) + " (inferred)" * (
+        hold.inferred and hold.cause != "unknown"
+    )
+    delay = f"started {duration(hold.ns / hold.count)} after the call began" if hold.ns else ""
+    if 10 * hold.unexplained_ns > hold.ns > 0:
+        delay += f", {duration(hold.unexplained_ns / hold.count)} of it unexplained"
+    return f"{hold.count:,} ×", cause, delay
+
+
+def _activity(page: Page, work: ActivityExplanation) -> None:
+    name = short_name(work.name, 70) if len(work.matched) < 2 else f"{len(work.matched)} matching names"
+    place = "on the host" if work.kind == "host_function" else "on the GPU"
+    streams = f"stream {work.streams[0]}" if len(work.streams) == 1 else f"{len(work.streams)} streams"
+    page.paragraph(
+        f"{name}: {counted(work.count, 'run')} in {streams}, {duration(work.total_ns)} {place}", style="bold"
+    )
+    if len(work.matched) > 1:
+        page.table([(label, duration(time)) for label, time in _by_name(work.matched, "")], "<>")
+    facts = []
+    if work.count > 1:
+        facts.append(f"Typically {duration(work.median_ns)}, from {duration(work.min_ns)} to {duration(work.max_ns)}.")
+    if work.inferred:
+        facts.append("The file has no record of when it ran: these are the gaps that it left in its stream.")
+    if work.bytes is not None and work.total_ns:
+        slowed = ", from or to pageable memory" if work.pageable else ""
+        facts.append(
+            f"{size(work.bytes / work.count)}{' each' * (work.count > 1)} at {work.bytes / work.total_ns:.3g} GB/s{slowed}."
+        )
+    if work.device_share:
+        facts.append(f"Its grid fills {percent(work.device_share, 1)} of the device.")
+    if work.critical_ns:
+        stopping = ", with the stream's stopping and starting" if work.kind == "host_function" else ""
+        facts.append(
+            f"{duration(work.critical_ns)} is on the critical path{stopping}: {percent(work.critical_ns, work.wall_ns)} of the wall time."
+        )
+    else:
+        facts.append("It is not on the critical path, so a faster one would gain nothing.")
+    page.paragraph(" ".join(facts), "  ")
+    page.heading("What held its start back")
+    page.table([_held_row(hold) for hold in work.held_by], "><<")

@@ -1,0 +1,184 @@
+"""The report: the verdict first, one screen long, and the next command last."""
+
+import re
+import shlex
+from collections import Counter
+from itertools import zip_longest
+
+from gpuwhy.answers.report import Report
+from gpuwhy.findings.ranking import Finding
+from gpuwhy.output.page import Page, aligned, command
+from gpuwhy.output.path_text import limit_phrase, show_path
+from gpuwhy.trace.names import bare_kernel, plain_function, short_name
+from gpuwhy.trace.units import counted, duration, percent
+
+_FINDINGS_SHOWN = 3
+_ROWS_SHOWN = 4
+_NOTABLE_TRACING = 0.05
+_NOTHING = 0.005
+
+
+def show_report(page: Page, report: Report, file: str, everything: bool = False) -> None:
+    steady = report.scope.steady_state
+    instances, unit = (steady.steps, " a step") if steady else (report.scope.instances, " a pass")
+    unit = unit if instances > 1 else ""
+    _verdict(page, report, instances, unit)
+    if report.wall_ns:
+        page.heading(f"Where the time{' of' + unit if unit else ''} went (critical path)")
+        show_path(page, steady.critical_path if steady else report.critical_path, instances)
+    if report.activities:
+        _findings(page, report, instances, unit, everything)
+        _kernels(page, report, instances)
+    if report.api_calls or report.activities:
+        _tables(page, report, everything)
+    if report.quality:
+        page.heading("Trace quality")
+        for damage in report.quality:
+            page.paragraph(f"{damage.meaning} ({damage.count:,}).", "  ", "yellow")
+    if commands := _next_commands(report, file):
+        page.next(*commands)
+
+
+def _verdict(page: Page, report: Report, instances: int, unit: str) -> None:
+    scope, steady = report.scope, report.scope.steady_state
+    name = scope.range if scope.range is not None else report.program or "trace"
+    wall, busy = (steady.wall_ns, steady.gpu_busy_ns) if steady else (report.wall_ns, report.gpu_busy_ns)
+    if instances > 1:
+        length = f"{instances:,} {'steps' if steady else 'passes'}, {duration(wall / instances)} each"
+    else:
+        length = duration(wall)
+    if not report.activities:
+        page.paragraph(f"{name}: {length}, {counted(report.counts.api_calls, 'API call')}, no GPU work", style="bold")
+        if report.tracer == "torch" and not report.counts.api_calls and scope.range is None:
+            page.paragraph(
+                "To record the GPU, add ProfilerActivity.CUDA to the profiler's activities, or use `gpuwhy run`."
+            )
+        return
+    gpus = max(len(report.devices), 1)
+    page.paragraph(
+        f"{name}: {length}, {'GPU' if gpus == 1 else 'GPUs'} busy {percent(busy, wall * gpus)}", style="bold"
+    )
+    facts = [
+        ", ".join(f"{count} × {model}" if count > 1 else model for model, count in Counter(report.devices).items())
+    ]
+    if steady:
+        facts.append(f"the steady state is {percent(wall, report.wall_ns)} of the trace's {duration(report.wall_ns)}")
+    if wall - report.baseline_ns > _NOTABLE_TRACING * wall:
+        source = "calibrated" if report.tracing_cost_source == "calibration" else "typical"
+        facts.append(f"about {duration(report.baseline_ns / instances)}{unit} without tracing, at its {source} cost")
+    facts += [f"{setting}={value}" for setting, value in report.settings.items()]
+    page.paragraph("; ".join(filter(None, facts)), style="dim")
+
+
+def _saving(finding: Finding, unit: str) -> str:
+    saving, low, high, afterwards = (
+        duration(ns / finding.instances)
+        for ns in (finding.saving_ns, finding.low_ns, finding.high_ns, finding.saving_after_others_ns)
+    )
+    if 4 * finding.saving_ns < finding.saving_after_others_ns:
+        return f"Saves {afterwards}{unit} once the others are fixed, and little before."
+    return f"Saves {saving}{unit} ({percent(finding.saving_ns, finding.baseline_ns)}), {low} to {high}."
+
+
+def _findings(page: Page, report: Report, instances: int, unit: str, everything: bool) -> None:
+    major = [finding for finding in report.findings if not finding.is_minor]
+    page.heading("What to fix" if major else "Nothing to fix")
+    if not major:
+        wall = report.scope.steady_state.wall_ns if report.scope.steady_state else report.wall_ns
+        page.paragraph(f"The limit is {limit_phrase(report.limit, wall)}.", "  ")
+    for number, finding in enumerate(major, start=1):
+        page.paragraph(f"{finding.title}  [{finding.kind}]", f"  {number}. ", "bold")
+        page.paragraph(_saving(finding, unit), "     ", "green")
+        if everything or number <= _FINDINGS_SHOWN:
+            _details(page, finding, with_code=everything or number == 1)
+    if len(major) > 1:
+        saving = report.saving_together_ns
+        page.paragraph(
+            f"All together save {duration(saving / instances)}{unit} ({percent(saving, report.baseline_ns)}), "
+            f"leaving {duration((report.baseline_ns - saving) / instances)}.",
+            "  ",
+            "green",
+        )
+    if minor := [finding for finding in report.findings if finding.is_minor]:
+        page.heading("Also seen")
+        for finding in minor:
+            page.paragraph(f"{finding.title}. {finding.evidence}", "  ")
+            if everything:
+                page.paragraph(finding.advice, "    ")
+
+
+def _details(page: Page, finding: Finding, with_code: bool) -> None:
+    page.paragraph(f"{f'At {finding.where}. ' if finding.where else ''}{finding.evidence}", "     ")
+    page.paragraph(f"{finding.advice} Assumes {finding.assumption}.", "     ")
+    if with_code:
+        page.line(f"     - {finding.before}", "red")
+        page.line(f"     + {finding.after}", "green")
+
+
+def _kernels(page: Page, report: Report, instances: int) -> None:
+    if not report.kernel_gains:
+        return
+    page.heading("The most that a faster kernel can save")
+    rows = []
+    for gain in report.kernel_gains:
+        saving = f"{duration(gain.most_saving_ns / instances)} ({percent(gain.most_saving_ns, report.baseline_ns)})"
+        hint = "FP32; could use tensor cores" if gain.could_use_tensor_cores else ""
+        rows.append(
+            (
+                short_name(gain.name, page.width - 56),
+                saving if gain.most_saving_ns > _NOTHING * report.baseline_ns else "nothing",
+                hint,
+            )
+        )
+    page.table(rows, "<><")
+
+
+def _tables(page: Page, report: Report, everything: bool) -> None:
+    shown = None if everything else _ROWS_SHOWN
+    calls = [("API call", "calls", "own", "blocked")] + [
+        (
+            short_name(call.name, 26),
+            f"{call.calls:,}",
+            duration(call.overhead_ns),
+            duration(blocked) if blocked else "-",
+        )
+        for call in report.api_calls[:shown]
+        for blocked in [call.waiting_ns + call.transfer_ns]
+    ]
+    left = aligned(calls, "<>>>")
+    room = page.width - len(left[0]) - 27
+    side_by_side = room >= 24
+    work = [("GPU activity", "count", "time")] + [
+        (
+            short_name(total.name, room if side_by_side else page.width - 24) + " (inferred)" * total.inferred,
+            f"{total.count:,}",
+            duration(total.ns),
+        )
+        for total in report.activities[:shown]
+    ]
+    right = aligned(work, "<>>") if report.activities else []
+    covers = (
+        "the whole trace" if report.scope.range is None else "all passes" if report.scope.instances > 1 else "the range"
+    )
+    page.heading(f"Totals for {covers} (blocked time is the GPU's; do not add it)")
+    if side_by_side:
+        page.table(
+            [(call, "", activity) for call, activity in zip_longest(left, right, fillvalue="")], "<<<", has_header=True
+        )
+    else:
+        for table in (left, right):
+            page.table([(row,) for row in table], "<", has_header=True)
+
+
+def _next_commands(report: Report, file: str) -> list[str]:
+    scope = report.scope.range
+    if major := [finding for finding in report.findings if not finding.is_minor]:
+        fixes = [word for finding in major[:_FINDINGS_SHOWN] for word in ("--fix", finding.kind)]
+        return [command("explain", file, scope, major[0].event), command("whatif", file, scope, *fixes)]
+    if report.limit.name and report.limit.category == "kernel" and report.kernel_gains:
+        kernel = bare_kernel(report.limit.name)
+        ncu = shlex.join(["ncu", "--set", "full", "-c", "3", "-k", f"regex:{re.escape(kernel)}"])
+        return [command("explain", file, scope, kernel), f"{ncu} YOUR_PROGRAM"]
+    if report.limit.category == "copy":
+        return [command("overlap", file, scope)]
+    return [command("explain", file, scope, plain_function(call.name)) for call in report.api_calls[:1]]

@@ -1,0 +1,69 @@
+"""Runs the probe with and without the recorder, in turns, and takes the differences."""
+
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from gpuwhy.recording import probe
+from gpuwhy.recording.calibration import Calibration, store
+from gpuwhy.recording.doctor import first_failure
+from gpuwhy.recording.recorder import recorder
+from gpuwhy.trace.arrays import NULL, median
+from gpuwhy.trace.errors import GpuwhyError
+
+_ROUNDS = 2
+
+
+def calibrate() -> Calibration:
+    if failure := first_failure():
+        raise GpuwhyError(f"Cannot calibrate. {failure.detail}. {failure.fix}")
+    plain, traced = [], []
+    with recorder() as session:
+        for _ in range(_ROUNDS):
+            plain.append(_run_probe(None))
+            traced.append(_run_probe(session.environment(sys.executable)))
+        collected = session.collect("calibration")
+    if not (trace := collected.trace):
+        raise GpuwhyError(f"Cannot calibrate. {' '.join(collected.problems) or 'Nothing was recorded.'}")
+    kernels = trace.activities
+    short = (kernels.name == trace.strings.index(probe.SHORT_KERNEL)) & (kernels.graph == NULL)
+    return store(plain[0]["device"], costs_from(plain, traced, median(kernels.duration[short])))
+
+
+def costs_from(plain: list[dict[str, Any]], traced: list[dict[str, Any]], traced_kernel_ns: float) -> dict[str, float]:
+    def untraced(name: str) -> float:
+        return float(statistics.median(run[name] for run in plain))
+
+    def added(name: str) -> float:
+        return max(float(statistics.median(run[name] for run in traced)) - untraced(name), 0)
+
+    kernel_cost = min(added("stream_period_ns"), traced_kernel_ns / 4)
+    return {
+        "upload_gbps": untraced("upload_gbps"),
+        "download_gbps": untraced("download_gbps"),
+        # A call that does nothing measures Python's share of the others.
+        "launch_ns": max(untraced("launch_ns") - untraced("call_ns"), 0),
+        "graph_launch_ns": max(untraced("graph_launch_ns") - untraced("call_ns"), 0),
+        "graph_gap_ns": untraced("graph_period_ns") - (traced_kernel_ns - kernel_cost),
+        "tracing_launch_ns": added("launch_ns"),
+        "tracing_call_ns": added("call_ns"),
+        "tracing_kernel_ns": kernel_cost,
+        "tracing_graph_node_ns": added("graph_launch_ns") / probe.NODES,
+    }
+
+
+def _run_probe(environment: Mapping[str, str] | None) -> dict[str, Any]:
+    with tempfile.TemporaryDirectory(prefix="gpuwhy-") as folder:
+        output = Path(folder, "probe.json")
+        command = [sys.executable, "-m", probe.__name__, str(output)]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+        if done.returncode:
+            reason = (done.stderr.strip().splitlines() or [f"exit status {done.returncode}"])[-1].split(": ", 1)[-1]
+            raise GpuwhyError(f"Cannot calibrate: {reason}. Check with `nvidia-smi` that the GPU is free.")
+        measured: dict[str, Any] = json.loads(output.read_text())
+        return measured

@@ -1,0 +1,45 @@
+"""This machine's measured costs, kept for later recordings to carry."""
+
+import json
+import math
+import os
+import platform
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpuwhy.trace.files import replacing
+
+
+@dataclass(frozen=True)
+class Calibration:
+    device: str
+    costs: dict[str, float]
+    file: str
+
+
+def _file() -> Path:
+    # One for each host, since the machines of a cluster share their home folder.
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "gpuwhy")
+    return folder / f"calibration-{platform.node()}.json"
+
+
+def _stored() -> dict[str, dict[str, float]]:
+    """By GPU model. A damaged file counts as none."""
+    try:
+        content = json.loads(_file().read_bytes())
+        stored = {device: {name: float(value) for name, value in costs.items()} for device, costs in content.items()}
+    except (OSError, ValueError, TypeError, AttributeError):
+        return {}
+    return {device: costs for device, costs in stored.items() if all(map(math.isfinite, costs.values()))}
+
+
+def stored_costs(device: str) -> dict[str, float]:
+    return _stored().get(device, {})
+
+
+def store(device: str, costs: dict[str, float]) -> Calibration:
+    content = json.dumps({**_stored(), device: costs}, indent=2).encode()
+    _file().parent.mkdir(parents=True, exist_ok=True)
+    with replacing(_file()) as file:
+        file.write(content)
+    return Calibration(device, costs, str(_file()))

@@ -1,0 +1,101 @@
+"""What recording needs, what is missing, and how to get it."""
+
+import os
+import shlex
+import subprocess
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from gpuwhy.recording.driver import driver_version
+from gpuwhy.recording.installation import cupti_libraries, recorder_library
+from gpuwhy.recording.recorder import recorder
+
+_PROBE_SECONDS = 120
+_LIST_GPUS = "from gpuwhy.recording.driver import Driver; print(*Driver().device_names(), sep='\\n')"
+_USE_GPU = "from gpuwhy.recording.driver import Driver; d = Driver(); d.use_first_device(); d.device_memory(4)"
+_CUPTI_PACKAGES = {12: "nvidia-cuda-cupti-cu12", 13: "'nvidia-cuda-cupti>=13.0.85,<14'"}
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    ok: bool
+    detail: str
+    fix: str = ""
+
+
+def examine() -> list[Check]:
+    """Stops where later checks could only repeat an earlier failure."""
+    checks = _requirements()
+    return [*checks, _trial()] if all(check.ok for check in checks) else checks
+
+
+def first_failure() -> Check | None:
+    return next((check for check in _requirements() if not check.ok), None)
+
+
+def _requirements() -> list[Check]:
+    if not recorder_library():
+        fix = "Record on Linux, or open an Nsight Systems export or a PyTorch trace."
+        return [Check("recorder", False, f"There is no recorder for {sys.platform}", fix)]
+    version = driver_version()
+    driver = _driver(version)
+    return [driver, _gpus(), _cupti(version[0])] if version and driver.ok else [driver]
+
+
+def _driver(version: tuple[int, int] | None) -> Check:
+    install = "Run `sudo ubuntu-drivers install` or your system's equivalent"
+    if not version:
+        return Check(
+            "driver", False, "This machine has no NVIDIA driver", f"{install}; start a container with `--gpus all`."
+        )
+    detail = f"The driver supports CUDA {version[0]}.{version[1]}"
+    is_recent = version[0] >= min(_CUPTI_PACKAGES)
+    return Check("driver", is_recent, detail, "" if is_recent else f"gpuwhy needs CUDA 12. {install}.")
+
+
+def _in_child(code: str, environment: Mapping[str, str] | None = None) -> str | None:
+    """What it printed, or None if it failed. A broken driver or CUPTI can crash whatever loads it."""
+    try:
+        command = [sys.executable, "-c", code]
+        done = subprocess.run(
+            command, env=environment, capture_output=True, text=True, timeout=_PROBE_SECONDS, check=False
+        )
+    except subprocess.TimeoutExpired:
+        return None
+    return None if done.returncode else done.stdout.strip()
+
+
+def _gpus() -> Check:
+    if names := _in_child(_LIST_GPUS):
+        return Check("GPU", True, ", ".join(names.splitlines()))
+    hidden = "CUDA_VISIBLE_DEVICES" in os.environ
+    fix = "Run `unset CUDA_VISIBLE_DEVICES`, or correct it." if hidden else "Run `nvidia-smi` to see why."
+    return Check("GPU", False, "The driver finds no GPU", fix)
+
+
+def _cupti(driver_major: int) -> Check:
+    if chosen := os.environ.get("GPUWHY_CUPTI"):
+        exists = os.path.isfile(chosen)
+        return Check(
+            "CUPTI", exists, f"GPUWHY_CUPTI is {chosen}", "" if exists else "No such file. Run `unset GPUWHY_CUPTI`."
+        )
+    if libraries := cupti_libraries(driver_major):
+        return Check("CUPTI", True, f"{libraries[0]}, for programs that bring none")
+    package = _CUPTI_PACKAGES[min(driver_major, max(_CUPTI_PACKAGES))]
+    return Check(
+        "CUPTI", False, "CUPTI was not found", f"Run `{shlex.quote(sys.executable)} -m pip install {package}`."
+    )
+
+
+def _trial() -> Check:
+    with recorder() as session:
+        survived = _in_child(_USE_GPU, session.environment(sys.executable)) is not None
+        collected = session.collect("doctor")
+    if survived and collected.trace and len(collected.trace.calls):
+        return Check("recording", True, f"A trial recording works, with {collected.trace.origin.version}")
+    detail = collected.problems[0].split(". ")[0] if collected.problems else "A trial recording failed"
+    return Check(
+        "recording", False, detail, "Set GPUWHY_CUPTI to a libcupti.so no newer than the driver's CUDA version."
+    )
