@@ -42,7 +42,7 @@ def quietly(*words):
 
 def record_both(case, stem, nsys):
     record(case, f"{stem}.gpuwhy")
-    options = "-t cuda,nvtx -s none --cpuctxsw=none --cuda-graph-trace=node -f true".split()
+    options = ["-t", "cuda,nvtx", "-s", "none", "--cpuctxsw=none", "--cuda-graph-trace=node", "-f", "true"]
     quietly(nsys, "profile", *options, "-o", f"{stem}.nsys-rep", *command(case))
 
 

@@ -15,7 +15,7 @@ from gpuwhy.causes.scope import Scope
 from gpuwhy.trace.arrays import NULL, Array, mask_of, median, take
 from gpuwhy.trace.schema import ActivityKind, Memory
 
-_CAUSES = (
+CAUSES = (
     "host",
     "stream",
     "event",
@@ -80,7 +80,7 @@ def holds(graph: Graph, rows: Array) -> tuple[Array, Array, Array]:
         "default_stream": via == Edge.DEFAULT_STREAM,
         "graph": via == Edge.GRAPH,
     }
-    cause = np.select(list(cases.values()), [_CAUSES.index(name) for name in cases], _CAUSES.index("stream"))
+    cause = np.select(list(cases.values()), [CAUSES.index(name) for name in cases], CAUSES.index("stream"))
     return cause, behind, inferred | (behind >= len(graph.program.trace.activities))
 
 
@@ -89,11 +89,11 @@ def _held_by(graph: Graph, rows: Array, delay: Array) -> tuple[Hold, ...]:
     cause, behind, inferred = holds(graph, rows)
     lag = start - take(graph.time, graph.timeline.previous[graph.nodes.activity_start(rows)], 0)
     staged = take(graph.blocks_on_copy, program.launcher[rows], False)
-    beside_host_function = (cause == _CAUSES.index("host_function")) | (
+    beside_host_function = (cause == CAUSES.index("host_function")) | (
         program.activities.kind[rows] == ActivityKind.HOST_FUNCTION
     )
     unexplained = np.where(
-        staged | beside_host_function | (cause == _CAUSES.index("unknown")), 0, np.maximum(lag - LATENCY_LIMIT_NS, 0)
+        staged | beside_host_function | (cause == CAUSES.index("unknown")), 0, np.maximum(lag - LATENCY_LIMIT_NS, 0)
     )
     found = []
     for index in np.unique(cause):
@@ -101,7 +101,7 @@ def _held_by(graph: Graph, rows: Array, delay: Array) -> tuple[Hold, ...]:
         names = program.activities.name[behind[these & (behind != NULL)]]
         found.append(
             Hold(
-                cause=_CAUSES[index],
+                cause=CAUSES[index],
                 count=int(these.sum()),
                 ns=int(delay[these].sum()),
                 behind=program.strings[np.bincount(names).argmax()] if len(names) else None,

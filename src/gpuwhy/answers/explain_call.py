@@ -13,6 +13,10 @@ from gpuwhy.causes.limits import LATENCY_LIMIT_NS
 from gpuwhy.causes.lookup import event_id
 from gpuwhy.causes.path import walk_back
 from gpuwhy.causes.scope import Scope
+from gpuwhy.findings.case import Case
+from gpuwhy.findings.slow_launch import LaunchGroup, launch_groups
+from gpuwhy.replay.machine import machine_of
+from gpuwhy.replay.predict import Replayer
 from gpuwhy.trace.arrays import NULL, Array, mask_of, median, sum_by, take
 from gpuwhy.trace.names import plain_function
 from gpuwhy.trace.roles import QUERIES, SYNCS, Role
@@ -25,6 +29,7 @@ class CallExplanation:
     subject: Literal["call"]
     name: str
     calls: int
+    waiting_calls: int
     total_ns: int
     waiting_ns: int
     own_ns: int
@@ -39,6 +44,8 @@ class CallExplanation:
     waited_for: tuple[NamedTime, ...]
     wait_reason: str | None
     inferred: bool
+    launch_groups: tuple[LaunchGroup, ...]
+    launch_verdict: str | None
     longest: str
     launched: ActivityExplanation | None
 
@@ -84,10 +91,14 @@ def explain_calls(scope: Scope, rows: Array, launched: ActivityExplanation | Non
     own_work = program.activities.rows(take(mask_of(rows, len(program.calls)), program.launcher, False))
     startup, tracing = graph.startup[rows], graph.tracing[graph.nodes.call_end(rows)]
     beyond_latency = np.maximum(overhead - startup - tracing - LATENCY_LIMIT_NS, 0)
+    groups, verdict = launch_groups(
+        Case(scope, Replayer(graph, machine_of(program))), mask_of(rows, len(program.calls))
+    )
     return CallExplanation(
         subject="call",
         name=plain_function(program.strings[program.calls.name[longest]]),
         calls=len(rows),
+        waiting_calls=len(np.unique(waits)),
         total_ns=int(length.sum()),
         waiting_ns=int(graph.waiting[rows].sum()),
         own_ns=int((length - graph.waiting[rows]).sum()),
@@ -102,6 +113,8 @@ def explain_calls(scope: Scope, rows: Array, launched: ActivityExplanation | Non
         waited_for=_waited_for(graph, waited, waits),
         wait_reason=reason,
         inferred=bool(graph.edges.inferred[binding].any()),
+        launch_groups=groups,
+        launch_verdict=verdict,
         longest=event_id(program, longest),
         launched=launched,
     )

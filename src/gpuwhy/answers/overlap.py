@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuwhy.answers.pipeline import Sweep, sweep
 from gpuwhy.causes.build import graph_of
-from gpuwhy.causes.edges import BLOCKING, Edge
+from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.lookup import event_id
 from gpuwhy.causes.scope import Scope, select
 from gpuwhy.causes.steps import steady_state
@@ -16,6 +16,7 @@ from gpuwhy.trace.model import Trace
 from gpuwhy.trace.schema import ActivityKind, Direction, Memory
 
 _DIRECTIONS = (Direction.UPLOAD, Direction.DOWNLOAD, Direction.PEER)
+_GAPS_BETWEEN_KERNELS = 0.05  # a copy that is exposed no more than this needs no reason
 _REASONS = ("pageable", "default_stream", "same_stream", "sync", "event", "copy_bound", "issue_order", "no_kernel")
 
 
@@ -68,6 +69,7 @@ def overlap(trace: Trace, *, range: str | None = None) -> Overlap:
             these.start[rows], these.end[rows]
         )
     exposed = these.duration - hidden
+    notable = exposed > _GAPS_BETWEEN_KERNELS * these.duration
 
     directions = []
     for direction in (d for d in _DIRECTIONS if d in these.direction):
@@ -90,7 +92,7 @@ def overlap(trace: Trace, *, range: str | None = None) -> Overlap:
         hidden_copy_ns=int(hidden.sum()),
         exposed_copy_ns=int(exposed.sum()),
         directions=tuple(directions),
-        exposures=_exposures(scope, np.flatnonzero(is_kernel), copies[exposed > 0], exposed[exposed > 0]),
+        exposures=_exposures(scope, np.flatnonzero(is_kernel), copies[notable], exposed[notable]),
         sweep=_sweep((steady_state(graph) if range is None else None) or scope, is_kernel),
     )
 
@@ -106,10 +108,11 @@ def _exposures(scope: Scope, kernels: Array, copies: Array, exposed: Array) -> t
     kernels = kernels[scope.activities[kernels]]
     place = (activities.device[kernels], activities.start[kernels], activities.device[copies], activities.start[copies])
     before, after = take(kernels, last_at_or_before(*place)), take(kernels, first_at_or_after(*place))
-    _, via, _ = graph.through_markers(graph.nodes.activity_start(copies))
+    origin, via, _ = graph.through_markers(graph.nodes.activity_start(copies))
     _, next_via, _ = graph.through_markers(graph.nodes.activity_start(np.where(after == NULL, copies, after)))
     call = program.launcher[copies]
-    blocked_calls = np.cumsum(np.isin(graph.timeline.via[graph.nodes.call_ends], BLOCKING[:2]))
+    blocked = np.isin(graph.timeline.via[graph.nodes.call_ends], (Edge.WAIT, Edge.TRANSFER))
+    blocked_before = np.append(0, np.cumsum(blocked))
 
     def in_its_stream(kernel: Array) -> Array:
         mask: Array = take(program.stream, kernel) == program.stream[copies]
@@ -117,14 +120,11 @@ def _exposures(scope: Scope, kernels: Array, copies: Array, exposed: Array) -> t
 
     def host_waited(kernel: Array) -> Array:
         other = take(program.launcher, kernel)
-        mask: Array = take(blocked_calls, call - 1, 0) != take(blocked_calls, other - 1, 0)
-        return mask & (other != NULL) & (call != NULL)
+        mask: Array = (other != NULL) & (call != NULL) & (blocked_before[call] != blocked_before[other])
+        return mask
 
     synced_before, synced_after = host_waited(before), host_waited(after)
-    follows_a_copy = (
-        take(activities.kind, graph.nodes.activity_of(graph.through_markers(graph.nodes.activity_start(copies))[0]))
-        == ActivityKind.COPY
-    )
+    follows_a_copy = take(activities.kind, graph.nodes.activity_of(origin)) == ActivityKind.COPY
     cases = {
         "pageable": program.host_memory()[copies] == Memory.PAGEABLE,
         "no_kernel": (before == NULL) & (after == NULL),

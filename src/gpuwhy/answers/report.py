@@ -63,7 +63,7 @@ class Damage:
 
 @dataclass(frozen=True)
 class Report:
-    """Times are totals over the scope. From `limit` to `kernel_gains` they are about its steady state, if it has one."""
+    """Times are totals over the scope. From `limit` to `kernel_gains` they cover its steady state, if any."""
 
     program: str
     tracer: str

@@ -110,7 +110,7 @@ def _device_waits(program: Program, nodes: Nodes, operations: Operations, calls:
 
 
 def confirmed_waits(program: Program, nodes: Nodes, waits: Edges, time: Array, ended_by: Array) -> list[Edges]:
-    """Drops the waits that the timestamps contradict. A sync that is then unaccounted for waited for what ended last."""
+    """Drops the waits that the timestamps contradict. A sync left without one waited for what ended last."""
     calls, activities = program.calls, program.activities
     waits = waits.rows(time[waits.source] <= time[waits.target] + np.where(waits.inferred, 0, CLOCK_SKEW_NS))
     released = max_by(nodes.call_of(waits.target), time[waits.source], len(calls))

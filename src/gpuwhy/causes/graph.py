@@ -39,7 +39,7 @@ class Graph:
         return Timeline(self.time, take(self.edges.source, self.binding), take(self.edges.kind, self.binding))
 
     def through_markers(self, node: Array) -> tuple[Array, Array, Array]:
-        """What held each node, past any markers: that node, the most specific edge on the way, and if any was inferred."""
+        """What held each node, past any markers: that node, the most specific edge, and if any was inferred."""
         first = self.nodes.first_marker
         origin, via = self.timeline.previous, self.timeline.via
         inferred = take(self.edges.inferred, self.binding, False)

@@ -24,6 +24,7 @@ from gpuwhy.trace.arrays import (
 )
 from gpuwhy.trace.errors import GpuwhyError
 from gpuwhy.trace.names import range_family
+from gpuwhy.trace.roles import SUBMITS
 from gpuwhy.trace.schema import ActivityKind, RangeKind, Ranges
 
 _NAMES_SHOWN = 5
@@ -61,12 +62,21 @@ class Scope:
     def __len__(self) -> int:
         return len(self.first)
 
+    def _members_from(self, first: Array) -> Array:
+        size, ones = len(self.members) + 1, np.ones(len(self))
+        mask = np.zeros(len(self.graph.program.calls), bool)
+        mask[self.members] = np.cumsum(sum_by(first, ones, size) - sum_by(self.stop, ones, size))[:-1] > 0
+        return mask
+
     @cached_property
     def calls(self) -> Array:
-        size, ones = len(self.members) + 1, np.ones(len(self))
-        owned = np.zeros(len(self.graph.program.calls), bool)
-        owned[self.members] = np.cumsum(sum_by(self.first, ones, size) - sum_by(self.stop, ones, size))[:-1] > 0
-        return owned
+        return self._members_from(self.first)
+
+    def after_last_launch(self) -> Array:
+        """Per call: it comes after the last call with which an instance gives the GPU work."""
+        submits = np.flatnonzero(self.graph.program.has_role(*SUBMITS)[self.members])
+        last = np.append(NULL, submits)[np.searchsorted(submits, self.stop)]
+        return self._members_from(np.maximum(last + 1, self.first))
 
     @cached_property
     def activities(self) -> Array:

@@ -19,7 +19,7 @@ def _released_by(program: Program, late: Array, ready: Array) -> Array:
     start, found = activities.start[late], np.full(len(late), NULL)
     latest = last_at_or_before(activities.process[order], activities.end[order], activities.process[late], start)
     for back in reversed(range(_CANDIDATES)):
-        other = take(order, latest - back)
+        other = take(order, np.maximum(latest - back, NULL))
         ended = take(activities.end, other)
         fits = (ended > ready[late]) & (ended <= start) & (start - ended <= LATENCY_LIMIT_NS)
         fits &= (activities.process[other] == activities.process[late]) & (

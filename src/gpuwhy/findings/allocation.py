@@ -15,7 +15,8 @@ _ADVICE: dict[Dialect, Advice] = {
         "cudaMalloc(&p, n); for (...) { use(p); } cudaFree(p);",
     ),
     "torch": Advice(
-        "Let the caching allocator keep its memory. For varying shapes, set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",
+        "Let the caching allocator keep its memory. "
+        "For varying shapes, set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",
         "for x in data: step(x); torch.cuda.empty_cache()",
         "for x in data: step(x)",
     ),

@@ -9,10 +9,11 @@ import numpy as np
 
 from gpuwhy.causes.graph import Graph
 from gpuwhy.causes.program import Program
-from gpuwhy.causes.scope import Scope
+from gpuwhy.causes.scope import Scope, between
 from gpuwhy.replay.predict import Edit, Replayer
-from gpuwhy.trace.arrays import NULL, Array, Intervals, median, sum_by
-from gpuwhy.trace.roles import SUBMITS, SYNCS
+from gpuwhy.trace.arrays import NULL, Array, Intervals, median
+from gpuwhy.trace.roles import SYNCS, Role
+from gpuwhy.trace.schema import RangeKind
 from gpuwhy.trace.units import counted, duration
 
 Dialect = Literal["cuda", "torch", "cupy"]
@@ -65,18 +66,15 @@ class Case:
 
     @cached_property
     def closing_syncs(self) -> Array:
-        """The syncs after an instance's last launch. A range that ended in a wait for its work still ends there."""
-        program, scope = self.program, self.scope
+        """A range that ended in a wait for its work still ends there, so no fix takes these away."""
+        graph, program, scope = self.graph, self.program, self.scope
         closing = np.zeros(len(program.calls), bool)
-        if scope.kind == "steps":
-            return closing
-        submits = np.flatnonzero(program.has_role(*SUBMITS)[scope.members])
-        last = np.append(NULL, submits)[np.searchsorted(submits, scope.stop)]
-        size, ones = len(scope.members) + 1, np.ones(len(scope))
-        depth = np.cumsum(sum_by(np.maximum(last + 1, scope.first), ones, size) - sum_by(scope.stop, ones, size))
-        closing[scope.members] = depth[:-1] > 0
-        mask: Array = closing & (program.has_role(*SYNCS) | (self.graph.poll_ended_by != NULL))
-        return mask
+        if scope.kind != "steps":
+            closing = scope.after_last_launch() & (program.has_role(*SYNCS) | (graph.poll_ended_by != NULL))
+        ranges = program.trace.ranges.rows(program.trace.ranges.kind == RangeKind.ANNOTATION)
+        if scope.kind != "range" and len(ranges):  # a device-wide sync that ends a range is there to time it
+            closing |= between(graph, "range", None, ranges).after_last_launch() & program.has_role(Role.DEVICE_SYNC)
+        return closing
 
     @cached_property
     def gpu_busy(self) -> Intervals:

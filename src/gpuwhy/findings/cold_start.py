@@ -34,9 +34,8 @@ def detect(case: Case) -> Problem | None:
     if first.any():
         warm = graph.overhead[launches & ~cold]
         against = f", against {duration(median(warm))} warm" if len(warm) else ""
-        parts.append(
-            f"{counted(first.sum(), 'first launch', 'first launches')} of {duration(graph.overhead[first].mean())}{against}"
-        )
+        count = counted(int(first.sum()), "first launch", "first launches")
+        parts.append(f"{count} of {duration(graph.overhead[first].mean())}{against}")
 
     def edit(plan: Plan) -> None:
         plan.set_overheads(calls, plan.overheads(calls) - startup[calls])

@@ -4,7 +4,8 @@ import numpy as np
 
 from gpuwhy.causes.edges import Edge
 from gpuwhy.findings.case import Advice, Case, Dialect, Problem
-from gpuwhy.trace.arrays import NULL
+from gpuwhy.trace.arrays import NULL, take
+from gpuwhy.trace.schema import Direction
 
 _ADVICE: dict[Dialect, Advice] = {
     "cuda": Advice(
@@ -23,18 +24,20 @@ _ADVICE: dict[Dialect, Advice] = {
 def detect(case: Case) -> Problem | None:
     graph, program = case.graph, case.program
     activities = np.flatnonzero(case.scope.activities & (program.launcher != NULL))
-    _, via, _ = graph.through_markers(graph.nodes.activity_start(activities))
-    held = activities[via == Edge.DEFAULT_STREAM]
+    origin, via, _ = graph.through_markers(graph.nodes.activity_start(activities))
+    held, behind = activities[via == Edge.DEFAULT_STREAM], graph.nodes.activity_of(origin[via == Edge.DEFAULT_STREAM])
     if not len(held):
         return None
-    calls = program.launcher[held]
+    calls, direction = program.launcher[held], program.activities.direction
     return Problem(
         title="The default stream makes the other streams take turns",
-        evidence=f"{case.often(len(held), 'activity', 'activities')} in {len(np.unique(program.stream[held]))} "
-        "streams waited only because the legacy default stream orders itself against blocking streams.",
+        evidence=f"{case.often(len(held), 'activity', 'activities')} waited only because the legacy default stream "
+        "orders itself against blocking streams.",
         advice=_ADVICE,
         assumption="no result passes between the default stream and the others without an event",
         calls=calls,
         worst=int(calls[np.argmax(program.activities.start[held] - program.calls.end[calls])]),
         edit=lambda plan: plan.drop(plan.of_kind(Edge.DEFAULT_STREAM)),
+        # Work that waits for an upload is most likely waiting for its own input.
+        is_plausible=bool((take(direction, behind) != Direction.UPLOAD).any()),
     )

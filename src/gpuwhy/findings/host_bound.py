@@ -83,7 +83,8 @@ def detect(case: Case) -> Problem | None:
     return Problem(
         title="The GPU starves while " + ("the DataLoader prepares batches" if is_loader else "the host works"),
         evidence=f"{case.often(int(major.sum()), 'stretch', 'stretches')} of host code, typically "
-        f"{duration(median(work[major]))} long; the GPU idles behind host code {percent(idle.sum(), case.scope.wall_ns)} of the time.",
+        f"{duration(median(work[major]))} long; the GPU idles behind host code "
+        f"{percent(idle.sum(), case.scope.wall_ns)} of the time.",
         advice=_LOADER_ADVICE if is_loader else _ADVICE,
         assumption=assumption
         if share == 1

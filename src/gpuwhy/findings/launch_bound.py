@@ -35,7 +35,7 @@ _ADVICE: dict[Dialect, Advice] = {
 
 
 def _graphs(case: Case, lean: Lean) -> tuple[Array, Array]:
-    """The calls that graphs would replace, by thread, and the graph of each. A wait or the program's own work ends one."""
+    """The calls that graphs would replace, by thread, and the graph of each. A wait or real host work ends one."""
     program = case.program
     asynchronous = program.has_role(Role.LAUNCH, Role.MEMSET, Role.ASYNC_COPY) & ~case.graph.blocks_on_copy
     fits = case.calls & (asynchronous | program.has_role(Role.OTHER, Role.EVENT_RECORD, Role.STREAM_WAIT))

@@ -31,6 +31,12 @@ def _place(case: Case, call: int, start: int, end: int) -> str:
     covers = 2 * (np.minimum(ranges.end, end) - np.maximum(ranges.start, start)) >= end - start
     rows = np.flatnonzero(covers & (ranges.process == calls.process[call]) & (ranges.thread == calls.thread[call]))
 
+    if case.scope.kind == "steps":  # a range around the whole step says nothing
+        around = ranges.duration[rows] >= 0.9 * case.scope.wall_ns / len(case.scope)
+        rows = rows[
+            ~(around & (ranges.kind[rows] == RangeKind.ANNOTATION)) | (ranges.duration[rows] <= 2 * (end - start))
+        ]
+
     def names(kind: RangeKind) -> list[str]:
         """Outermost first."""
         return [strings[ranges.name[row]] for row in rows if ranges.kind[row] == kind]

@@ -8,7 +8,7 @@ from gpuwhy.findings.kinds import ALWAYS_LISTED, DETECTORS
 from gpuwhy.findings.location import place_of_calls
 
 WORTH_FIXING = 0.02
-_WORTH_FIXING_AFTERWARDS = 0.05
+_WORTH_FIXING_AFTERWARDS = 0.1
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ class _Chunks:
 
 
 def _chunks(case: Case) -> _Chunks:
-    program, operations, activities = case.program, case.graph.operations, case.program.activities
+    operations, activities = case.graph.operations, case.program.activities
     rows = np.flatnonzero(take(case.calls, operations.call, False))
     activity = case.graph.nodes.activity_of(operations.first[rows])
     direction = np.where(
@@ -109,7 +109,8 @@ def detect(case: Case) -> Problem | None:
     count = len(np.unique(chunks.chunk))
     return Problem(
         title=f"Copies and kernels take turns in one stream ({case.often(count, 'chunk')})",
-        evidence=f"A chunk's copies take {duration(total / count)}, {percent(total - hidden.sum(), total)} of it with no kernel running.",
+        evidence=f"A chunk's copies take {duration(total / count)}, "
+        f"{percent(total - hidden.sum(), total)} of it with no kernel running.",
         advice=_ADVICE,
         assumption=f"a chunk's upload does not depend on earlier chunks, and {case.streams} streams share the chunks",
         calls=calls,

@@ -8,11 +8,10 @@ import numpy as np
 from gpuwhy.causes.limits import SMALL_COPY_BYTES
 from gpuwhy.findings.case import Advice, Case, Problem
 from gpuwhy.findings.dispatch import program_work
-from gpuwhy.replay.plan import Plan
-from gpuwhy.trace.arrays import NULL, Array, first_at_or_after, group_ids, median, median_by, take
+from gpuwhy.trace.arrays import NULL, Array, first_at_or_after, group_ids, median, median_by
 from gpuwhy.trace.roles import SYNCS, Role
 from gpuwhy.trace.schema import Memory
-from gpuwhy.trace.units import counted, duration
+from gpuwhy.trace.units import duration, listed
 
 _SLOWER = 1.5
 _NOTICEABLE_NS = 2_000
@@ -38,13 +37,31 @@ _EXPERIMENTS = {
     _Before.WAIT: "leave out the wait",
     _Before.HOST_WORK: "leave out the host code",
 }
+_CODE = {
+    _Before.ALLOCATION: ("for (...) { allocate(); launch(); }", "allocate(); for (...) { launch(); }"),
+    _Before.PAGEABLE_COPY: ("upload(pageable); launch();", "upload(pinned); launch();"),
+    _Before.WAIT: ("synchronize(); launch();", "launch();"),
+    _Before.HOST_WORK: ("prepare(); launch();", "launch(); prepare_next();"),
+}
+
+
+@dataclass(frozen=True)
+class LaunchGroup:
+    """The launches with the same things before them. `usual_ns` is what they take with nothing before."""
+
+    after: str
+    count: int
+    typical_ns: int
+    usual_ns: int
+    is_slow: bool
 
 
 @dataclass(frozen=True)
 class _Group:
     before: _Before
     launches: Array
-    usual: Array  # per launch: what the same launch takes with nothing before it
+    usual: Array
+    summary: LaunchGroup
 
 
 def _what_came_before(case: Case, launches: Array) -> Array:
@@ -65,8 +82,8 @@ def _what_came_before(case: Case, launches: Array) -> Array:
     return before
 
 
-def _groups(case: Case) -> tuple[list[_Group], list[_Group]]:
-    """The slow groups, costliest first, and the others."""
+def _groups(case: Case, wanted: Array) -> list[_Group]:
+    """The slow ones first, and of those the costliest."""
     graph, program = case.graph, case.program
     launches = np.flatnonzero(program.has_role(Role.LAUNCH) & (program.own_activity != NULL))
     before = _what_came_before(case, launches)
@@ -76,55 +93,58 @@ def _groups(case: Case) -> tuple[list[_Group], list[_Group]]:
     of_kernel = median_by(kernel[control], length[control], len(launches))[kernel]
     usual = np.where(of_kernel == NULL, median(length[control]), of_kernel)
 
-    slow: list[_Group] = []
-    others: list[_Group] = []
+    groups = []
     for flags in np.unique(before[before > 0]) if control.sum() >= _SMALLEST_GROUP else ():
-        rows = clean & (before == flags) & case.calls[launches]
+        rows = clean & (before == flags) & wanted[launches]
         if rows.sum() >= _SMALLEST_GROUP:
             theirs, ours = median(usual[rows]), median(length[rows])
             is_slow = ours >= _SLOWER * theirs and ours - theirs >= _NOTICEABLE_NS
-            (slow if is_slow else others).append(_Group(_Before(int(flags)), launches[rows], usual[rows]))
-    return sorted(slow, key=lambda group: int((group.usual - graph.overhead[group.launches]).sum())), others
+            after = listed([name for flag, name in _NAMES.items() if flag & flags])
+            summary = LaunchGroup(after, int(rows.sum()), ours, theirs, is_slow)
+            groups.append(_Group(_Before(int(flags)), launches[rows], usual[rows], summary))
+    return sorted(
+        groups, key=lambda g: (not g.summary.is_slow, g.summary.count * (g.summary.usual_ns - g.summary.typical_ns))
+    )
 
 
-def _verdict(group: _Group, harmless: list[_Group]) -> str:
-    """A suspect is cleared only by a group that has it and is not slow."""
-    present = [flag for flag in _Before if flag in group.before]
-    suspects = [flag for flag in present if not any(flag in other.before for other in harmless)] or present
+def _suspects(groups: list[_Group]) -> list[_Before]:
+    """For the first group. A suspect is cleared only by a group that has it and is not slow."""
+    present = [flag for flag in _Before if flag in groups[0].before]
+    return [flag for flag in present if not any(flag in g.before and not g.summary.is_slow for g in groups)] or present
+
+
+def _verdict(suspects: list[_Before]) -> str:
     if len(suspects) == 1:
-        return f"Nothing waits here; {_NAMES[suspects[0]]} probably leaves the CPU's caches cold."
-    hint = " A large copy through the CPU is known to do this, and an allocation alone hardly does."
+        return f"They wait for nothing; {_NAMES[suspects[0]]} probably leaves the CPU's caches cold."
     known = _Before.ALLOCATION in suspects and _Before.PAGEABLE_COPY in suspects
+    hint = " In controlled runs a large copy through the CPU does this, and an allocation hardly does." if known else ""
     experiments = "; ".join(_EXPERIMENTS[flag] for flag in suspects)
-    return f"This trace cannot separate them.{hint if known else ''} To tell, try one at a time: {experiments}."
+    return f"This trace cannot tell which is to blame.{hint} Try one at a time: {experiments}."
+
+
+def launch_groups(case: Case, calls: Array) -> tuple[tuple[LaunchGroup, ...], str | None]:
+    """The groups among some calls, and the verdict on the first if it is slow."""
+    groups = _groups(case, calls)
+    is_slow = groups and groups[0].summary.is_slow
+    return tuple(group.summary for group in groups), _verdict(_suspects(groups)) if is_slow else None
 
 
 def detect(case: Case) -> Problem | None:
-    slow, harmless = _groups(case)
+    groups = _groups(case, case.calls)
+    slow = [group for group in groups if group.summary.is_slow]
     if not slow:
         return None
-    launches, usual = (np.concatenate([getattr(group, name) for group in slow]) for name in ("launches", "usual"))
-
-    def edit(plan: Plan) -> None:
-        excess = np.maximum(take(case.graph.overhead, launches) - usual, 0)
-        plan.set_overheads(launches, plan.overheads(launches) - excess)
-
-    def described(group: _Group) -> str:
-        names = " and ".join(name for flag, name in _NAMES.items() if flag in group.before)
-        typical = duration(median(case.graph.overhead[group.launches]))
-        return f"{counted(len(group.launches), 'launch', 'launches')} after {names} take {typical}"
-
-    first = next(flag for flag in (_Before.PAGEABLE_COPY, *_Before) if flag in slow[0].before)
+    launches = np.concatenate([group.launches for group in slow])
+    excess = np.maximum(case.graph.overhead[launches] - np.concatenate([group.usual for group in slow]), 0)
+    worst, suspects = slow[0].summary, _suspects(groups)
+    likeliest = _Before.PAGEABLE_COPY if _Before.PAGEABLE_COPY in suspects else suspects[0]
     return Problem(
-        title="Some launches are slower than their peers",
-        evidence=f"{'; '.join(map(described, slow[:2]))}; with nothing before, {duration(median(slow[0].usual))}.",
-        advice={
-            "cuda": Advice(
-                _verdict(slow[0], harmless), f"// {_NAMES[first]}, then the launch", f"// {_EXPERIMENTS[first]}"
-            )
-        },
+        title="Slow launches",
+        evidence=f"{worst.count:,} after {worst.after} take {duration(worst.typical_ns)}, "
+        f"against {duration(worst.usual_ns)} with nothing before.",
+        advice={"cuda": Advice(_verdict(suspects), *_CODE[likeliest])},
         assumption="they would take what the same launches take with nothing before them",
         calls=slow[0].launches,
         worst=case.longest(slow[0].launches),
-        edit=edit,
+        edit=lambda plan: plan.set_overheads(launches, plan.overheads(launches) - excess),
     )

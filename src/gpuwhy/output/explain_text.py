@@ -5,7 +5,7 @@ from gpuwhy.answers.explain_activity import ActivityExplanation, Hold
 from gpuwhy.answers.explain_call import CallExplanation
 from gpuwhy.output.page import Page, command
 from gpuwhy.trace.names import bare_kernel, short_name
-from gpuwhy.trace.units import counted, duration, percent, size
+from gpuwhy.trace.units import counted, duration, listed, percent, size
 
 _NAMES_SHOWN = 4
 _WHY_IT_WAITS = {
@@ -77,28 +77,31 @@ def _call(page: Page, call: CallExplanation) -> None:
     if call.wait_reason:
         page.paragraph(_WHY_IT_WAITS[call.wait_reason] + " (Inferred from the timestamps.)" * call.inferred)
     page.paragraph(_what_to_quote(call))
+    if call.launch_verdict:
+        page.heading("Launches by what came just before")
+        rows = [(g.after, f"{g.count:,}", duration(g.typical_ns), duration(g.usual_ns)) for g in call.launch_groups]
+        page.table(
+            [("after", "count", "typical", "with nothing before"), *rows[:_NAMES_SHOWN]], "<>>>", has_header=True
+        )
+        page.paragraph(call.launch_verdict, "  ")
 
 
 def _what_to_quote(call: CallExplanation) -> str:
-    def each(ns: int) -> str:
-        return duration(ns / call.calls)
-
     quotes = []
-    if call.gpu_work:
-        only = short_name(call.gpu_work[0].name) if len(call.gpu_work) == 1 else "the work that it launches"
-        quotes.append(
-            f"{each(call.gpu_ns)} as {'the transfer' if call.gpu_work[0].name.startswith('memcpy') else f'the GPU time of {only}'}"
-        )
+    # The average of different kernels would be no kernel's time.
+    if len(call.gpu_work) == 1:
+        name = short_name(call.gpu_work[0].name)
+        what = "the transfer" if name.startswith("memcpy") else f"the GPU time of {name}"
+        quotes.append(f"{duration(call.gpu_ns / call.calls)} as {what}")
     if call.waited_for:
-        waited = (
-            f"the wait for {short_name(call.waited_for[0].name)}"
-            if len(call.waited_for) == 1
-            else "the wait for earlier work"
-        )
-        quotes.append(f"{each(call.waiting_ns)} as {waited}")
+        what = short_name(call.waited_for[0].name) if len(call.waited_for) == 1 else "earlier work"
+        some = call.waiting_calls < call.calls and call.wait_reason != "polling"
+        only = f" (only {call.waiting_calls:,} waited)" if some else ""
+        quotes.append(f"{duration(call.waiting_ns / call.waiting_calls)} as the wait for {what}{only}")
     quotes.append(f"{duration(call.typical_overhead_ns)} as {'a typical' if call.calls > 1 else 'the'} call's own cost")
-    listed = f"{', '.join(quotes[:-1])} and {quotes[-1]}" if len(quotes) > 1 else quotes[0]
-    text = f"{'Per call, quote' if call.calls > 1 else 'Quote'} {listed}."
+    text = f"{'Each time, quote' if call.calls > 1 else 'Quote'} {listed(quotes)}."
+    if len(call.gpu_work) > 1:
+        text += f" What it launched took {duration(call.gpu_ns)} on the GPU in all."
     if call.waited_for or call.transfer_ns:
         return f"{text} The call's time includes GPU time, so never add the two."
     return f"{text} The call does not wait for that work." if call.gpu_work else text
@@ -129,17 +132,15 @@ def _activity(page: Page, work: ActivityExplanation) -> None:
     if work.inferred:
         facts.append("The file has no record of when it ran: these are the gaps that it left in its stream.")
     if work.bytes is not None and work.total_ns:
-        slowed = ", from or to pageable memory" if work.pageable else ""
-        facts.append(
-            f"{size(work.bytes / work.count)}{' each' * (work.count > 1)} at {work.bytes / work.total_ns:.3g} GB/s{slowed}."
-        )
+        amount = size(work.bytes / work.count) + " each" * (work.count > 1)
+        slowed = "; pinned memory would be faster" * (work.pageable and work.bytes > 1e6 * work.count)
+        facts.append(f"{amount} at {work.bytes / work.total_ns:.3g} GB/s{slowed}.")
     if work.device_share:
         facts.append(f"Its grid fills {percent(work.device_share, 1)} of the device.")
     if work.critical_ns:
         stopping = ", with the stream's stopping and starting" if work.kind == "host_function" else ""
-        facts.append(
-            f"{duration(work.critical_ns)} is on the critical path{stopping}: {percent(work.critical_ns, work.wall_ns)} of the wall time."
-        )
+        share = percent(work.critical_ns, work.wall_ns)
+        facts.append(f"{duration(work.critical_ns)} is on the critical path{stopping}: {share} of the wall time.")
     else:
         facts.append("It is not on the critical path, so a faster one would gain nothing.")
     page.paragraph(" ".join(facts), "  ")

@@ -92,8 +92,9 @@ def show_pipeline(page: Page, result: Pipeline) -> None:
     page.paragraph(_fit(result.copies_per_kernel), style="bold")
     limit = "too few streams" if result.limit == "streams" else f"the {result.limit}s"
     page.paragraph(
-        f"{counted(result.chunks, 'chunk')} in {counted(result.streams, 'stream')}: {duration(result.predicted_ns)}, against "
-        f"{duration(result.serial_ns)} in one stream. The limit is {limit}; {duration(result.exposed_copy_ns)} of copying is exposed."
+        f"{counted(result.chunks, 'chunk')} in {counted(result.streams, 'stream')}: "
+        f"{duration(result.predicted_ns)}, against {duration(result.serial_ns)} in one stream. "
+        f"The limit is {limit}; {duration(result.exposed_copy_ns)} of copying is exposed."
     )
     page.line()
     columns, end = page.width - 14, duration(result.predicted_ns)

@@ -67,6 +67,8 @@ def _verdict(page: Page, report: Report, instances: int, unit: str) -> None:
         source = "calibrated" if report.tracing_cost_source == "calibration" else "typical"
         facts.append(f"about {duration(report.baseline_ns / instances)}{unit} without tracing, at its {source} cost")
     facts += [f"{setting}={value}" for setting, value in report.settings.items()]
+    if scope.range is None and scope.ranges:
+        facts.append(f"--range takes {', '.join(short_name(name, 24) for name in list(scope.ranges)[:3])}")
     page.paragraph("; ".join(filter(None, facts)), style="dim")
 
 

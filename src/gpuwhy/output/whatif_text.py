@@ -11,7 +11,8 @@ def _change(baseline: float, predicted: float, low: float, high: float) -> str:
     if abs(difference) < 0.005 * baseline or not difference:
         effect = "gains nothing"
     else:
-        effect = f"{'saves' if difference > 0 else 'costs'} {duration(abs(difference))} ({percent(abs(difference), baseline)})"
+        verb = "saves" if difference > 0 else "costs"
+        effect = f"{verb} {duration(abs(difference))} ({percent(abs(difference), baseline)})"
     return f"{duration(baseline)} → {duration(predicted)} (range {duration(low)} to {duration(high)}); {effect}"
 
 

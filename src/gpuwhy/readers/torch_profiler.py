@@ -174,7 +174,7 @@ class _Profile:
 
     def kernels(self) -> Activities:
         events = self.events["kernel"]
-        shape = {}
+        shape: dict[str, Array] = {}
         for part in ("grid", "block"):
             sizes = np.array([getattr(event.args, part) for event in events], np.int64).reshape(len(events), 3)
             shape |= {f"{part}_{axis}": column for axis, column in zip("xyz", sizes.T, strict=True)}

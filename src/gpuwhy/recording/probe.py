@@ -1,4 +1,4 @@
-"""The measurements behind `gpuwhy calibrate`. Run as a program, with and without the recorder; writes JSON to a file."""
+"""The measurements behind `gpuwhy calibrate`. A program that writes them as JSON to the file it is given."""
 
 import ctypes
 import json

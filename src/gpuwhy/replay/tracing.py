@@ -1,5 +1,7 @@
 """Takes the tracer's own cost out of a plan."""
 
+import re
+
 import numpy as np
 
 from gpuwhy.causes.graph import Graph
@@ -12,6 +14,8 @@ from gpuwhy.trace.schema import ActivityKind, RangeKind
 # The costs are typical ones, so they may take no more than this of any one call, gap or kernel.
 _MOST_OF_HOST_TIME = 0.6
 _MOST_OF_A_KERNEL = 0.25
+# A loop that watches the clock lasts as long with the tracer as without.
+_CLOCK = re.compile(r"<built-in function (perf_counter|monotonic|time)(_ns)?>")
 
 
 def cost_between_calls(graph: Graph, costs: Costs) -> Array:
@@ -28,6 +32,8 @@ def cost_between_calls(graph: Graph, costs: Costs) -> Array:
     following = first_at_or_after(program.thread, calls.start, thread, ranges.start)
     # What a thread recorded while it was not the one holding things up cost the program nothing.
     counts = (following != NULL) & (ranges.start >= take(calls.start - graph.host_gap, following))
+    clocks = [index for index, name in enumerate(program.strings) if _CLOCK.fullmatch(name)]
+    counts &= ~np.isin(ranges.name, clocks)
     each = np.where(ranges.kind == RangeKind.PYTHON_FRAME, costs.tracing_frame_ns, costs.tracing_operator_ns)
     if program.trace.origin.tracer == "torch":
         cost += sum_by(following[counts], each[counts], len(calls))

@@ -58,7 +58,7 @@ def read(path: Path, shown: str) -> Trace:
             version = msgspec.json.decode(text, type=_Versioned).format_version
             if version > FORMAT_VERSION:
                 raise GpuwhyError(
-                    f"{shown} has format version {version}, and this gpuwhy reads up to {FORMAT_VERSION}. Upgrade gpuwhy."
+                    f"{shown} has format version {version}; this gpuwhy reads {FORMAT_VERSION}. Upgrade gpuwhy."
                 )
             manifest, strings = msgspec.json.decode(text, type=_Manifest), Strings()
             tables: dict[str, Any] = {

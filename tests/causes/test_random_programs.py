@@ -1,0 +1,64 @@
+"""The graph must recover the cause that the simulator had for every wait."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+from simulator import GAP, Simulation, random_program
+
+from gpuwhy.answers.explain_activity import CAUSES, holds
+from gpuwhy.causes.build import graph_of
+from gpuwhy.causes.limits import LATE_NS
+from gpuwhy.causes.path import by_category
+from gpuwhy.causes.scope import whole_trace
+
+SEEDS = range(80)
+
+
+def _true_causes(operation):
+    """The acceptable names and the operation behind them, or None where two causes came too close to tell."""
+    if operation.blocker:
+        if operation.blocker.end - operation.ready() <= LATE_NS / 1000 + 0.01:
+            return None
+        return {"copy_engine" if "engine" in operation.resource else "multiprocessors"}, operation.blocker
+    last = max((work for work, _ in operation.cached_routes), key=lambda work: work.end, default=None)
+    if last and abs(last.end + GAP - operation.earliest) < 0.01:
+        return None
+    if not last or last.end + GAP < operation.earliest:
+        return {"host"}, None
+    if sum(abs(work.end - last.end) < 0.01 for work in {work for work, _ in operation.cached_routes}) > 1:
+        return None
+    rules = {rule for work, rule in operation.cached_routes if work is last}
+    return {"host_function"} if last.name == "host function" else rules, last
+
+
+def test_the_cause_of_every_start_is_recovered():
+    seen, too_close = Counter(), 0
+    for seed in SEEDS:
+        simulation = Simulation(random_program(seed))
+        graph = graph_of(simulation.trace)
+        correlation = graph.program.activities.correlation
+        causes, behind, _ = holds(graph, np.arange(len(correlation)))
+        for operation in (o for o in simulation.operations if o.length is not None):
+            if not (truth := _true_causes(operation)):
+                too_close += 1
+                continue
+            row = list(correlation).index(operation.correlation)
+            assert CAUSES[causes[row]] in truth[0], (seed, operation.correlation)
+            assert behind[row] < 0 if truth[1] is None else correlation[behind[row]] == truth[1].correlation, seed
+            seen[CAUSES[causes[row]]] += 1
+    assert len(seen) == 7 and min(seen.values()) >= 20, seen
+    assert too_close < 0.03 * seen.total()
+
+
+@pytest.mark.parametrize("seed", SEEDS[:40])
+def test_every_call_waits_as_long_as_it_did_and_the_path_adds_up(seed):
+    simulation = Simulation(random_program(seed))
+    graph = graph_of(simulation.trace)
+    waiting = dict(zip(graph.program.calls.correlation.tolist(), graph.waiting.tolist(), strict=True))
+    for correlation, (start, awaited) in simulation.waits.items():
+        expected = max([start, *(operation.end for operation in awaited)]) - start
+        assert waiting[correlation] == pytest.approx(1000 * expected, abs=2)
+    scope = whole_trace(graph)
+    path = by_category(scope.recorded_path)
+    assert (sum(path.values()), path["unexplained"]) == (scope.wall_ns, 0)

@@ -1,0 +1,44 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+@pytest.fixture(autouse=True)
+def private_folders(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.delenv("GPUWHY_DEBUG", raising=False)
+
+
+@pytest.fixture
+def fixtures():
+    return FIXTURES
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    """Runs the command line in this process, and returns its status and output."""
+    from gpuwhy.cli.main import main
+
+    def run(*words):
+        monkeypatch.setattr(sys, "argv", ["gpuwhy", *map(str, words)])
+        with pytest.raises(SystemExit) as exit_info:
+            main()
+        return subprocess.CompletedProcess(words, exit_info.value.code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def command():
+    """Runs the command line as a process of its own."""
+
+    def run(*words, **options):
+        words = [sys.executable, "-m", "gpuwhy", *map(str, words)]
+        return subprocess.run(words, capture_output=True, text=True, timeout=120, check=False, **options)
+
+    return run

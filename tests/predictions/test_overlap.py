@@ -1,0 +1,65 @@
+import pytest
+from simulator import Simulation
+from written import BLOCKING, FREE, LEGACY, OTHER_FREE
+
+import gpuwhy
+from gpuwhy.answers.pipeline import pipeline
+from gpuwhy.trace.schema import Direction, Memory
+
+SIZE = 29_900_000  # 600 µs
+
+
+def upload(stream, memory=Memory.PINNED):
+    return ("copy", stream, Direction.UPLOAD, SIZE, memory)
+
+
+def kernel(stream):
+    return ("launch", stream, 1500.0)
+
+
+def test_copies_beside_kernels_are_hidden():
+    result = gpuwhy.overlap(Simulation([kernel(FREE), upload(OTHER_FREE), upload(OTHER_FREE)]).trace)
+    assert (result.copies_per_kernel, result.hidden_copy_ns, result.exposed_copy_ns) == (2.5, 1_200_000, 0)
+    assert result.directions[0].engine_use == pytest.approx(0.8, abs=0.01)
+    assert result.exposures == ()
+
+
+@pytest.mark.parametrize(
+    ("reason", "program"),
+    [
+        ("pageable", [upload(FREE, Memory.PAGEABLE), kernel(OTHER_FREE)]),
+        ("same_stream", [upload(FREE), kernel(FREE)] * 3),
+        ("default_stream", [upload(BLOCKING), kernel(LEGACY)] * 3),
+        ("sync", [upload(FREE), ("sync_device",), kernel(OTHER_FREE), ("sync_device",)] * 3),
+        ("event", [upload(FREE), ("record", FREE, 1), ("wait_event", OTHER_FREE, 1), kernel(OTHER_FREE)]),
+        ("copy_bound", [kernel(FREE), *[upload(OTHER_FREE)] * 5]),
+        ("issue_order", [upload(FREE), ("host", 900.0), kernel(OTHER_FREE)]),
+        ("no_kernel", [upload(FREE)]),
+    ],
+)
+def test_each_exposed_copy_has_its_reason(reason, program):
+    result = gpuwhy.overlap(Simulation(program).trace)
+    assert [(e.reason, e.exposed_ns) for e in result.exposures] == [(reason, result.exposed_copy_ns)]
+
+
+def test_the_sweep_agrees_with_the_simulator_running_its_best_layout():
+    sweep = gpuwhy.overlap(Simulation([upload(FREE), kernel(FREE)]).trace).sweep
+    best, streams = sweep.best, (FREE, OTHER_FREE, BLOCKING)
+    program = []
+    for stream in (streams[number % best.streams] for number in range(best.chunks)):
+        program += [
+            ("copy", stream, Direction.UPLOAD, SIZE // best.chunks),
+            ("launch", stream, 1500 / best.chunks + 2, "k", True),
+        ]
+    assert best.predicted_ns == pytest.approx(gpuwhy.report(Simulation(program).trace).wall_ns, rel=0.01)
+    assert best.predicted_ns < 0.8 * sweep.recorded_ns
+
+
+@pytest.mark.parametrize(
+    ("copy", "streams", "limit", "milliseconds"),
+    [(0.6, 3, "kernel", 0.6 + 6 * 1.5), (2, 3, "upload", 6 * 2 + 1.5), (0.6, 1, "streams", 6 * 2.1)],
+)
+def test_an_ideal_pipeline_needs_no_trace(copy, streams, limit, milliseconds):
+    result = pipeline(copy * 1e6, 1.5e6, 0, chunks=6, streams=streams)
+    assert (result.limit, result.copies_per_kernel) == (limit, 1.5 / copy)
+    assert result.predicted_ns == pytest.approx(milliseconds * 1e6, rel=0.005)

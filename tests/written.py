@@ -1,0 +1,101 @@
+"""Traces written out by hand. Times are microseconds."""
+
+import itertools
+from dataclasses import fields
+
+from gpuwhy.trace.assemble import Draft
+from gpuwhy.trace.costs import Costs
+from gpuwhy.trace.model import Origin
+from gpuwhy.trace.schema import (
+    Activities,
+    ActivityKind,
+    Calls,
+    Devices,
+    Direction,
+    GraphEdges,
+    Memory,
+    RangeKind,
+    Ranges,
+    Stalls,
+    StreamKind,
+    Streams,
+)
+
+LEGACY, BLOCKING, OTHER_BLOCKING, FREE, OTHER_FREE = 7, 13, 14, 20, 21
+STREAM_KINDS = {
+    LEGACY: StreamKind.LEGACY,
+    BLOCKING: StreamKind.BLOCKING,
+    OTHER_BLOCKING: StreamKind.BLOCKING,
+    FREE: StreamKind.NON_BLOCKING,
+    OTHER_FREE: StreamKind.NON_BLOCKING,
+}
+FREE_TRACING = {entry.name: 0.0 for entry in fields(Costs) if entry.name.startswith("tracing")}
+RESIDENT_BLOCKS = 64  # on the test device, of 32 threads
+
+
+def ns(microseconds):
+    return round(microseconds * 1000)
+
+
+class Written:
+    def __init__(self, stream_kinds=STREAM_KINDS, copy_engines=2):
+        self.draft, self.ids = Draft(), itertools.count(1)
+        self.draft.streams += [Streams.of(process=[1], context=1, stream=s, kind=k) for s, k in stream_kinds.items()]
+        self.draft.devices.append(
+            Devices.of(
+                device=[0, 1],
+                name=self.draft.strings.index("Test GPU"),
+                multiprocessors=4,
+                max_blocks=16,
+                max_warps=64,
+                max_registers=65536,
+                copy_engines=copy_engines,
+                compute_capability=90,
+            )
+        )
+
+    def _row(self, table, span, name=None, process=1, **columns):
+        if name is not None:
+            columns["name"] = self.draft.strings.index(name)
+        return table.of(start=[ns(span[0])], end=ns(span[1]), process=process, **columns)
+
+    def call(self, name, span, thread=1, result=0, **columns):
+        """Returns its correlation id."""
+        correlation = columns.pop("correlation", None) or next(self.ids)
+        if "stream" in columns:
+            columns = {"device": 0, "context": 1, **columns}
+        self.draft.calls.append(
+            self._row(Calls, span, name, thread=thread, correlation=correlation, result=result, **columns)
+        )
+        return correlation
+
+    def activity(self, correlation, span, name=None, stream=FREE, kind=ActivityKind.KERNEL, **columns):
+        columns = {"device": 0, "context": 1, **columns}
+        self.draft.activities.append(
+            self._row(Activities, span, name, correlation=correlation, stream=stream, kind=kind, **columns)
+        )
+        return correlation
+
+    def kernel(self, name, launched, span, stream=FREE, blocks=1, thread=1, **columns):
+        """`launched` is the span of its call, or the start of one that takes 5."""
+        launched = launched if isinstance(launched, tuple) else (launched, launched + 5)
+        call = self.call("cudaLaunchKernel", launched, thread, process=columns.get("process", 1))
+        shape = {"grid_x": blocks, "grid_y": 1, "grid_z": 1, "block_x": 32, "block_y": 1, "block_z": 1}
+        return self.activity(call, span, name, stream, **shape | columns)
+
+    def copy(self, function, called, span, direction, memory=Memory.PINNED, size=1 << 22, stream=FREE, **columns):
+        ends = (memory, Memory.DEVICE) if direction == Direction.UPLOAD else (Memory.DEVICE, memory)
+        traits = {"direction": direction, "source_memory": ends[0], "target_memory": ends[1], "bytes": size}
+        return self.activity(self.call(function, called), span, None, stream, ActivityKind.COPY, **traits, **columns)
+
+    def range(self, name, span, thread=1, kind=RangeKind.ANNOTATION, process=1):
+        self.draft.ranges.append(self._row(Ranges, span, name, process, thread=thread, kind=kind))
+
+    def stall(self, kind, span, thread=1):
+        self.draft.stalls.append(self._row(Stalls, span, thread=thread, kind=kind))
+
+    def graph_edge(self, before, after):
+        self.draft.graph_edges.append(GraphEdges.of(process=[1], before=before, after=after))
+
+    def trace(self, tracer="gpuwhy", calibration=FREE_TRACING):
+        return self.draft.finish(Origin(tracer, program="test", calibration=dict(calibration)))
