@@ -35,10 +35,10 @@ struct Schedule {
 Schedule Reschedule(Times recorded, Indexes source, Indexes target, Times lag, const Claims& claims);
 
 struct Shares {
-  std::vector<int32_t> demand;    // what it can have had, given the others
-  std::vector<int64_t> release;   // when it made room
-  std::vector<int64_t> full_from; // since when there had been no room for it; its start if there was
-  std::vector<int32_t> blocker;   // whose release let it start, or -1
+  std::vector<int32_t> demand;     // what it can have had, given the others
+  std::vector<int64_t> release;    // when it made room
+  std::vector<int64_t> full_from;  // since when there had been no room for it; its start if there was
+  std::vector<int32_t> blocker;    // whose release let it start, or -1
 };
 
 // Explains recorded starts on one resource as turns that fit its capacity. Rows are sorted by start.

@@ -71,7 +71,8 @@ nb::tuple ShareArrays(TimesIn ready, TimesIn start, TimesIn end, IndexesIn deman
   RequireEqual({ready.size(), start.size(), end.size(), demand.size()});
   if (!std::is_sorted(start.data(), start.data() + start.size())) throw std::invalid_argument("starts are not sorted");
   Shares result = WithoutGil([&] {
-    return ShareResource(Viewed(ready), Viewed(start), Viewed(end), Within(demand, 0, capacity + 1), capacity, handover);
+    return ShareResource(Viewed(ready), Viewed(start), Viewed(end), Within(demand, 0, capacity + 1), capacity,
+                         handover);
   });
   return nb::make_tuple(Owned(result.demand), Owned(result.release), Owned(result.full_from), Owned(result.blocker));
 }
@@ -95,7 +96,8 @@ std::string Demangle(const std::string& name) {
 #if __has_include(<cxxabi.h>)
   // Without this check a C kernel named "f" or "i" would come back as a type.
   if (name.rfind("_Z", 0) == 0) {
-    std::unique_ptr<char, void (*)(void*)> text(abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free);
+    std::unique_ptr<char, void (*)(void*)> text(abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr),
+                                                std::free);
     if (text) return text.get();
   }
 #endif

@@ -14,8 +14,14 @@ namespace {
 class Scheduler {
  public:
   Scheduler(Times recorded, Indexes source, Indexes target, Times lag, const Claims& claims)
-      : recorded_(recorded), target_(target), lag_(lag), claims_(claims), first_out_(recorded.size + 1),
-        out_(source.size), unmet_(recorded.size), claim_of_(recorded.size, -1) {
+      : recorded_(recorded),
+        target_(target),
+        lag_(lag),
+        claims_(claims),
+        first_out_(recorded.size + 1),
+        out_(source.size),
+        unmet_(recorded.size),
+        claim_of_(recorded.size, -1) {
     for (size_t edge = 0; edge < source.size; edge++) {
       first_out_[source[edge]]++;
       unmet_[target[edge]]++;
@@ -24,7 +30,8 @@ class Scheduler {
     for (size_t edge = source.size; edge-- > 0;) out_[--first_out_[source[edge]]] = edge;
     for (size_t claim = 0; claim < claims.node.size; claim++) {
       claim_of_[claims.node[claim]] = claim;
-      if (static_cast<size_t>(claims.resource[claim]) >= resources_.size()) resources_.resize(claims.resource[claim] + 1);
+      if (static_cast<size_t>(claims.resource[claim]) >= resources_.size())
+        resources_.resize(claims.resource[claim] + 1);
     }
     result_.time.assign(recorded.size, std::numeric_limits<int64_t>::min());
     result_.edge.assign(recorded.size, -1);
@@ -101,7 +108,8 @@ class Scheduler {
   }
 
   void Admit(Resource& resource, int64_t now) {
-    for (auto waiter = resource.waiting.begin(); waiter != resource.waiting.end() && resource.used < claims_.capacity;) {
+    for (auto waiter = resource.waiting.begin();
+         waiter != resource.waiting.end() && resource.used < claims_.capacity;) {
       int32_t claim = *waiter, node = claims_.node[claim];
       if (resource.used + claims_.demand[claim] > claims_.capacity) {
         ++waiter;

@@ -68,8 +68,10 @@ void FindFullSpans(Times start, int32_t capacity, Shares& shares) {
 }  // namespace
 
 Shares ShareResource(Times ready, Times start, Times end, Indexes demand, int32_t capacity, int64_t handover) {
-  Shares shares{{demand.data, demand.data + demand.size}, {end.data, end.data + end.size},
-                std::vector<int64_t>(start.size), std::vector<int32_t>(start.size, -1)};
+  Shares shares{{demand.data, demand.data + demand.size},
+                {end.data, end.data + end.size},
+                std::vector<int64_t>(start.size),
+                std::vector<int32_t>(start.size, -1)};
   FitTurns(ready, start, end, capacity, handover, shares);
   FindFullSpans(start, capacity, shares);
   // Rows that start at one instant were let in by the same release.

@@ -13,15 +13,24 @@ namespace {
 constexpr size_t kBufferBytes = 1 << 20;
 constexpr uint32_t kCuda131 = 130100;
 
-// Calls that can neither wait nor launch. Frameworks make a dozen for every kernel, and a record costs more than they do.
-constexpr std::string_view kUnrecorded[] = {"cuCtxGetCurrent",       "cuCtxGetDevice",
-                                            "cuDeviceGetAttribute",  "cuDevicePrimaryCtxGetState",
-                                            "cuGetProcAddress",      "cuKernelGetName",
-                                            "cuPointerGetAttribute", "cuPointerGetAttributes",
-                                            "cuStreamIsCapturing",   "cudaDeviceGetAttribute",
-                                            "cudaGetDevice",         "cudaGetLastError",
-                                            "cudaPeekAtLastError",   "cudaPopCallConfiguration",
-                                            "cudaPushCallConfiguration", "cudaStreamGetCaptureInfo",
+// Calls that can neither wait nor launch. Frameworks make a dozen for every kernel, and a record costs more than they
+// do.
+constexpr std::string_view kUnrecorded[] = {"cuCtxGetCurrent",
+                                            "cuCtxGetDevice",
+                                            "cuDeviceGetAttribute",
+                                            "cuDevicePrimaryCtxGetState",
+                                            "cuGetProcAddress",
+                                            "cuKernelGetName",
+                                            "cuPointerGetAttribute",
+                                            "cuPointerGetAttributes",
+                                            "cuStreamIsCapturing",
+                                            "cudaDeviceGetAttribute",
+                                            "cudaGetDevice",
+                                            "cudaGetLastError",
+                                            "cudaPeekAtLastError",
+                                            "cudaPopCallConfiguration",
+                                            "cudaPushCallConfiguration",
+                                            "cudaStreamGetCaptureInfo",
                                             "cudaStreamIsCapturing"};
 
 // Function names by CUPTI's id; empty for those left out. Filled before tracing starts, and never destroyed.
@@ -82,8 +91,13 @@ void Translator::Add(const CUpti_Activity* record) {
       return AddCall(As<CUpti_ActivityAPI>(record), driver_names);
     case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: {
       auto& r = As<CUpti_ActivityKernel9>(record);
-      return batch.Add(Kernel{Place(r), Text(r.name), {r.gridX, r.gridY, r.gridZ}, {r.blockX, r.blockY, r.blockZ},
-                              r.registersPerThread, r.staticSharedMemory, r.dynamicSharedMemory});
+      return batch.Add(Kernel{Place(r),
+                              Text(r.name),
+                              {r.gridX, r.gridY, r.gridZ},
+                              {r.blockX, r.blockY, r.blockZ},
+                              r.registersPerThread,
+                              r.staticSharedMemory,
+                              r.dynamicSharedMemory});
     }
     case CUPTI_ACTIVITY_KIND_MEMCPY: {
       auto& r = As<CUpti_ActivityMemcpy5>(record);
@@ -91,7 +105,8 @@ void Translator::Add(const CUpti_Activity* record) {
     }
     case CUPTI_ACTIVITY_KIND_MEMCPY2: {
       auto& r = As<CUpti_ActivityMemcpyPtoP4>(record);
-      return batch.Add(Transfer{Place(r), r.bytes, false, r.copyKind, r.srcKind, r.dstKind, r.srcDeviceId, r.dstDeviceId});
+      return batch.Add(
+          Transfer{Place(r), r.bytes, false, r.copyKind, r.srcKind, r.dstKind, r.srcDeviceId, r.dstDeviceId});
     }
     case CUPTI_ACTIVITY_KIND_MEMSET: {
       auto& r = As<CUpti_ActivityMemset4>(record);

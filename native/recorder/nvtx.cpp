@@ -14,7 +14,8 @@ using Attributes = const nvtxEventAttributes_t*;
 
 std::atomic<uint64_t> last_id{0};
 
-// A thread's open ranges. A plain list, because a thread_local with a destructor is gone before exit handlers pop theirs.
+// A thread's open ranges. A plain list, because a thread_local with a destructor is gone before exit handlers pop
+// theirs.
 struct Pushed {
   nvtxDomainHandle_t domain;
   nvtxRangeId_t id;

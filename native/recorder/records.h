@@ -1,4 +1,5 @@
-// The spool's records. src/gpuwhy/recording/spool_records.py mirrors these layouts; change both and kSpoolMagic together.
+// The spool's records. src/gpuwhy/recording/spool_records.py mirrors these layouts; change both and kSpoolMagic
+// together.
 #pragma once
 
 #include <cstdint>

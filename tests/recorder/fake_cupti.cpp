@@ -17,12 +17,18 @@
 namespace {
 
 // Ids unlike the real ones, since the recorder must choose functions by name.
-const std::vector<const char*> kRuntime = {nullptr, "cudaLaunchKernel_v7000", "cudaMemcpy_v3020", "cudaGetDevice_v3020",
-                                           "cudaEventRecord_v3020", "cudaStreamWaitEvent_v3020",
-                                           "cudaStreamSynchronize_v3020", "cudaLaunchHostFunc_v10000",
-                                           "cudaGraphLaunch_v10000", "cudaMemsetAsync_v3020"};
-const std::vector<const char*> kDriver = {nullptr, "cuLaunchHostFunc", "cuStreamAddCallback", "cuGraphLaunch",
-                                          "cuStreamBeginCapture_v2", "cuStreamEndCapture"};
+const std::vector<const char*> kRuntime = {nullptr,
+                                           "cudaLaunchKernel_v7000",
+                                           "cudaMemcpy_v3020",
+                                           "cudaGetDevice_v3020",
+                                           "cudaEventRecord_v3020",
+                                           "cudaStreamWaitEvent_v3020",
+                                           "cudaStreamSynchronize_v3020",
+                                           "cudaLaunchHostFunc_v10000",
+                                           "cudaGraphLaunch_v10000",
+                                           "cudaMemsetAsync_v3020"};
+const std::vector<const char*> kDriver = {nullptr,         "cuLaunchHostFunc",        "cuStreamAddCallback",
+                                          "cuGraphLaunch", "cuStreamBeginCapture_v2", "cuStreamEndCapture"};
 constexpr size_t kSlotBytes = 256;  // longer than any struct, as a newer release's records are
 
 struct State {
@@ -191,12 +197,19 @@ void FakeInit() {
   Emit(CUPTI_ACTIVITY_KIND_DEVICE, device);
   Emit(CUPTI_ACTIVITY_KIND_CONTEXT, CUpti_ActivityContext{{}, 1, 0, 0, 7});
   Emit(CUPTI_ACTIVITY_KIND_STREAM, CUpti_ActivityStream{{}, 1, 13, 0, CUPTI_ACTIVITY_STREAM_CREATE_FLAG_DEFAULT, 0});
-  Emit(CUPTI_ACTIVITY_KIND_STREAM, CUpti_ActivityStream{{}, 1, 14, 0, CUPTI_ACTIVITY_STREAM_CREATE_FLAG_NON_BLOCKING, 0});
+  Emit(CUPTI_ACTIVITY_KIND_STREAM,
+       CUpti_ActivityStream{{}, 1, 14, 0, CUPTI_ACTIVITY_STREAM_CREATE_FLAG_NON_BLOCKING, 0});
 }
 
 void FakeCall(const char* name, uint64_t start, uint64_t end, uint32_t correlation) {
-  Emit(CUPTI_ACTIVITY_KIND_RUNTIME, CUpti_ActivityAPI{{}, IdOf(kRuntime, name), start, end, static_cast<uint32_t>(getpid()),
-                                                      static_cast<uint32_t>(syscall(SYS_gettid)), correlation, 0});
+  Emit(CUPTI_ACTIVITY_KIND_RUNTIME, CUpti_ActivityAPI{{},
+                                                      IdOf(kRuntime, name),
+                                                      start,
+                                                      end,
+                                                      static_cast<uint32_t>(getpid()),
+                                                      static_cast<uint32_t>(syscall(SYS_gettid)),
+                                                      correlation,
+                                                      0});
 }
 
 void FakeKernel(const char* name, uint64_t start, uint64_t end, uint32_t correlation, uint32_t stream, uint64_t node) {

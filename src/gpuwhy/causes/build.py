@@ -53,7 +53,7 @@ def _build(program: Program) -> Graph:
     on_gpu = on_gpu.rows(~(contradicted & (on_gpu.kind == Edge.DEFAULT_STREAM)))
 
     ready = _ready(nodes, on_gpu, time)
-    events = unlinked.inferred_event_edges(program, nodes, operations, ready)
+    events = unlinked.inferred_event_edges(program, nodes, ready)
     ready = np.maximum(ready, _ready(nodes, events, time))
     claims = claim_hardware(program, ready)
     activities = np.arange(nodes.activities)

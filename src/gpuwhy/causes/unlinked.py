@@ -33,9 +33,9 @@ def _late(program: Program, ready: Array) -> Array:
     return np.flatnonzero((program.activities.start - ready > LATE_NS) & (program.launcher != NULL))
 
 
-def inferred_event_edges(program: Program, nodes: Nodes, operations: Operations, ready: Array) -> Edges:
+def inferred_event_edges(program: Program, nodes: Nodes, ready: Array) -> Edges:
     waits = np.flatnonzero(program.has_role(Role.STREAM_WAIT) & ~program.captured)
-    waits = waits[awaited_events(program, operations, waits) == NULL]
+    waits = waits[(program.calls.event[waits] == NULL) | (program.call_stream[waits] == NULL)]
     late = _late(program, ready)
     launch, process = program.launcher[late], program.calls.process
     # Such a wait must have been made since the stream was last given an activity.

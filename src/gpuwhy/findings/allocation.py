@@ -3,7 +3,6 @@
 import numpy as np
 
 from gpuwhy.findings.case import Advice, Case, Dialect, Problem
-from gpuwhy.trace.arrays import NULL
 from gpuwhy.trace.roles import Role
 from gpuwhy.trace.units import duration
 
@@ -30,9 +29,7 @@ _ADVICE: dict[Dialect, Advice] = {
 
 def detect(case: Case) -> Problem | None:
     graph, program = case.graph, case.program
-    launched = np.cumsum(program.own_activity != NULL)
-    amid_work = (launched > 0) & (launched < launched.max(initial=0)) | (case.scope.kind != "trace")
-    calls = np.flatnonzero(case.calls & program.has_role(Role.ALLOCATE, Role.FREE) & amid_work & (graph.startup == 0))
+    calls = np.flatnonzero(case.amid_work & program.has_role(Role.ALLOCATE, Role.FREE) & (graph.startup == 0))
     if not len(calls):
         return None
     frees = calls[program.role[calls] == Role.FREE]
@@ -48,5 +45,6 @@ def detect(case: Case) -> Problem | None:
         worst=case.longest(calls),
         edit=lambda plan: plan.remove_calls(calls),
         # Without frees, a whole trace shows a program's buffers being set up, or a pool growing.
-        is_plausible=len(np.unique(launched[frees if case.scope.kind == "trace" else calls])) >= _LOOP_TURNS,
+        is_plausible=len(np.unique(case.launches_before[frees if case.scope.kind == "trace" else calls]))
+        >= _LOOP_TURNS,
     )

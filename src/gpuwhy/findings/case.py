@@ -77,6 +77,20 @@ class Case:
         return closing
 
     @cached_property
+    def launches_before(self) -> Array:
+        """Per call: how many earlier calls gave the GPU work."""
+        launches = self.program.own_activity != NULL
+        count: Array = np.cumsum(launches) - launches
+        return count
+
+    @cached_property
+    def amid_work(self) -> Array:
+        """The calls in scope, less a whole program's setting up before its first launch and tidying after its last."""
+        launched, total = self.launches_before, (self.program.own_activity != NULL).sum()
+        mask: Array = self.calls & ((launched > 0) & (launched < total) | (self.scope.kind != "trace"))
+        return mask
+
+    @cached_property
     def gpu_busy(self) -> Intervals:
         activities = self.program.activities
         return Intervals(activities.start[self.scope.gpu_work], activities.end[self.scope.gpu_work])

@@ -9,7 +9,7 @@ from gpuwhy.findings.dispatch import program_work
 from gpuwhy.findings.location import place_of_host_work
 from gpuwhy.replay.plan import Lean, Plan
 from gpuwhy.replay.predict import Edit
-from gpuwhy.trace.arrays import NULL, Array, median, previous_in_group, take
+from gpuwhy.trace.arrays import Array, median, previous_in_group, take
 from gpuwhy.trace.units import duration, percent
 
 _STARVED_SHARE = 0.1
@@ -66,10 +66,7 @@ def _share_not_hidden_by_other_fixes(case: Case, calls: Array, work: Array) -> f
 
 def detect(case: Case) -> Problem | None:
     program, own_work = case.program, program_work(case)
-    launched = np.cumsum(program.own_activity != NULL) - (program.own_activity != NULL)
-    # Before a program's first launch and after its last, there is no GPU work for host code to run beside.
-    amid_work = (launched > 0) & (launched < (program.own_activity != NULL).sum())
-    calls = np.flatnonzero(case.calls & ~program.is_passive & (own_work > 0) & amid_work)
+    calls = np.flatnonzero(case.amid_work & ~program.is_passive & (own_work > 0))
     end, work = program.calls.start[calls], own_work[calls]
     idle = work - case.gpu_busy.overlap(end - work, end)
     if not idle.any():

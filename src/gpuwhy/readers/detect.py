@@ -1,6 +1,7 @@
 """Chooses a reader by a file's content, never by its name."""
 
 import gzip
+import json
 import os
 import shlex
 import shutil
@@ -48,7 +49,7 @@ def _read(file: Path, shown: str) -> Trace:
         from gpuwhy.readers import nsys
 
         return nsys.read(file, shown)
-    if head.removeprefix(b"\xef\xbb\xbf").lstrip()[:1] in (b"{", b"["):
+    if head.decode(json.detect_encoding(head), errors="replace").lstrip()[:1] in ("{", "["):
         from gpuwhy.readers import torch_profiler
 
         return torch_profiler.read(file, shown)

@@ -1,5 +1,6 @@
 """The JSON that torch.profiler writes. Its times are microseconds, whatever `displayTimeUnit` says."""
 
+import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable
@@ -82,7 +83,7 @@ class _File(msgspec.Struct, rename="camel"):
 
 def read(path: Path, shown: str) -> Trace:
     try:
-        content = msgspec.json.decode(path.read_bytes().removeprefix(b"\xef\xbb\xbf"), type=_File | list[_Event])
+        content = msgspec.json.decode(_text(path.read_bytes()), type=_File | list[_Event])
         file = content if isinstance(content, _File) else _File(content)
         return _Profile(file).trace()
     except (msgspec.ValidationError, TypeError, OverflowError, _NoEventsError) as error:
@@ -91,6 +92,12 @@ def read(path: Path, shown: str) -> Trace:
         ) from error
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise GpuwhyError(f"{shown} is not valid JSON ({error}). Export the trace again.") from error
+
+
+def _text(data: bytes) -> bytes | str:
+    """Editors on Windows add a byte order mark, and its shells write UTF-16."""
+    encoding = json.detect_encoding(data)
+    return data if encoding == "utf-8" else data.decode(encoding)
 
 
 class _NoEventsError(Exception):
