@@ -120,10 +120,6 @@ void Translator::Add(const CUpti_Activity* record) {
       auto& r = As<CUpti_ActivityCudaEvent>(record);
       return batch.Add(Operand{r.correlationId, r.contextId, r.streamId, r.eventId});
     }
-    case CUPTI_ACTIVITY_KIND_HOST_LAUNCH: {
-      auto& r = As<CUpti_ActivityHostLaunch>(record);
-      return batch.Add(HostFunction{{r.start, r.end, 0, r.correlationId, r.deviceId, r.contextId, r.streamId, 0, 0}});
-    }
     case CUPTI_ACTIVITY_KIND_GRAPH_HOST_NODE:
       return batch.Add(HostFunction{Place(As<CUpti_ActivityGraphHostNode>(record))});
     case CUPTI_ACTIVITY_KIND_OVERHEAD: {
@@ -210,7 +206,7 @@ void Flush(bool last) {
 
 }  // namespace
 
-bool StartActivities(Spool& spool) {
+void StartActivities(Spool& spool) {
   ListFunctions(CUPTI_CB_DOMAIN_RUNTIME_API, runtime_names);
   ListFunctions(CUPTI_CB_DOMAIN_DRIVER_API, driver_names);
   pool.Fill();
@@ -234,11 +230,8 @@ bool StartActivities(Spool& spool) {
   // Enabling a kind switches all its functions on, so this comes after.
   SwitchOffUnrecorded(runtime_names, cupti.cuptiActivityEnableRuntimeApi);
   SwitchOffUnrecorded(driver_names, cupti.cuptiActivityEnableDriverApi);
+  if (cupti.version >= kCuda131) cupti.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_GRAPH_HOST_NODE);
   spool.CollectFrom(Flush);
-
-  if (cupti.version < kCuda131) return false;
-  cupti.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_GRAPH_HOST_NODE);
-  return cupti.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_HOST_LAUNCH) == CUPTI_SUCCESS;
 }
 
 }  // namespace gpuwhy

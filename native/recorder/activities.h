@@ -5,7 +5,6 @@
 
 namespace gpuwhy {
 
-// Starts tracing. Returns whether CUPTI itself times the functions given to cuLaunchHostFunc.
-bool StartActivities(Spool& spool);
+void StartActivities(Spool& spool);
 
 }  // namespace gpuwhy

@@ -44,6 +44,7 @@ void CUDA_CB RunTimed(Leading... leading, void* state) {
 }
 
 // CUPTI declares a call's parameters const, but the driver does read them back after the entry callback.
+// CUPTI 13.1 has a record for host functions, but on an older driver it accepts the kind and delivers nothing.
 template <typename Function>
 void Wrap(Spool& spool, const CUpti_CallbackData& call, CUstream stream, const Function& function,
           void* const& user_data, Function timed) {
@@ -113,11 +114,11 @@ CUpti_SubscriberHandle Subscribe() {
   return subscriber;
 }
 
-void EnableCallbacks(CUpti_SubscriberHandle subscriber, bool cupti_times_host_functions) {
+void EnableCallbacks(CUpti_SubscriberHandle subscriber) {
   ForEachFunction(CUPTI_CB_DOMAIN_DRIVER_API, [&](uint32_t id, std::string_view function) {
     std::string_view name = PlainName(function);
-    if ((name == "cuLaunchHostFunc" && !cupti_times_host_functions) || name == "cuStreamAddCallback" ||
-        name == "cuGraphLaunch" || name.rfind("cuStreamBeginCapture", 0) == 0 || name == "cuStreamEndCapture") {
+    if (name == "cuLaunchHostFunc" || name == "cuStreamAddCallback" || name == "cuGraphLaunch" ||
+        name.rfind("cuStreamBeginCapture", 0) == 0 || name == "cuStreamEndCapture") {
       cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
     }
   });

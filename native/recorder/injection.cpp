@@ -21,7 +21,8 @@ void Start(Spool& spool) {
   try {
     LoadCupti();
     CUpti_SubscriberHandle subscriber = Subscribe();
-    EnableCallbacks(subscriber, StartActivities(spool));
+    StartActivities(spool);
+    EnableCallbacks(subscriber);
     spool.Add(Fact{Fact::kCuptiVersion, cupti.version});
     spool.Add(Fact{Fact::kClockOffset, ClockOffset()});
     spool.Write();

@@ -270,11 +270,7 @@ void FakeDrop(size_t count) {
 void FakeHostFunction(uint32_t correlation, uint32_t stream, CUhostFn function, void* data, int times) {
   cuLaunchHostFunc_params parameters{Handle(stream), function, data};
   CallDriver("cuLaunchHostFunc", correlation, &parameters);
-  uint64_t start, end;
-  cuptiGetTimestamp(&start);
   while (times--) parameters.fn(parameters.userData);
-  cuptiGetTimestamp(&end);
-  Emit(CUPTI_ACTIVITY_KIND_HOST_LAUNCH, Placed<CUpti_ActivityHostLaunch>(start, end, correlation, stream));
 }
 
 void FakeStreamCallback(uint32_t correlation, uint32_t stream, CUstreamCallback callback, void* data) {
