@@ -175,14 +175,15 @@ def random_program(seed, hardware=True, steps=50):
     for number in range(steps):
         stream, length, event = rng.choice(streams), rng.randrange(20_000, 400_000) / 1000, rng.randint(1, 3)
         direction, size = rng.choice([Direction.UPLOAD, Direction.DOWNLOAD]), rng.randrange(40, 300) * 50_000
+        busy = next(step[1] for step in reversed(program) if step[0] == "launch")
         weights = {
             ("launch", stream, length, f"k{number}", hardware and rng.random() < 0.4): 12,
             ("copy", stream, direction, size): 4 * hardware,
             ("copy", LEGACY, Direction.DOWNLOAD, size, Memory.PINNED, "cudaMemcpy"): hardware,
             ("host_function", stream, length): 1,
             ("host", length): 3,
-            ("record", stream, event): 4,
-            ("wait_event", stream, event): 4,
+            ("record", busy, event): 4,
+            ("wait_event", stream, recorded[-1] if recorded and rng.random() < 0.7 else event): 6,
             ("sync_event", rng.choice(recorded or [0])): bool(recorded),
             ("sync_stream", stream): 1,
             ("sync_device",): 0.4,

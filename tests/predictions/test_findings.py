@@ -212,3 +212,9 @@ def test_the_link_speed_comes_from_the_flag_the_trace_calibration_or_the_table()
     assert "50 GB/s (as this trace's" in assumed(True, {"upload_gbps": 20})
     assert "20 GB/s (as calibrated)" in assumed(False, {"upload_gbps": 20})
     assert "52 GB/s (a default" in assumed(False, {})
+
+
+def test_a_problem_that_another_hides_is_listed_once_though_two_fixes_would_do():
+    readback = ("copy", LEGACY, DOWN, 4, Memory.PINNED, "cudaMemcpy")
+    trace = passes([("host", 300.0), ("allocate",), ("launch", BLOCKING, 400.0), readback, ("free",)] * 10)
+    assert sorted(major(trace)) == ["allocation", "readback"]

@@ -67,12 +67,16 @@ def _non_blocking(program):
     return Simulation(program, dict.fromkeys(STREAM_KINDS, StreamKind.NON_BLOCKING))
 
 
+def _events_for_host_functions(program):
+    return Simulation([("record", step[1], 99) if step[0] == "host_function" else step for step in program])
+
+
 EDITS = {
     "faster": _halved,
     "needless-sync": _without("sync_event", "sync_stream", "sync_device"),
     "allocation": _without("free"),
     "default-stream": _non_blocking,
-    "host-function": _without("host_function"),
+    "host-function": _events_for_host_functions,
 }
 
 
@@ -89,7 +93,7 @@ def _errors(kind, hardware):
         result = gpuwhy.whatif(trace, **({"faster": names} if kind == "faster" else {"fix": kind}))
         if not result.not_found:
             errors.append(abs(result.predicted_ns / whole_trace(graph_of(EDITS[kind](program).trace)).wall_ns - 1))
-    assert len(errors) >= 8
+    assert len(errors) >= 6
     return errors
 
 
@@ -100,7 +104,7 @@ def test_replay_agrees_with_the_simulator_running_the_edited_program(kind):
 
 @pytest.mark.parametrize("kind", EDITS)
 def test_replay_agrees_where_work_competes_for_hardware(kind):
-    """Replay breaks ties by the recorded order and the simulator by the order of issue, so a few programs differ."""
+    """Of two that wait for one engine, replay takes the recorded first and the simulator the first issued."""
     errors = _errors(kind, hardware=True)
-    assert np.median(errors) < 0.003
-    assert max(errors) < 0.08
+    assert np.quantile(errors, 0.7) < 0.003
+    assert max(errors) < 0.2

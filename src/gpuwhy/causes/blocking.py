@@ -119,7 +119,8 @@ def confirmed_waits(program: Program, nodes: Nodes, waits: Edges, time: Array, e
     known_until = np.maximum(released[syncs], calls.start[syncs])
     last = last_at_or_before(activities.process, activities.end, calls.process[syncs], calls.end[syncs])
     ended = take(activities.end, last)
-    unaccounted = (released[syncs] == NULL) | (calls.end[syncs] - known_until > LATENCY_LIMIT_NS)
+    unknown = (released[syncs] == NULL) & (calls.stream[syncs] == NULL)  # a named stream may just be empty
+    unaccounted = unknown | (calls.end[syncs] - known_until > LATENCY_LIMIT_NS)
     plausible = (released[syncs] == NULL) | (calls.end[syncs] - ended <= LATENCY_LIMIT_NS)
     chosen = unaccounted & plausible & (ended > known_until)
     return [waits, link(nodes.activity_end(last[chosen]), nodes.call_end(syncs[chosen]), Edge.WAIT, inferred=True)]

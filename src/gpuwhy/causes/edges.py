@@ -56,7 +56,9 @@ class Nodes:
 
     def __init__(self, calls: int, activities: int) -> None:
         self.calls, self.activities = calls, activities
-        self.first_marker = self.count = 2 * (calls + activities)
+        self.first_marker = 2 * (calls + activities)
+        self.origin = self.first_marker  # time 0, so that the host code before the first call has an edge too
+        self.count = self.first_marker + 1
 
     def add_markers(self, count: int) -> Array:
         self.count += count

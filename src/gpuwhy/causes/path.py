@@ -83,7 +83,7 @@ def walk_back(graph: Graph, timeline: Timeline, last: Array, start: Array, end: 
     staging = starts_activity & take(graph.blocks_on_copy, take(program.launcher, nodes.activity_of(node)), False)
     staging &= timeline.time[node] <= timeline.time[nodes.call_end(take(program.launcher, nodes.activity_of(node)))]
     cases = {
-        Category.HOST_CODE: node < nodes.calls,
+        Category.HOST_CODE: (node < nodes.calls) | (node == nodes.origin),
         Category.API: (call != NULL) & ((via == Edge.CALL) | ~only_waits) | staging,
         Category.UNEXPLAINED: (via == Edge.UNKNOWN) | (via == NULL),
     }
@@ -97,7 +97,7 @@ def _split(graph: Graph, timeline: Timeline, path: Path, only_waits: Array) -> P
     nodes, left = graph.nodes, path.length.copy()
     staged_by = take(graph.program.launcher, nodes.activity_of(path.node))
     call = np.where(path.category == Category.API, np.maximum(nodes.call_of(path.node), staged_by), NULL)
-    host_node = np.where(path.category == Category.HOST_CODE, path.node, nodes.call_end(call))
+    host_node = np.where(path.node < nodes.calls, path.node, nodes.call_end(call))
     is_bounded = (path.category == Category.LATENCY) | only_waits & (path.category == Category.API)
     is_recorded = timeline is graph.timeline  # a replay has no tracer
     parts = [path]

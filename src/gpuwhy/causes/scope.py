@@ -39,10 +39,10 @@ class Instants:
     after: Array
 
     def at(self, recorded_time: Array, time: Array) -> Array:
-        was, now = take(recorded_time, self.before, 0), take(time, self.before, 0)
+        was, now = recorded_time[self.before], time[self.before]
         old_gap, new_gap = take(recorded_time, self.after, 0) - was, take(time, self.after, 0) - now
         scale = np.where((self.after != NULL) & (old_gap > 0), np.clip(new_gap / np.maximum(old_gap, 1), 0, 1), 1)
-        moved: Array = now + np.round((self.recorded - was) * np.where(self.before == NULL, 1, scale)).astype(np.int64)
+        moved: Array = now + np.round((self.recorded - was) * scale).astype(np.int64)
         return moved
 
 
@@ -135,14 +135,12 @@ def select(graph: Graph, range_name: str | None) -> Scope:
 
 def whole_trace(graph: Graph) -> Scope:
     program, timed = graph.program, graph.time[: graph.nodes.first_marker]
-    begin, none = np.array([timed.min() if len(timed) else 0]), np.array([NULL])
+    first, none = np.array([timed.argmin() if len(timed) else graph.nodes.origin]), np.array([NULL])
     unlaunched = graph.nodes.activity_end(np.flatnonzero(program.launcher == NULL))
-    last = unlaunched[[np.argmax(graph.time[unlaunched])]] if len(unlaunched) else none
-    closes = Instants(np.maximum(take(graph.time, last), begin), last, none)
+    last = unlaunched[[np.argmax(graph.time[unlaunched])]] if len(unlaunched) else first
+    opens, closes = (Instants(graph.time[node], node, none) for node in (first, last))
     calls = np.arange(len(program.calls))
-    return Scope(
-        graph, "trace", None, Instants(begin, none, none), closes, calls, np.array([0]), np.array([len(calls)])
-    )
+    return Scope(graph, "trace", None, opens, closes, calls, np.array([0]), np.array([len(calls)]))
 
 
 def between(graph: Graph, kind: Literal["range", "steps"], name: str | None, spans: Ranges) -> Scope:
@@ -170,7 +168,8 @@ def _instants(graph: Graph, spans: Ranges, time: Array) -> Instants:
     # Where the thread was asleep, the moment follows the thread that was at work.
     asleep = (after == NULL) | (take(graph.timeline.via, after) == Edge.HAND_OFF)
     before = np.where(asleep & (take(calls.end, any_thread) > take(calls.end, own)), any_thread, own)
-    return Instants(time, graph.nodes.call_end(before), graph.nodes.call_start(after))
+    since = np.where(before == NULL, graph.nodes.origin, graph.nodes.call_end(before))
+    return Instants(time, since, graph.nodes.call_start(after))
 
 
 def annotation_counts(graph: Graph) -> dict[str, int]:

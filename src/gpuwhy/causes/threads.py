@@ -33,7 +33,9 @@ def _first_calls(program: Program, nodes: Nodes) -> Edges:
     firsts = np.flatnonzero(program.is_outermost & (program.previous_call == NULL))
     source = _last_returned(program, active, firsts, program.calls.process)
     anywhere = _last_returned(program, np.flatnonzero(program.is_outermost), firsts, np.zeros(len(program.calls), int))
-    return link(nodes.call_end(np.where(source == NULL, anywhere, source)), firsts, Edge.HAND_OFF, inferred=True)
+    source = np.where(source == NULL, anywhere, source)
+    kind = np.where(source == NULL, Edge.THREAD, Edge.HAND_OFF)
+    return link(np.where(source == NULL, nodes.origin, nodes.call_end(source)), firsts, kind, source != NULL)
 
 
 def _hand_offs(program: Program, nodes: Nodes) -> Edges:

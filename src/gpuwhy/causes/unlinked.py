@@ -4,7 +4,6 @@ import numpy as np
 
 from gpuwhy.causes.edges import Edge, Edges, Nodes, link
 from gpuwhy.causes.limits import LATE_NS, LATENCY_LIMIT_NS
-from gpuwhy.causes.ordering import Operations, awaited_events
 from gpuwhy.causes.program import Program
 from gpuwhy.trace.arrays import NULL, Array, last_at_or_before, max_by, order_by, take
 from gpuwhy.trace.roles import Role

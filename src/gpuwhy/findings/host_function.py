@@ -31,7 +31,8 @@ def detect(case: Case) -> Problem | None:
 
     def edit(plan: Plan) -> None:
         plan.set_durations(functions, 0)
-        plan.set_overheads(calls[~program.in_graph[functions]], 0)
+        records = calls[~program.in_graph[functions]]
+        plan.set_overheads(records, np.minimum(plan.overheads(records), plan.costs.launch_ns))
         plan.cap(plan.into(nodes.activity_start(functions)), 0)
         leaving = plan.into(resumed) | plan.out_of(nodes.activity_end(functions)) & ~plan.of_kind(Edge.WAIT)
         plan.cap(leaving, plan.lean.pick(1, 1, 3) * STREAM_GAP_NS)  # an event in its place widens the gap

@@ -1,6 +1,7 @@
 """Runs every detector, predicts what each fix saves, and keeps what is worth saying."""
 
 from dataclasses import dataclass
+from functools import cache
 
 from gpuwhy.causes.lookup import event_id
 from gpuwhy.findings.case import Case, Problem
@@ -48,20 +49,20 @@ def rank(case: Case, whole: Case) -> Ranking:
     wall = case.replayer.wall
     baseline = wall(case.scope, [])
 
-    def wall_with(kinds: set[str]) -> int:
+    @cache
+    def wall_with(kinds: frozenset[str]) -> int:
         return wall(case.scope, [problem.edit for kind, problem in problems.items() if kind in kinds and problem.edit])
 
-    alone = {kind: wall_with({kind}) for kind in problems}
+    alone = {kind: wall_with(frozenset([kind])) for kind in problems}
     worthwhile = {kind for kind in problems if baseline - alone[kind] >= WORTH_FIXING * baseline > 0}
-    # One problem can hide another: a pageable copy blocks whatever stream it is in.
-    candidates = worthwhile | (set(problems) - set(ALWAYS_LISTED))
-    together = (
-        wall_with(candidates) if len(candidates) > 1 else min((alone[kind] for kind in candidates), default=baseline)
-    )
-    afterwards = {kind: wall_with(candidates - {kind}) - together for kind in candidates}
-    kept = worthwhile | {kind for kind in candidates if afterwards[kind] >= _WORTH_FIXING_AFTERWARDS * together > 0}
-    if kept != candidates:
-        together = wall_with(kept)
+    # One problem can hide another: a pageable copy blocks whatever stream it is in. Two fixes can also stand in for
+    # each other, so those that add too little leave one at a time, the least specific first.
+    kept = frozenset(worthwhile | (set(problems) - set(ALWAYS_LISTED)))
+    for kind in [kind for kind in reversed(problems) if kind in kept - worthwhile]:
+        if not wall_with(kept - {kind}) - wall_with(kept) >= _WORTH_FIXING_AFTERWARDS * wall_with(kept) > 0:
+            kept -= {kind}
+    together = wall_with(kept)
+    afterwards = {kind: wall_with(kept - {kind}) - together for kind in kept}
 
     listed = [kind for kind in problems if kind in kept or kind in ALWAYS_LISTED]
     findings = [

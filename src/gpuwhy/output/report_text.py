@@ -6,7 +6,7 @@ from collections import Counter
 from itertools import zip_longest
 
 from gpuwhy.answers.report import Report
-from gpuwhy.findings.ranking import Finding
+from gpuwhy.findings.ranking import WORTH_FIXING, Finding
 from gpuwhy.output.page import Page, aligned, command
 from gpuwhy.output.path_text import limit_phrase, show_path
 from gpuwhy.trace.names import bare_kernel, plain_function, short_name
@@ -77,9 +77,10 @@ def _saving(finding: Finding, unit: str) -> str:
         duration(ns / finding.instances)
         for ns in (finding.saving_ns, finding.low_ns, finding.high_ns, finding.saving_after_others_ns)
     )
-    if 4 * finding.saving_ns < finding.saving_after_others_ns:
+    if finding.saving_ns < WORTH_FIXING * finding.baseline_ns:
         return f"Saves {afterwards}{unit} once the others are fixed, and little before."
-    return f"Saves {saving}{unit} ({percent(finding.saving_ns, finding.baseline_ns)}), {low} to {high}."
+    later = f"; {afterwards} once the others are fixed" * (finding.saving_after_others_ns > 2 * finding.saving_ns)
+    return f"Saves {saving}{unit} ({percent(finding.saving_ns, finding.baseline_ns)}), {low} to {high}{later}."
 
 
 def _findings(page: Page, report: Report, instances: int, unit: str, everything: bool) -> None:

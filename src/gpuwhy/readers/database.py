@@ -11,7 +11,8 @@ import pyarrow as pa
 
 from gpuwhy.trace.arrays import Array
 
-ERRORS = (sqlite3.Error, adbc.Error, pa.ArrowException)
+# SQLite's message about a damaged schema quotes that schema's bytes.
+ERRORS = (sqlite3.Error, adbc.Error, pa.ArrowException, UnicodeDecodeError)
 _BATCH_ROWS = 1 << 16
 
 
