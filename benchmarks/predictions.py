@@ -30,6 +30,8 @@ CASES = [
     ("train item", "deferred", "readback"),
     ("feed pageable", "pinned", "pageable-copy"),
     ("resnet item", "deferred", "readback"),
+    ("vit pageable", "pinned", "pageable-copy"),
+    ("jacobi item", "deferred", "readback"),
     ("loader inline", "workers", "host-bound"),
     ("tiny_kernels launches", "graph", "launch-bound"),
     ("small_model eager", "graph", "launch-bound"),

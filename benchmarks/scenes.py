@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"
-IN_PYTORCH = {"train", "feed", "small_model", "resnet", "encoder", "loader"}
+IN_PYTHON = {"train", "feed", "small_model", "resnet", "encoder", "vit", "jacobi", "loader"}
 GPUWHY = [sys.executable, "-m", "gpuwhy"]
 
 
@@ -23,7 +23,7 @@ def compiled_scenes():
 def command(case):
     """`case` is a scene, a variant and any options, as in "pipeline pageable mb=8"."""
     words = case.split()
-    if words[0] in IN_PYTORCH:
+    if words[0] in IN_PYTHON:
         return [sys.executable, str(PROGRAMS / "torch_scenes.py"), *words]
     return [str(compiled_scenes()), *words]
 

@@ -109,7 +109,8 @@ def test_a_graph_launch_has_its_stream_and_its_nodes_edges(record):
         cupti.FakeNodeLink(0, wide(source), wide(source + 1))
         for node in (0, 1):
             cupti.FakeNodeLink(1, wide(source + node), wide(executable + node))
-            cupti.FakeKernel(b"node%d" % node, at(10 + 10 * node), at(19 + 10 * node), 1, 30 + node, wide(executable + node))
+            span = at(10 + 10 * node), at(19 + 10 * node)
+            cupti.FakeKernel(b"node%d" % node, *span, 1, 30 + node, wide(executable + node))
         call("cudaGraphLaunch", 0, 5, 1)
         cupti.FakeGraphLaunch(1, 14)
     """)

@@ -1,0 +1,38 @@
+import pytest
+
+from gpuwhy.trace.names import bare_kernel, without_cuda_version, without_signature
+from gpuwhy.trace.roles import Role, role_of
+from gpuwhy.trace.units import duration
+
+
+@pytest.mark.parametrize(
+    ("function", "role"),
+    [
+        ("cudaMemcpy_ptds_v7000", Role.COPY),
+        ("cuMemcpyHtoDAsync_v2_ptsz", Role.ASYNC_COPY),
+        ("cudaMemcpyBatchAsync_v13000", Role.ASYNC_COPY),
+        ("__cudaLaunchKernel_v13000", Role.LAUNCH),
+        ("cudaLaunchKernelExC_v11060", Role.LAUNCH),
+        ("cuLaunchHostFunc_v2", Role.HOST_FUNCTION),
+        ("cuCtxSynchronize_v2", Role.DEVICE_SYNC),
+        ("cuMemFreeHost", Role.FREE),
+        ("cudaFreeAsync_v11020", Role.OTHER),
+        ("cudaMallocAsync_v11020", Role.OTHER),
+        ("cudaHostAlloc_v3020", Role.ALLOCATE),
+        ("cuLibraryGetKernel", Role.OTHER),
+    ],
+)
+def test_a_function_has_its_role_under_any_suffix(function, role):
+    assert role_of(without_cuda_version(function)) == role
+
+
+def test_a_kernel_is_shortened_to_what_people_call_it():
+    name = "void at::native::(anonymous namespace)::fill<4, at::Op<float (int)> >(int, at::Op<float>)"
+    assert (without_signature(name), bare_kernel(name)) == ("fill<4, Op<float (int)> >", "fill")
+
+
+@pytest.mark.parametrize(
+    ("ns", "text"), [(0, "0 ns"), (1570, "1.6 µs"), (999_990, "1.00 ms"), (479e6, "479.0 ms"), (2e9, "2.00 s")]
+)
+def test_durations_read_well(ns, text):
+    assert duration(ns) == text

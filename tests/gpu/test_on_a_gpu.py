@@ -1,0 +1,64 @@
+"""The recorder on a real GPU. Set GPUWHY_CUPTI to try another release of CUPTI."""
+
+import importlib.util
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from feature_checks import CHECKS
+
+import gpuwhy
+
+pytestmark = pytest.mark.gpu
+
+
+@pytest.fixture(scope="module")
+def features(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("features")
+    source = Path(__file__).with_name("features.cu")
+    subprocess.run(["nvcc", "-O2", "-arch=native", "-std=c++17", source, "-o", "features"], cwd=folder, check=True)
+    words = [sys.executable, "-m", "gpuwhy", "run", "./features"]
+    done = subprocess.run(words, cwd=folder, capture_output=True, text=True, check=True)
+    assert done.stdout == "4 host functions ran\n"
+    return gpuwhy.load(folder / "features.gpuwhy")
+
+
+@pytest.mark.parametrize("check", CHECKS, ids=lambda check: check.__name__)
+def test_each_wait_has_its_cause(features, check):
+    check(features)
+
+
+def test_doctor_is_content(command):
+    done = command("doctor")
+    assert done.returncode == 0, done.stdout
+
+
+def test_the_demo_records_and_carries_the_calibration(command):
+    costs = json.loads(command("calibrate", "--json").stdout)["costs"]
+    assert 1 < costs["upload_gbps"] < 1000 and 0 < costs["tracing_launch_ns"] < 50_000
+    done = command("demo")
+    assert "bundled" not in done.stderr and "[readback]" in done.stdout
+    assert gpuwhy.load("demo.gpuwhy").origin.calibration == costs
+
+
+def test_a_program_that_never_uses_cuda(command):
+    done = command("run", "true")
+    assert (done.returncode, done.stderr.count("\n"), "never initialized CUDA" in done.stderr) == (0, 1, True)
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs PyTorch")
+def test_pytorch_and_its_child_process(command):
+    Path("train.py").write_text("""
+import subprocess, sys, torch
+if len(sys.argv) == 1:
+    subprocess.run([sys.executable, __file__, "child"], check=True)
+x = torch.ones(1000, device="cuda")
+with torch.cuda.nvtx.range("step"):
+    print(x.sum().item())
+""")
+    done = command("run", sys.executable, "train.py")
+    assert (done.returncode, done.stdout) == (0, "1000.0\n" * 2), done.stderr
+    report = gpuwhy.report(gpuwhy.load("train.gpuwhy"), range="step")
+    assert (report.scope.instances, report.counts.kernels, report.counts.copies, report.quality) == (2, 2, 2, ())
