@@ -2,6 +2,7 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -10,6 +11,7 @@
 #include <stdexcept>
 
 #include "core.h"
+#include "json_elements.h"
 
 #if __has_include(<cxxabi.h>)
 #include <cxxabi.h>
@@ -92,6 +94,13 @@ auto MatchArray(TimesIn sequence) {
   return Owned(matches);
 }
 
+nb::tuple CutJson(nb::bytes input, const std::vector<std::string>& scaled_keys, size_t max_depth) {
+  std::string_view text(input.c_str(), input.size());
+  JsonBatch batch = WithoutGil([&] { return CutJsonElements(text, scaled_keys, max_depth); });
+  return nb::make_tuple(nb::bytes(batch.text.data(), batch.text.size()), Owned(batch.ends), batch.consumed,
+                        batch.repaired, batch.closed, batch.too_deep);
+}
+
 std::string Demangle(const std::string& name) {
 #if __has_include(<cxxabi.h>)
   // Without this check a C kernel named "f" or "i" would come back as a type.
@@ -112,5 +121,6 @@ NB_MODULE(_core, module) {
   module.def("share_resource", gpuwhy::ShareArrays);
   module.def("walk_back", gpuwhy::WalkArrays);
   module.def("prefix_matches", gpuwhy::MatchArray);
+  module.def("cut_json_elements", gpuwhy::CutJson);
   module.def("demangle", gpuwhy::Demangle);
 }

@@ -64,13 +64,13 @@ Handle Register(Text text) {
   return reinterpret_cast<Handle>(const_cast<char*>(kept));
 }
 
-template <typename Message>
+template <typename Message, bool kIsPushed = false>
 nvtxRangeId_t Begin(nvtxDomainHandle_t domain, Message message) {
   uint64_t id = ++last_id;
   Shielded([&](Spool& spool) {
     uint32_t name = spool.Intern(Utf8(message));
     uint32_t domain_name = domain ? spool.Intern(reinterpret_cast<const char*>(domain)) : kNone;
-    spool.Add(RangeEdge{Now(), id, ThreadId(), name, domain_name, 0});
+    spool.Add(RangeEdge{Now(), id, ThreadId(), name, domain_name, kIsPushed});
   });
   return id;
 }
@@ -82,7 +82,8 @@ void End(nvtxDomainHandle_t, nvtxRangeId_t id) {
 template <typename Message>
 int Push(nvtxDomainHandle_t domain, Message message) noexcept {
   Pushed* enclosing = InnermostOf(domain);
-  innermost = new Pushed{domain, Begin(domain, message), enclosing ? enclosing->depth + 1 : 0, innermost};
+  innermost =
+      new Pushed{domain, Begin<Message, true>(domain, message), enclosing ? enclosing->depth + 1 : 0, innermost};
   return innermost->depth;
 }
 

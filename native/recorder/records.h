@@ -76,7 +76,7 @@ struct HostFunction {
 struct RangeEdge {
   static constexpr Block kBlock = Block::kRangeEdge;
   uint64_t time, id;
-  uint32_t thread, name, domain, unused;
+  uint32_t thread, name, domain, is_pushed;
 };
 
 struct Stall {

@@ -10,6 +10,8 @@ __all__ = [
     "GpuwhyError",
     "Overlap",
     "Report",
+    "SummaryExplanation",
+    "SummaryReport",
     "Trace",
     "WhatIf",
     "explain",

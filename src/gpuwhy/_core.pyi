@@ -1,4 +1,4 @@
-# native/core/core.h says what each function computes.
+# The headers in native/core say what each function computes.
 from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
@@ -24,4 +24,7 @@ def walk_back(
     previous: _Array, time: _Array, start: _Array, floor: _Array, ceiling: _Array, /
 ) -> tuple[_Array, _Array, _Array]: ...
 def prefix_matches(sequence: _Array, /) -> _Array: ...
+def cut_json_elements(
+    text: bytes, scaled_keys: list[str], max_depth: int, /
+) -> tuple[bytes, _Array, int, int, bool, bool]: ...
 def demangle(name: str, /) -> str: ...

@@ -5,6 +5,7 @@ from gpuwhy.answers.explain_activity import ActivityExplanation
 from gpuwhy.answers.explain_call import CallExplanation
 from gpuwhy.answers.overlap import Overlap, overlap
 from gpuwhy.answers.report import Report, report
+from gpuwhy.answers.summary import SummaryExplanation, SummaryReport
 from gpuwhy.answers.whatif import WhatIf, whatif
 from gpuwhy.findings.ranking import Finding
 from gpuwhy.readers.detect import load
@@ -18,6 +19,8 @@ __all__ = [
     "GpuwhyError",
     "Overlap",
     "Report",
+    "SummaryExplanation",
+    "SummaryReport",
     "Trace",
     "WhatIf",
     "explain",

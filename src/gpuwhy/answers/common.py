@@ -1,11 +1,13 @@
 """Parts that several answers share."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from gpuwhy.causes.path import Path
 from gpuwhy.causes.program import Program
+from gpuwhy.causes.quality import MEANINGS
 from gpuwhy.trace.arrays import NULL, Array, sum_by
 
 
@@ -13,6 +15,17 @@ from gpuwhy.trace.arrays import NULL, Array, sum_by
 class NamedTime:
     name: str
     ns: int
+
+
+@dataclass(frozen=True)
+class Damage:
+    kind: str
+    count: int
+    meaning: str
+
+
+def describe_damage(counts: Mapping[str, int]) -> tuple[Damage, ...]:
+    return tuple(Damage(kind, count, MEANINGS.get(kind, kind)) for kind, count in counts.items())
 
 
 def times_by_name(program: Program, names: Array, times: Array) -> tuple[NamedTime, ...]:

@@ -4,6 +4,7 @@ import numpy as np
 
 from gpuwhy.answers.explain_activity import ActivityExplanation, explain_activities
 from gpuwhy.answers.explain_call import CallExplanation, explain_calls
+from gpuwhy.answers.summary import SummaryExplanation, explain_summary
 from gpuwhy.causes import lookup
 from gpuwhy.causes.build import graph_of
 from gpuwhy.causes.scope import select
@@ -13,8 +14,12 @@ from gpuwhy.trace.model import Trace
 from gpuwhy.trace.names import plain_function
 
 
-def explain(trace: Trace, name: str, *, range: str | None = None) -> CallExplanation | ActivityExplanation:
+def explain(
+    trace: Trace, name: str, *, range: str | None = None
+) -> CallExplanation | ActivityExplanation | SummaryExplanation:
     """`name` is an API function, a kernel or part of its name, a kind of copy, or @ and a correlation id."""
+    if trace.is_summary:
+        return explain_summary(trace, name, range)
     graph = graph_of(trace)
     program, scope = graph.program, select(graph, range)
 

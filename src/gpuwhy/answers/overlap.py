@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuwhy.answers.pipeline import Sweep, sweep
+from gpuwhy.answers.summary import require_copy_times
 from gpuwhy.causes.build import graph_of
 from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.lookup import event_id
@@ -58,6 +59,7 @@ class Overlap:
 
 def overlap(trace: Trace, *, range: str | None = None) -> Overlap:
     """Copy time hidden and exposed, the reason for each exposed copy, and the best pipeline for the same work."""
+    require_copy_times(trace)
     graph = graph_of(trace)
     scope, activities = select(graph, range), graph.program.activities
     is_kernel = np.isin(activities.kind, (ActivityKind.KERNEL, ActivityKind.GRAPH))

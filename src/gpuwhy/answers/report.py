@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuwhy.answers.common import NamedTime, activities_on
+from gpuwhy.answers.common import Damage, NamedTime, activities_on, describe_damage
 from gpuwhy.answers.limit import Limit, limit_of
+from gpuwhy.answers.summary import SummaryReport, summary_report
 from gpuwhy.answers.totals import ActivityTotal, CallTotal, Counts, activity_totals, call_totals, counts_of
 from gpuwhy.causes.build import graph_of
 from gpuwhy.causes.path import Category, by_category
-from gpuwhy.causes.quality import MEANINGS, damage_counts
+from gpuwhy.causes.quality import damage_counts
 from gpuwhy.causes.scope import Scope, annotation_counts, select
 from gpuwhy.causes.steps import steady_state
 from gpuwhy.findings.case import Case
@@ -55,13 +56,6 @@ class KernelGain:
 
 
 @dataclass(frozen=True)
-class Damage:
-    kind: str
-    count: int
-    meaning: str
-
-
-@dataclass(frozen=True)
 class Report:
     """Times are totals over the scope. From `limit` to `kernel_gains` they cover its steady state, if any."""
 
@@ -86,8 +80,10 @@ class Report:
     quality: tuple[Damage, ...]
 
 
-def report(trace: Trace, *, range: str | None = None) -> Report:
+def report(trace: Trace, *, range: str | None = None) -> Report | SummaryReport:
     """The verdict, the critical path and the findings, for the whole trace or the instances of a range."""
+    if trace.is_summary:
+        return summary_report(trace, range)
     graph = graph_of(trace)
     program, scope = graph.program, select(graph, range)
     steady = steady_state(graph) if range is None else None
@@ -116,7 +112,7 @@ def report(trace: Trace, *, range: str | None = None) -> Report:
         findings=ranking.findings,
         saving_together_ns=ranking.saving_together_ns,
         kernel_gains=_kernel_gains(case, int(used.compute_capability.max(initial=0)) >= _TENSOR_CORES_SINCE),
-        quality=tuple(Damage(kind, count, MEANINGS.get(kind, kind)) for kind, count in damage_counts(graph).items()),
+        quality=describe_damage(damage_counts(graph)),
     )
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuwhy.answers.limit import Limit, limit_of
+from gpuwhy.answers.summary import require_timeline
 from gpuwhy.causes import lookup
 from gpuwhy.causes.build import graph_of
 from gpuwhy.causes.path import Category, activity_categories, by_category
@@ -69,6 +70,7 @@ def whatif(
     """`fix` names kinds of findings. `faster` maps kernels or ranges to factors, where 2 halves the time."""
     kinds, faster = {fix} if isinstance(fix, str) else set(fix), faster or {}
     _validate(kinds, faster, link_gbps, streams)
+    require_timeline(trace, "A prediction")
     graph = graph_of(trace)
     scope, replayer = select(graph, range), Replayer(graph, machine_of(graph.program, link_gbps))
     edits, assumptions, not_found = _edits(Case(scope, replayer, streams), kinds, faster)

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpuwhy import _core
 from gpuwhy.causes import blocking, ordering, unlinked
+from gpuwhy.causes.clocks import realigned
 from gpuwhy.causes.cuda_graphs import graph_edges
 from gpuwhy.causes.edges import Edge, Edges, Nodes, link
 from gpuwhy.causes.graph import Graph
@@ -26,7 +27,10 @@ def graph_of(trace: Trace) -> Graph:
     """Built once for each trace."""
     if trace not in _graphs:
         # The graph gets a twin of the trace: a reference to the key would keep the entry alive for ever.
-        _graphs[trace] = _build(with_host_functions(join_records(Trace(**vars(trace)))))
+        program = join_records(Trace(**vars(trace)))
+        if mended := realigned(program):
+            program = join_records(mended)
+        _graphs[trace] = _build(with_host_functions(program))
     return _graphs[trace]
 
 

@@ -1,21 +1,48 @@
 """Arguments and output that the verbs share."""
 
+import os
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TextIO
 
 import typer
 
+from gpuwhy.trace.errors import GpuwhyError
+
 if TYPE_CHECKING:
+    from gpuwhy.answers.sheet import Sheet
     from gpuwhy.output.page import Page
+    from gpuwhy.trace.model import Trace
 
 TraceFile = Annotated[
-    str, typer.Argument(metavar="TRACE", help="A .gpuwhy file, an nsys SQLite export or a PyTorch trace.")
+    str, typer.Argument(metavar="TRACE", help="From gpuwhy, nsys, nvprof or PyTorch, or a log; - is stdin.")
 ]
 RangeName = Annotated[
     str | None, typer.Option("--range", metavar="NAME", help="Only the instances of this NVTX range or annotation.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+SheetFormat = Annotated[str, typer.Option("-f", "--format", metavar="table|csv|json")]
+
+
+def sheet_writer(format_name: str) -> Callable[["Sheet", TextIO], None]:
+    from gpuwhy.output.sheet_text import WRITERS
+
+    if format_name not in WRITERS:
+        raise GpuwhyError(f"There is no format '{format_name}'. Choose from table, csv, json.")
+    return WRITERS[format_name]
+
+
+def refuse_to_overwrite(source: str, output: str) -> None:
+    if os.path.isfile(source) and os.path.exists(output) and os.path.samefile(source, output):
+        raise GpuwhyError(f"{output} is the input. Give the output another name.")
+
+
+def warn_of_damage(trace: "Trace") -> None:
+    """For output that has no place of its own for it."""
+    from gpuwhy.answers.common import describe_damage
+
+    for damage in describe_damage(trace.damage):
+        warn(f"{damage.meaning} ({damage.count:,}).")
 
 
 def warn(message: str) -> None:

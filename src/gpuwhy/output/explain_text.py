@@ -3,7 +3,9 @@
 from gpuwhy.answers.common import NamedTime
 from gpuwhy.answers.explain_activity import ActivityExplanation, Hold
 from gpuwhy.answers.explain_call import CallExplanation
+from gpuwhy.answers.summary import SummaryExplanation
 from gpuwhy.output.page import Page, command
+from gpuwhy.output.summary_text import show_summary_explanation
 from gpuwhy.trace.names import bare_kernel, short_name
 from gpuwhy.trace.units import counted, duration, listed, percent, size
 
@@ -33,9 +35,12 @@ _HELD_BY = {
 
 
 def show_explanation(
-    page: Page, result: CallExplanation | ActivityExplanation, file: str, range_name: str | None
+    page: Page, result: CallExplanation | ActivityExplanation | SummaryExplanation, file: str, range_name: str | None
 ) -> None:
-    if isinstance(result, ActivityExplanation):
+    if isinstance(result, SummaryExplanation):
+        show_summary_explanation(page, result)
+        subject = None
+    elif isinstance(result, ActivityExplanation):
         _activity(page, result)
         subject = result.most_delayed
     else:

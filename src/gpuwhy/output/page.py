@@ -24,7 +24,7 @@ def command(verb: str, file: str, range_name: str | None, *words: str) -> str:
     scope = (
         [] if range_name is None else [f"--range={range_name}"] if range_name[:1] == "-" else ["--range", range_name]
     )
-    return shlex.join(["gpuwhy", verb, f"./{file}" if file.startswith("-") else file, *words, *scope])
+    return shlex.join(["gpuwhy", verb, f"./{file}" if file.startswith("-") and file != "-" else file, *words, *scope])
 
 
 class Page:

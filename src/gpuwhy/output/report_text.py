@@ -6,9 +6,12 @@ from collections import Counter
 from itertools import zip_longest
 
 from gpuwhy.answers.report import Report
+from gpuwhy.answers.summary import SummaryReport
 from gpuwhy.findings.ranking import WORTH_FIXING, Finding
 from gpuwhy.output.page import Page, aligned, command
 from gpuwhy.output.path_text import limit_phrase, show_path
+from gpuwhy.output.quality_text import show_quality
+from gpuwhy.output.summary_text import show_summary
 from gpuwhy.trace.names import bare_kernel, plain_function, short_name
 from gpuwhy.trace.units import counted, duration, percent
 
@@ -18,7 +21,10 @@ _NOTABLE_TRACING = 0.05
 _NOTHING = 0.005
 
 
-def show_report(page: Page, report: Report, file: str, everything: bool = False) -> None:
+def show_report(page: Page, report: Report | SummaryReport, file: str, everything: bool = False) -> None:
+    if isinstance(report, SummaryReport):
+        show_summary(page, report, file, everything)
+        return
     steady = report.scope.steady_state
     instances, unit = (steady.steps, " a step") if steady else (report.scope.instances, " a pass")
     unit = unit if instances > 1 else ""
@@ -31,10 +37,7 @@ def show_report(page: Page, report: Report, file: str, everything: bool = False)
         _kernels(page, report, instances)
     if report.api_calls or report.activities:
         _tables(page, report, everything)
-    if report.quality:
-        page.heading("Trace quality")
-        for damage in report.quality:
-            page.paragraph(f"{damage.meaning} ({damage.count:,}).", "  ", "yellow")
+    show_quality(page, report.quality)
     if commands := _next_commands(report, file):
         page.next(*commands)
 

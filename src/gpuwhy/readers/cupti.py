@@ -1,17 +1,36 @@
 """CUPTI's numbers and phrases, which every tracer passes on."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from gpuwhy.trace.arrays import NULL, Array, find, take
-from gpuwhy.trace.schema import Calls, Direction, Memory, StallKind, StreamKind
+from gpuwhy.trace.schema import ActivityKind, Calls, Direction, Memory, StallKind, StreamKind
+
+# In the databases of nsys and nvprof
+TABLE = "CUPTI_ACTIVITY_KIND_"
+COPY_COLUMNS = "bytes copyKind srcKind dstKind srcDeviceId dstDeviceId"
+KERNEL_SHAPE = {
+    **{f"{part}_{axis}": f"{part}{axis.upper()}" for part in ("grid", "block") for axis in "xyz"},
+    "registers": "registersPerThread",
+    "static_shared": "staticSharedMemory",
+    "dynamic_shared": "dynamicSharedMemory",
+}
 
 _NO_ID = 0xFFFFFFFF
 _UP, _DOWN, _WITHIN = Direction.UPLOAD, Direction.DOWNLOAD, Direction.WITHIN_DEVICE
 # By CUpti_ActivityMemcpyKind, where arrays count as device memory; nsys adds the three for managed memory.
 _DIRECTIONS = [NULL, _UP, _DOWN, _UP, _DOWN, _WITHIN, _WITHIN, _WITHIN, _WITHIN, Direction.WITHIN_HOST, Direction.PEER]
 _DIRECTIONS += [Direction.MANAGED_UPLOAD, Direction.MANAGED_DOWNLOAD, Direction.MANAGED_PEER]
+# By CUpti_ActivityOverheadKind, with the recorder's own 2. The other kinds are the cost of tracing.
+_STALLS = {
+    1: StallKind.COMPILATION,
+    2: StallKind.CONTEXT_CREATION,
+    4 << 16: StallKind.MODULE_LOADING,
+    5 << 16: StallKind.FUNCTION_LOADING,
+    6 << 16: StallKind.QUEUE_FULL,
+}
 _STALL_PHRASES = {
     "module loading": StallKind.MODULE_LOADING,
     "function loading": StallKind.FUNCTION_LOADING,
@@ -35,6 +54,23 @@ def memories(kinds: Array, pageable_is: int) -> Array:
 
 def stream_kinds(flags: Array) -> Array:
     return _decoded(flags, [NULL, StreamKind.BLOCKING, StreamKind.NON_BLOCKING, StreamKind.LEGACY])
+
+
+def copy_traits(rows: dict[str, Array], pageable_is: int) -> dict[str, Any]:
+    """From COPY_COLUMNS."""
+    return {
+        "kind": ActivityKind.COPY,
+        "bytes": rows["bytes"],
+        "direction": directions(rows["copyKind"]),
+        "source_memory": memories(rows["srcKind"], pageable_is),
+        "target_memory": memories(rows["dstKind"], pageable_is),
+        "source_device": rows["srcDeviceId"],
+        "target_device": rows["dstDeviceId"],
+    }
+
+
+def stall_kinds(codes: Array) -> Array:
+    return np.select([codes == code for code in _STALLS], list(_STALLS.values()), StallKind.TRACING)
 
 
 def stall_kind(phrase: str) -> StallKind:

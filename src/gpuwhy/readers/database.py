@@ -1,5 +1,6 @@
 """Reads a SQLite file straight into columns, and never changes it."""
 
+import re
 import sqlite3
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,9 @@ class Database:
         has_log = Path(f"{path}-wal").exists()
         self._uri = f"{path.resolve().as_uri()}?mode=ro{'' if has_log else '&immutable=1'}"
         self._tables = {name for (name,) in self.rows("select name from sqlite_master where type = 'table'")}
+        # Some exports add a version to a table's name.
+        matches = filter(None, (re.fullmatch(r"(\w+)_V\d", str(name)) for name in sorted(self._tables, key=str)))
+        self._versioned = {match[1]: match[0] for match in matches if match[1] not in self._tables}
 
     def __contains__(self, table: str) -> bool:
         return table in self._tables
@@ -40,7 +44,7 @@ class Database:
 
     def integers(self, table: str, columns: str, where: str = "1") -> dict[str, Array]:
         """The columns named in a space-separated list. A null, a missing column and a missing table read as -1."""
-        names = columns.split()
+        names, table = columns.split(), self._versioned.get(table, table)
         present = [name for name in names if name in self.columns(table)] if table in self else []
         selection = ", ".join(f'ifnull(cast("{name}" as integer), -1) as "{name}"' for name in present)
         result = self._arrow(f'select {selection} from "{table}" where {where}') if present else pa.table({})

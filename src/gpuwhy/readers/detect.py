@@ -1,64 +1,86 @@
 """Chooses a reader by a file's content, never by its name."""
 
-import gzip
-import json
 import os
-import shlex
-import shutil
-import tempfile
-import zlib
+import re
+import sys
+from contextlib import ExitStack
 from pathlib import Path
 
-from gpuwhy.trace.errors import GpuwhyError
+from gpuwhy.readers.source import Source
+from gpuwhy.trace.errors import GpuwhyError, UnreadableError
 from gpuwhy.trace.model import Trace
 
-_GZIP = b"\x1f\x8b"
-_HEAD_BYTES = 4096
+STDIN = "-"
+# A log can start with a bracket too, as in "[1/8] Executing".
+_JSON = re.compile(r'\s*(\{\s*("|\}|$)|\[\s*([{\[\]]|$))')
+_NOT_A_TRACE = (
+    "is not a trace. gpuwhy opens its own files and those of Nsight Systems, nvprof and PyTorch's profiler, "
+    "and the tables that nvprof and `nsys stats` print."
+)
 
 
 def load(path: str | os.PathLike[str]) -> Trace:
-    """Open a .gpuwhy file, an Nsight Systems SQLite export or a PyTorch profiler trace."""
-    file = Path(path)
+    """Open a trace or a log in any format that gpuwhy knows. "-" is standard input."""
+    shown = "The input" if path == STDIN else str(path)
     try:
-        with file.open("rb") as source, tempfile.NamedTemporaryFile(prefix="gpuwhy-") as copy:
-            packed = source.peek(len(_GZIP)).startswith(_GZIP)
-            if not packed and file.is_file():
-                return _read(file, str(path))
-            # Readers need to seek, which neither a compressed file nor a pipe can.
-            shutil.copyfileobj(gzip.GzipFile(fileobj=source) if packed else source, copy)
-            copy.flush()
-            return _read(Path(copy.name), str(path))
+        with ExitStack() as cleanup:
+            if path == STDIN:
+                source = Source(sys.stdin.buffer.read, cleanup)
+            else:
+                file = Path(path)
+                source = Source(cleanup.enter_context(file.open("rb")).read, cleanup, file if file.is_file() else None)
+            return _read(source.unpacked(), str(path))
+    except UnreadableError as error:
+        raise GpuwhyError(f"{shown} {error}") from error
     except FileNotFoundError as error:
-        raise GpuwhyError(f"{path} does not exist. Check the path, or record a trace with `gpuwhy run`.") from error
+        raise GpuwhyError(f"{shown} does not exist. Check the path, or record a trace with `gpuwhy run`.") from error
     except IsADirectoryError as error:
-        raise GpuwhyError(f"{path} is a folder. Name a trace file in it.") from error
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise GpuwhyError(f"{path} is a damaged or cut-off gzip file. Copy it again.") from error
+        raise GpuwhyError(f"{shown} is a folder. Name a trace file in it.") from error
     except OSError as error:
         raise GpuwhyError(f"Cannot read {path}: {error.strerror or error}.") from error
 
 
-def _read(file: Path, shown: str) -> Trace:
-    with file.open("rb") as source:
-        head = source.read(_HEAD_BYTES)
-    if head.startswith(b"PK\x03\x04") and b"gpuwhy.json" in head:
+def _read(source: Source, path: str) -> Trace:
+    # Each reader is imported when needed, so that none waits for another's libraries.
+    if not source.head:
+        raise UnreadableError("is cut off before its content. Copy it again." if source.is_cut_off else "is empty.")
+    if source.is_saved_trace:
         from gpuwhy.trace import saved
 
-        return saved.read(file, shown)
-    if head.startswith(b"SQLite format 3\0"):
-        from gpuwhy.readers import nsys
+        return saved.read(source.as_file())
+    if source.head.startswith(b"SQLite format 3\0"):
+        return _read_database(source.as_file())
+    if source.head.startswith(b"NVIDIA Tegra Profiler Report"):
+        from gpuwhy.readers.nsys_report import exported
 
-        return nsys.read(file, shown)
-    if head.decode(json.detect_encoding(head), errors="replace").lstrip()[:1] in ("{", "["):
+        with exported(source.as_file(), path) as export:
+            return _read_database(export)
+    text = source.head.decode(source.encoding, errors="replace")
+    if _JSON.match(text):
         from gpuwhy.readers import torch_profiler
 
-        return torch_profiler.read(file, shown)
-    if head.startswith(b"NVIDIA Tegra Profiler Report"):
-        raise GpuwhyError(
-            f"{shown} is in Nsight Systems' closed format. Run `nsys export --type sqlite {shlex.quote(shown)}` "
-            "and open the result."
+        return torch_profiler.read(source)
+    if text.lstrip().startswith("<?xml"):
+        raise UnreadableError(
+            "is XML, such as a Visual Profiler session, and holds no trace. Open the file that it names."
         )
-    raise GpuwhyError(
-        f"{shown} is {'not a trace' if head else 'empty'}. "
-        "gpuwhy opens .gpuwhy files, Nsight Systems SQLite exports and PyTorch profiler JSON."
-    )
+    from gpuwhy.readers import logs
+
+    if "\0" in text or (trace := logs.read(source)) is None:
+        raise UnreadableError(_NOT_A_TRACE)
+    return trace
+
+
+def _read_database(file: Path) -> Trace:
+    from gpuwhy.readers import nsys, nvprof
+    from gpuwhy.readers.database import ERRORS, Database
+
+    try:
+        database = Database(file)
+        if "StringIds" in database:
+            return nsys.read(database)
+        if "StringTable" in database:
+            return nvprof.read(database)
+    except (*ERRORS, OSError) as error:
+        raise UnreadableError("is a damaged or cut-off SQLite file. Copy or export it again.") from error
+    raise UnreadableError("is a SQLite file, but not from Nsight Systems or nvprof. Record with `gpuwhy run`.")

@@ -1,16 +1,15 @@
 """Nsight Systems' SQLite export. Tables exist only where they have rows, and columns come and go between releases."""
 
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path, PureWindowsPath
+from pathlib import PureWindowsPath
 from typing import Any
 
 import numpy as np
 
 from gpuwhy.readers import cupti
-from gpuwhy.readers.database import ERRORS, Database
+from gpuwhy.readers.database import Database
 from gpuwhy.trace.arrays import NULL, Array, find, take
 from gpuwhy.trace.assemble import Draft
-from gpuwhy.trace.errors import GpuwhyError
 from gpuwhy.trace.model import Origin, Trace
 from gpuwhy.trace.names import without_cuda_version
 from gpuwhy.trace.schema import (
@@ -20,21 +19,17 @@ from gpuwhy.trace.schema import (
     Devices,
     RangeKind,
     Ranges,
+    RangeStyle,
     StallKind,
     Stalls,
     StreamKind,
     Streams,
+    Threads,
 )
 
-_CUPTI = "CUPTI_ACTIVITY_KIND_"
+_CUPTI = cupti.TABLE
 _OPERAND = "globalPid correlationId deviceId contextId streamId"
 _PLACED = f"start end {_OPERAND} graphNodeId"
-_KERNEL_SHAPE = {
-    **{f"{part}_{axis}": f"{part}{axis.upper()}" for part in ("grid", "block") for axis in "xyz"},
-    "registers": "registersPerThread",
-    "static_shared": "staticSharedMemory",
-    "dynamic_shared": "dynamicSharedMemory",
-}
 _DEVICE_LIMITS = {
     "multiprocessors": "smCount",
     "copy_engines": "asyncEngines",
@@ -43,20 +38,14 @@ _DEVICE_LIMITS = {
     "max_registers": "maxRegistersPerSm",
     "max_shared": "maxShmemPerSm",
 }
-_IS_RANGE = "eventType in (59, 60)"
+_PUSHED, _STARTED = (59, 70), (60, 71)
+_IS_RANGE = f"eventType in {_PUSHED + _STARTED}"
 _IS_DOMAIN = "eventType = 75"
 Columns = dict[str, Array]
 
 
-def read(path: Path, shown: str) -> Trace:
-    try:
-        database = Database(path)
-        if "StringIds" not in database:
-            kind = "an nvprof database" if "StringTable" in database else "a SQLite file but no Nsight Systems export"
-            raise GpuwhyError(f"{shown} is {kind}, which gpuwhy does not read. Record the program with `gpuwhy run`.")
-        return _Export(database).trace()
-    except (*ERRORS, OSError) as error:
-        raise GpuwhyError(f"{shown} is a damaged or cut-off SQLite file. Copy or export it again.") from error
+def read(database: Database) -> Trace:
+    return _Export(database).trace()
 
 
 def _process(global_id: Array) -> Array:
@@ -94,26 +83,32 @@ class _Export:
         with ThreadPoolExecutor(1) as pool:
             columns = "start end globalTid correlationId nameId returnValue"
             calls = pool.submit(self.database.integers, f"{_CUPTI}RUNTIME", columns)
-            self.draft.activities += [self.kernels(), self.copies(), self.memsets(), self.graphs()]
+            self.draft.activities += [
+                self.kernels(),
+                self.copies(),
+                self.memsets(),
+                self.graphs(),
+                self.host_functions(),
+            ]
             self.draft.calls.append(self.calls(calls.result()))
         self.draft.ranges.append(self.ranges())
         self.draft.stalls += [self.stalls("PROFILER_OVERHEAD"), self.stalls(f"{_CUPTI}OVERHEAD")]
         self.draft.streams += self.streams()
         self.draft.devices.append(self.devices())
+        self.draft.threads.append(self.threads())
         return self.draft.finish(Origin("nsys", self.version(), self.program()))
 
     def names(self, ids: Array, is_function: bool = False) -> Array:
         """Only texts that records refer to are kept: the others include the program's whole environment."""
-        used, rows = np.unique(ids, return_inverse=True)
-        texts = [self.texts.get(int(index)) for index in used]
         if is_function:
-            texts = [without_cuda_version(text or "unknown") for text in texts]
-        return take(self.draft.strings.indexes(texts), rows)
+            return self.draft.strings.translate(ids, lambda i: without_cuda_version(self.texts.get(i) or "unknown"))
+        return self.draft.strings.translate(ids, self.texts.get)
 
     def calls(self, rows: Columns) -> Calls:
         calls = Calls.of(
             **_on_thread(rows),
             name=self.names(rows["nameId"], is_function=True),
+            symbol=self.names(rows["nameId"]),
             correlation=cupti.ids(rows["correlationId"], zero_is_none=True),
             result=rows["returnValue"],
         )
@@ -122,29 +117,23 @@ class _Export:
         return cupti.with_operands(calls, operands)
 
     def kernels(self) -> Activities:
-        columns = f"{_PLACED} demangledName mangledName {' '.join(_KERNEL_SHAPE.values())}"
+        columns = f"{_PLACED} demangledName mangledName {' '.join(cupti.KERNEL_SHAPE.values())}"
         rows = self.database.integers(f"{_CUPTI}KERNEL", columns)
         return Activities.of(
             **_placed(rows),
-            **{ours: rows[theirs] for ours, theirs in _KERNEL_SHAPE.items()},
+            **{ours: rows[theirs] for ours, theirs in cupti.KERNEL_SHAPE.items()},
             kind=ActivityKind.KERNEL,
             name=self.names(rows["demangledName"]),
             mangled=self.names(rows["mangledName"]),
         )
 
     def copies(self) -> Activities:
-        columns = f"{_PLACED} bytes copyKind srcKind dstKind srcDeviceId dstDeviceId"
-        rows = self.database.integers(f"{_CUPTI}MEMCPY", columns)
-        return Activities.of(
-            **_placed(rows),
-            kind=ActivityKind.COPY,
-            bytes=rows["bytes"],
-            direction=cupti.directions(rows["copyKind"]),
-            source_memory=cupti.memories(rows["srcKind"], pageable_is=0),
-            target_memory=cupti.memories(rows["dstKind"], pageable_is=0),
-            source_device=rows["srcDeviceId"],
-            target_device=rows["dstDeviceId"],
-        )
+        rows = self.database.integers(f"{_CUPTI}MEMCPY", f"{_PLACED} {cupti.COPY_COLUMNS}")
+        return Activities.of(**_placed(rows), **cupti.copy_traits(rows, pageable_is=0))
+
+    def host_functions(self) -> Activities:
+        rows = self.database.integers(f"{_CUPTI}GRAPH_HOST_NODE_AND_HOST_LAUNCH", _PLACED)
+        return Activities.of(**_placed(rows), kind=ActivityKind.HOST_FUNCTION)
 
     def memsets(self) -> Activities:
         rows = self.database.integers(f"{_CUPTI}MEMSET", f"{_PLACED} bytes memKind")
@@ -158,9 +147,8 @@ class _Export:
     def ranges(self) -> Ranges:
         if "NVTX_EVENTS" not in self.database:
             return Ranges.of()
-        closed = f"{_IS_RANGE} and end is not null"
-        rows = self.database.integers("NVTX_EVENTS", "start end globalTid textId domainId", closed)
-        literal = self.database.rows(f"select cast(text as text) from NVTX_EVENTS where {closed}")
+        rows = self.database.integers("NVTX_EVENTS", "start end globalTid textId domainId eventType", _IS_RANGE)
+        literal = self.database.rows(f"select cast(text as text) from NVTX_EVENTS where {_IS_RANGE}")
         name = self.draft.strings.indexes([text for (text,) in literal])
         name = np.where(name == NULL, self.names(rows["textId"]), name)
         domains = self.database.rows(f"select cast(text as text) from NVTX_EVENTS where {_IS_DOMAIN}")
@@ -173,6 +161,7 @@ class _Export:
             kind=RangeKind.ANNOTATION,
             name=np.where(name == NULL, self.draft.strings.index(""), name),
             domain=take(self.draft.strings.indexes([text for (text,) in domains]), domain),
+            style=np.where(np.isin(rows["eventType"], _PUSHED), RangeStyle.PUSH_POP, RangeStyle.START_END),
         )
 
     def stalls(self, table: str) -> Stalls:
@@ -206,6 +195,14 @@ class _Export:
             **{ours: rows[theirs] for ours, theirs in _DEVICE_LIMITS.items()},
         )
         return devices.rows(devices.multiprocessors != 0)  # Windows lists display adapters too
+
+    def threads(self) -> Threads:
+        """Only those that called CUDA: the export lists every thread of the machine."""
+        rows, calls = self.database.integers("ThreadNames", "globalTid nameId priority"), self.draft.calls[0]
+        process, thread = _process(rows["globalTid"]), rows["globalTid"] & 0xFFFFFF
+        used = find((calls.process, calls.thread), (process, thread)) != NULL
+        name = self.names(rows["nameId"][used])
+        return Threads.of(process=process[used], thread=thread[used], name=name, priority=rows["priority"][used])
 
     def version(self) -> str:
         for table in ("META_DATA_EXPORT", "EXPORT_META_DATA"):

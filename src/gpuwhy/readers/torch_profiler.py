@@ -1,20 +1,22 @@
 """The JSON that torch.profiler writes. Its times are microseconds, whatever `displayTimeUnit` says."""
 
-import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
+from functools import lru_cache
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from gpuwhy.readers import cupti
+from gpuwhy.readers.function_ids import function_name
+from gpuwhy.readers.json_array import BLOCK_BYTES, JsonArray, NoArrayError
+from gpuwhy.readers.source import Source
 from gpuwhy.trace.arrays import NULL, Array, find, take
 from gpuwhy.trace.assemble import Draft
-from gpuwhy.trace.errors import GpuwhyError
+from gpuwhy.trace.errors import UnreadableError
 from gpuwhy.trace.model import Origin, Trace
 from gpuwhy.trace.names import without_cuda_version
 from gpuwhy.trace.schema import (
@@ -41,16 +43,17 @@ _RANGES = {
     "cpu_op": RangeKind.OPERATOR,
     "python_function": RangeKind.PYTHON_FRAME,
 }
-_COPY_NAME = re.compile(r"Memcpy (\w)to(\w)(?: \((.+) -> (.+)\))?")
+_COPY_NAME = re.compile(r"Memcpy (\w)to(\w)(?: \(([\w ]+) -> ([\w ]+)\))?")
 _DIRECTIONS = {"HD": Direction.UPLOAD, "DH": Direction.DOWNLOAD, "DD": Direction.WITHIN_DEVICE}
 _DIRECTIONS |= {"HH": Direction.WITHIN_HOST, "PP": Direction.PEER}
 # Before user_annotation existed, annotations were listed as operators.
-_ANNOTATION_NAME = re.compile(r"[^:]*#[^:]*")
+_ANNOTATION_NAME = re.compile(r"[^:#]*#[^:]*")
 
 
 class _Arguments(msgspec.Struct, gc=False):
     # Annotations carry any arguments that their author chose, so none can be required to have a type.
     correlation: Any = NULL
+    cbid: Any = NULL
     device: Any = NULL
     context: Any = NULL
     stream: Any = NULL
@@ -71,52 +74,61 @@ class _Event(msgspec.Struct, gc=False):
     name: str = ""
     pid: int | str = NULL
     tid: int | str = NULL
-    ts: int | float = 0
-    dur: float = 0
-    args: _Arguments = msgspec.field(default_factory=_Arguments)
+    ts: int | None = None  # these two arrive in nanoseconds
+    dur: int | None = None
+    args: _Arguments | None = None
 
 
-class _File(msgspec.Struct, rename="camel"):
-    trace_events: list[_Event]
-    device_properties: list[dict[str, Any]] = []
+_NO_ARGUMENTS = _Arguments()
+_KNOWN_CATEGORIES = {*_OLD_CATEGORIES.values(), *_RANGES, "cuda_driver"}
 
 
-def read(path: Path, shown: str) -> Trace:
+def read(source: Source) -> Trace:
+    events, profile = JsonArray(source.utf8_blocks(BLOCK_BYTES), "traceEvents", _Event, ["ts", "dur"]), _Profile()
+    with suppress(NoArrayError):
+        for batch in events.batches():
+            profile.add(batch)
+    if not profile.categories & _KNOWN_CATEGORIES:
+        if events.damage["cut-off"] or source.is_cut_off:
+            raise UnreadableError("is cut off before its first whole event. Copy or export it again.")
+        raise UnreadableError(
+            "is JSON but no PyTorch profiler trace. Write one with `profile.export_chrome_trace(path)`."
+        )
+    profile.draft.damage += events.damage
+    return profile.trace(events.other_array("deviceProperties"))
+
+
+def _integer(value: Any) -> int:
+    """Old files write ids as text, and thread ids can be negative or wider than a column."""
     try:
-        content = msgspec.json.decode(_text(path.read_bytes()), type=_File | list[_Event])
-        file = content if isinstance(content, _File) else _File(content)
-        return _Profile(file).trace()
-    except (msgspec.ValidationError, TypeError, OverflowError, _NoEventsError) as error:
-        raise GpuwhyError(
-            f"{shown} is JSON but no PyTorch profiler trace. Write one with `profile.export_chrome_trace(path)`."
-        ) from error
-    except (msgspec.DecodeError, ValueError, RecursionError) as error:
-        raise GpuwhyError(f"{shown} is not valid JSON ({error}). Export the trace again.") from error
+        return int(value) if int(value) == NULL else int(value) & (2**63 - 1)
+    except (TypeError, ValueError, OverflowError):
+        return NULL
 
 
-def _text(data: bytes) -> bytes | str:
-    """Editors on Windows add a byte order mark, and its shells write UTF-16."""
-    encoding = json.detect_encoding(data)
-    return data if encoding == "utf-8" else data.decode(encoding)
+def _integers(values: list[Any]) -> Array:
+    try:
+        return np.fromiter(values, np.int64, len(values))
+    except (TypeError, ValueError, OverflowError):
+        return np.fromiter(map(_integer, values), np.int64, len(values))
 
 
-class _NoEventsError(Exception):
-    pass
-
-
-def _integers(values: Iterable[Any]) -> Array:
-    return np.fromiter(values, np.int64)
+def _values(events: list[_Event], name: str) -> list[Any]:
+    return [getattr(event.args or _NO_ARGUMENTS, name) for event in events]
 
 
 def _argument(events: list[_Event], name: str) -> Array:
-    return cupti.ids(_integers(getattr(event.args, name) for event in events))
+    return cupti.ids(_integers(_values(events, name)))
 
 
-def _identifier(value: int | str) -> int:
-    """Old files write ids as text, and thread ids can be negative or wider than a column."""
-    return int(value) & (2**63 - 1) if isinstance(value, int) or value.lstrip("-").isdigit() else NULL
+def _function(event: _Event) -> str:
+    """A profiler that is older than the driver has no name for a new function, but keeps its id."""
+    if event.name == "INVALID" and event.args:
+        return function_name("driver" if event.cat == "cuda_driver" else "runtime", _integer(event.args.cbid))
+    return without_cuda_version(event.name)
 
 
+@lru_cache(64)
 def _copy_traits(name: str) -> tuple[int, int, int]:
     if not (match := _COPY_NAME.match(name)):
         return NULL, NULL, NULL
@@ -127,64 +139,81 @@ def _copy_traits(name: str) -> tuple[int, int, int]:
 
 
 class _Profile:
-    def __init__(self, file: _File) -> None:
-        self.file = file
-        self.draft = Draft()
-        self.events: dict[str, list[_Event]] = defaultdict(list)
-        for event in file.trace_events:
-            if event.ph == "X":
-                self.events[_OLD_CATEGORIES.get(event.cat, event.cat)].append(event)
-        if not self.events.keys() & {*_OLD_CATEGORIES.values(), *_RANGES, "cuda_driver"}:
-            raise _NoEventsError
+    """Turns each batch of events into columns at once, so that memory follows the tables and not the text."""
 
-    def trace(self) -> Trace:
-        calls = self.calls()
-        self.draft.calls.append(calls)
-        for activities in (self.kernels(), self.copies(), self.memsets()):
-            # The pid of a GPU event is its device. One file is one process.
-            process = np.full(len(activities), calls.process[0] if len(calls) else 0, np.int32)
-            self.draft.activities.append(replace(activities, process=process))
-        self.draft.ranges += [self.ranges(self.events[category], kind) for category, kind in _RANGES.items()]
-        stalls = self.events["overhead"]
-        self.draft.stalls.append(Stalls.of(**self.timed(stalls), kind=[cupti.stall_kind(e.name) for e in stalls]))
-        self.draft.devices += map(self.device, self.file.device_properties)
-        return self.draft.finish(Origin("torch"))
+    def __init__(self) -> None:
+        self.draft = Draft()
+        self.categories: set[str] = set()
+        self.operands: list[Calls] = []
+
+    def add(self, batch: list[_Event]) -> None:
+        events: dict[str, list[_Event]] = defaultdict(list)
+        for event in batch:
+            if event.ph == "X":
+                events[_OLD_CATEGORIES.get(event.cat, event.cat)].append(event)
+        self.categories.update(events)
+        draft, stalls = self.draft, events["overhead"]
+        draft.calls.append(self.calls(events["cuda_runtime"] + events["cuda_driver"]))
+        self.operands += self.sync_operands(events["cuda_sync"])
+        draft.activities += [self.kernels(events["kernel"]), self.copies(events["gpu_memcpy"])]
+        draft.activities.append(self.memsets(events["gpu_memset"]))
+        draft.ranges += [self.ranges(events[category], kind) for category, kind in _RANGES.items()]
+        draft.stalls.append(Stalls.of(**self.timed(stalls), kind=[cupti.stall_kind(e.name) for e in stalls]))
+
+    def trace(self, devices: list[Any]) -> Trace:
+        draft, calls = self.draft, Calls.join(self.draft.calls)
+        # The pid of a GPU event is its device, so its process is that of its call.
+        usual = int(calls.process[0]) if len(calls) else 0
+
+        def process_of(correlation: Array) -> Array:
+            return take(calls.process, find((calls.correlation,), (correlation,)), usual)
+
+        operands, activities = Calls.join(self.operands), Activities.join(draft.activities)
+        draft.calls = [cupti.with_operands(calls, replace(operands, process=process_of(operands.correlation)))]
+        draft.activities = [replace(activities, process=process_of(activities.correlation))]
+        draft.devices += [self.device(properties) for properties in devices if isinstance(properties, dict)]
+        return draft.finish(Origin("torch"))
 
     def timed(self, events: list[_Event]) -> dict[str, Array]:
-        # Whole microseconds apart from their fraction: epoch nanoseconds are beyond a float's precision.
-        start = _integers(int(event.ts) * 1000 + round(event.ts % 1 * 1000) for event in events)
-        return {"start": start, "end": np.where(start, start + _integers(round(e.dur * 1000) for e in events), 0)}
+        start = _integers([event.ts or 0 for event in events])
+        end = _integers([0 if e.ts is None or e.dur is None else e.ts + e.dur for e in events])
+        return {"start": start, "end": end}
 
     def on_thread(self, events: list[_Event]) -> dict[str, Array]:
-        threads = _integers(_identifier(event.tid) for event in events)
-        return {**self.timed(events), "process": _integers(_identifier(e.pid) for e in events), "thread": threads}
+        threads = _integers([event.tid for event in events])
+        threads = np.where(threads == NULL, NULL, threads & (2**63 - 1))
+        return {**self.timed(events), "process": _integers([event.pid for event in events]), "thread": threads}
 
     def placed(self, events: list[_Event]) -> dict[str, Array]:
         columns = {name: _argument(events, name) for name in ("correlation", "device", "context", "stream")}
         in_graph = {name: cupti.ids(_argument(events, name), zero_is_none=True) for name in ("graph", "graph_node")}
+        # A file that has been cut down may say these only by its layout.
+        if (columns["device"] == NULL).any() or (columns["stream"] == NULL).any():
+            layout: dict[str, list[Any]] = {
+                "device": [e.pid for e in events],
+                "stream": [str(e.tid).removeprefix("stream ") for e in events],
+            }
+            columns |= {k: np.where(columns[k] == NULL, _integers(v), columns[k]) for k, v in layout.items()}
         return {**self.timed(events), **columns, **in_graph}
 
-    def calls(self) -> Calls:
-        events = self.events["cuda_runtime"] + self.events["cuda_driver"]
-        names = self.draft.strings.indexes([without_cuda_version(event.name) for event in events])
-        calls = Calls.of(**self.on_thread(events), name=names, correlation=_argument(events, "correlation"))
-        # Event records have no entry of their own, but each wait names the record that it is for.
-        syncs = self.events["cuda_sync"]
+    def calls(self, events: list[_Event]) -> Calls:
+        names = self.draft.strings.indexes([_function(event) for event in events])
+        return Calls.of(**self.on_thread(events), name=names, correlation=_argument(events, "correlation"))
+
+    def sync_operands(self, syncs: list[_Event]) -> list[Calls]:
+        """Event records have no entry of their own, but each wait names the record that it is for."""
         record, place = _argument(syncs, "record"), {name: _argument(syncs, name) for name in ("device", "context")}
         waits = Calls.of(
             correlation=_argument(syncs, "correlation"), stream=_argument(syncs, "stream"), event=record, **place
         )
         records = Calls.of(correlation=record, stream=_argument(syncs, "wait_on_stream"), event=record, **place)
-        operands = Calls.join([waits, records.rows(record != NULL)])
-        process = take(calls.process, find((calls.correlation,), (operands.correlation,)))
-        return cupti.with_operands(calls, replace(operands, process=process))
+        return [waits, records.rows(record != NULL)]
 
-    def kernels(self) -> Activities:
-        events = self.events["kernel"]
+    def kernels(self, events: list[_Event]) -> Activities:
         shape: dict[str, Array] = {}
         for part in ("grid", "block"):
-            sizes = np.array([getattr(event.args, part) for event in events], np.int64).reshape(len(events), 3)
-            shape |= {f"{part}_{axis}": column for axis, column in zip("xyz", sizes.T, strict=True)}
+            sizes = [s if isinstance(s, list) and len(s) == 3 else (NULL,) * 3 for s in _values(events, part)]
+            shape |= {f"{part}_{axis}": _integers([s[index] for s in sizes]) for index, axis in enumerate("xyz")}
         return Activities.of(
             **self.placed(events),
             **shape,
@@ -194,39 +223,37 @@ class _Profile:
             static_shared=_argument(events, "shared"),  # the file has only the sum of static and dynamic
         )
 
-    def copies(self) -> Activities:
-        events = self.events["gpu_memcpy"]
+    def copies(self, events: list[_Event]) -> Activities:
         direction, source, target = np.array([_copy_traits(event.name) for event in events]).reshape(-1, 3).T
         return Activities.of(
             **self.placed(events),
             kind=ActivityKind.COPY,
-            bytes=_integers(event.args.bytes for event in events),
+            bytes=_integers(_values(events, "bytes")),
             direction=direction,
             source_memory=source,
             target_memory=target,
         )
 
-    def memsets(self) -> Activities:
-        events = self.events["gpu_memset"]
-        sizes = _integers(event.args.bytes for event in events)
-        return Activities.of(**self.placed(events), kind=ActivityKind.MEMSET, bytes=sizes)
+    def memsets(self, events: list[_Event]) -> Activities:
+        return Activities.of(**self.placed(events), kind=ActivityKind.MEMSET, bytes=_integers(_values(events, "bytes")))
 
     def ranges(self, events: list[_Event], kind: RangeKind) -> Ranges:
-        kinds = [
-            RangeKind.ANNOTATION if kind == RangeKind.OPERATOR and _ANNOTATION_NAME.fullmatch(event.name) else kind
-            for event in events
-        ]
-        return Ranges.of(
-            **self.on_thread(events), kind=kinds, name=self.draft.strings.indexes([e.name for e in events])
-        )
+        names = self.draft.strings.indexes([event.name for event in events])
+        kinds = np.full(len(events), kind)
+        if kind == RangeKind.OPERATOR:
+            kinds[[bool(_ANNOTATION_NAME.fullmatch(event.name)) for event in events]] = RangeKind.ANNOTATION
+        return Ranges.of(**self.on_thread(events), kind=kinds, name=names)
 
     def device(self, properties: dict[str, Any]) -> Devices:
+        def number(key: str) -> int:
+            return min(_integer(properties.get(key)), 2**31 - 1)
+
         return Devices.of(
-            device=[properties.get("id", NULL)],
+            device=np.array([number("id")]),
             name=self.draft.strings.index(str(properties.get("name", ""))),
-            multiprocessors=properties.get("numSms", NULL),
-            max_warps=properties.get("maxThreadsPerMultiprocessor", NULL) // (properties.get("warpSize") or 32),
-            max_registers=properties.get("regsPerMultiprocessor", NULL),
-            max_shared=properties.get("sharedMemPerMultiprocessor", NULL),
-            compute_capability=max(properties.get("computeMajor", NULL) * 10 + properties.get("computeMinor", 0), NULL),
+            multiprocessors=number("numSms"),
+            max_warps=number("maxThreadsPerMultiprocessor") // max(number("warpSize"), 32),
+            max_registers=number("regsPerMultiprocessor"),
+            max_shared=number("sharedMemPerMultiprocessor"),
+            compute_capability=max(number("computeMajor") * 10 + number("computeMinor"), NULL),
         )

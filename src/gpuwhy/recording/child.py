@@ -20,8 +20,8 @@ class StartError(GpuwhyError):
         self.status = status
 
 
-def run_child(command: Sequence[str], environment: Mapping[str, str]) -> int:
-    """Passes open files and signals through, and returns the exit status, or 128 plus the signal that killed it."""
+def run_child(command: Sequence[str], environment: Mapping[str, str]) -> tuple[int, int]:
+    """Passes open files and signals through. Returns its id, and its status or 128 plus the signal that killed it."""
     child: subprocess.Popen[bytes] | None = None
     early: list[int] = []
 
@@ -42,7 +42,7 @@ def run_child(command: Sequence[str], environment: Mapping[str, str]) -> int:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
-    return 128 - status if status < 0 else status
+    return child.pid, 128 - status if status < 0 else status
 
 
 def _start(command: Sequence[str], environment: Mapping[str, str]) -> "subprocess.Popen[bytes]":

@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,12 +15,14 @@ from gpuwhy.recording.installation import cupti_libraries, recorder_library
 
 if TYPE_CHECKING:
     from gpuwhy.recording.spool import Collected
+    from gpuwhy.trace.model import Trace
 
 
 class Recorder:
     def __init__(self, spool: Path) -> None:
         self._spool = spool
         self._driver = driver_version()
+        self.process = 0  # the id of the program that was run
 
     def environment(self, program: str) -> dict[str, str]:
         """Children inherit it, which is how the recorder follows them."""
@@ -36,7 +38,19 @@ class Recorder:
         }
 
     def run(self, command: Sequence[str]) -> int:
-        return run_child(command, self.environment(command[0]))
+        self.process, status = run_child(command, self.environment(command[0]))
+        return status
+
+    def trace_or_reason(self, command: Sequence[str], warn: Callable[[str], None]) -> "Trace | None":
+        from gpuwhy.trace.names import program_name
+
+        collected = self.collect(name := program_name(command))
+        if not collected.trace:
+            warn(f"Nothing was recorded. {' '.join(collected.problems) or self._why_nothing_was_traced(name)}")
+            return None
+        for problem in collected.problems:
+            warn(f"A process was not recorded. {problem}")
+        return collected.trace
 
     def collect(self, program: str) -> "Collected":
         # Imported only now, so that the program starts without waiting for NumPy.
@@ -46,7 +60,7 @@ class Recorder:
         settings = {name: os.environ[name] for name in SETTINGS if name in os.environ}
         return collect(self._spool, Origin("gpuwhy", program=program, settings=settings))
 
-    def why_nothing_was_traced(self, program: str) -> str:
+    def _why_nothing_was_traced(self, program: str) -> str:
         """For a run that left neither a trace nor a problem."""
         if not recorder_library():
             return f"The recorder works only on Linux, not on {sys.platform}. Open an Nsight Systems export instead."

@@ -23,20 +23,12 @@ from gpuwhy.trace.schema import (
     GraphEdges,
     RangeKind,
     Ranges,
-    StallKind,
+    RangeStyle,
     Stalls,
     StreamKind,
     Streams,
 )
 
-# By CUpti_ActivityOverheadKind, with the recorder's own 2. The other kinds are the cost of tracing.
-_STALLS = {
-    1: StallKind.COMPILATION,
-    2: StallKind.CONTEXT_CREATION,
-    4 << 16: StallKind.MODULE_LOADING,
-    5 << 16: StallKind.FUNCTION_LOADING,
-    6 << 16: StallKind.QUEUE_FULL,
-}
 _PROCESS_ID_LIMIT = 1 << 22
 
 
@@ -92,9 +84,8 @@ class _Process:
             draft.damage["cut-short"] += 1
 
     def names(self, ids: Array, spelled: Callable[[str], str] = str) -> Array:
-        used, rows = np.unique(cupti.ids(ids), return_inverse=True)
-        texts = [None if index == NULL else spelled(self.spool.texts[index]) for index in used]
-        return take(self.draft.strings.indexes(texts), rows)
+        texts = self.spool.texts
+        return self.draft.strings.translate(cupti.ids(ids), lambda i: None if i == NULL else spelled(texts[i]))
 
     def device_of(self, context: Array) -> Array:
         contexts = self.records["contexts"]
@@ -167,11 +158,12 @@ class _Process:
             kind=RangeKind.ANNOTATION,
             name=self.names(starts["name"]),
             domain=self.names(starts["domain"]),
+            style=np.where(starts["is_pushed"], RangeStyle.PUSH_POP, RangeStyle.START_END),
         )
 
     def stalls(self) -> Stalls:
         records = self.records["stalls"]
-        kind = np.select([records["kind"] == code for code in _STALLS], list(_STALLS.values()), StallKind.TRACING)
+        kind = cupti.stall_kinds(records["kind"])
         thread = cupti.ids(records["thread"])
         return Stalls.of(**_columns(records, "start", "end"), process=self.process, thread=thread, kind=kind)
 

@@ -39,7 +39,7 @@ _LAYOUTS = {
     "transfers": _PLACEMENT + _fields("i8", "bytes") + _fields("u4", _TRANSFER),
     "operands": _fields("u4", "correlation context stream event"),
     "host_functions": _PLACEMENT,
-    "range_edges": _fields("i8", "time id") + _fields("u4", "thread name domain unused"),
+    "range_edges": _fields("i8", "time id") + _fields("u4", "thread name domain is_pushed"),
     "stalls": _fields("i8", "start end") + _fields("u4", "thread kind"),
     "streams": _fields("u4", "context stream flag"),
     "contexts": _fields("u4", "context device null_stream"),

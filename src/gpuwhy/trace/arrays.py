@@ -165,3 +165,35 @@ class Intervals:
         beyond = np.where(count > 0, np.maximum(take(self.end, count - 1) - time, 0), 0)
         covered: Array = self._before[count] - beyond
         return covered
+
+
+def rows_between(
+    keys: tuple[Array, ...], time: Array, wanted: tuple[Array, ...], start: Array, end: Array
+) -> tuple[Array, Array, Array]:
+    """An order of the rows, and for each query the stretch of it that has its keys and a time from start to end."""
+    columns = [np.concatenate([ours, theirs, theirs]) for ours, theirs in zip(keys, wanted, strict=True)]
+    key = _packed(*columns, np.concatenate([time, start, end]))
+    ours, starts, ends = np.split(key, [len(time), len(time) + len(start)])
+    order = np.argsort(ours, kind="stable")
+    return order, np.searchsorted(ours[order], starts), np.searchsorted(ours[order], ends, "right")
+
+
+def span_reduce(operation: np.ufunc, values: Array, first: Array, stop: Array) -> Array:
+    """The minimum or maximum of each values[first:stop], none of them empty, in time that nesting cannot square."""
+    result, level = np.zeros(len(first), values.dtype), np.log2(np.maximum(stop - first, 1)).astype(np.int64)
+    for power in range(int(level.max(initial=NULL)) + 1):  # `values` holds the results for stretches of 2**power
+        rows = np.flatnonzero(level == power)
+        result[rows] = operation(values[first[rows]], values[stop[rows] - (1 << power)])
+        values = operation(values[: -(1 << power)], values[1 << power :])
+    return result
+
+
+def nesting(group: Array, start: Array, end: Array) -> tuple[Array, Array]:
+    """The parent and depth of each of some nested intervals, which are sorted by start with the enclosing one first."""
+    order = np.argsort(group, kind="stable")
+    starts, ends = _joint_keys((group[order], start[order]), (group[order], np.maximum(end, start + 1)[order]))
+    depth = np.empty(len(group), np.int64)
+    depth[order] = np.arange(len(group)) - np.searchsorted(np.sort(ends), starts, "right")
+    level = group * (len(group) + 1) + depth
+    everyone = np.arange(len(group))
+    return np.where(depth > 0, last_at_or_before(level, everyone, level - 1, everyone), NULL), depth

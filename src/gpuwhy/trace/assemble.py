@@ -6,18 +6,25 @@ from typing import TypeVar
 
 import numpy as np
 
-from gpuwhy.trace.arrays import NULL, group_ids, order_by
+from gpuwhy.trace.arrays import NULL, group_ids, median, order_by
 from gpuwhy.trace.model import Origin, Trace
 from gpuwhy.trace.names import describe_activity
-from gpuwhy.trace.schema import Activities, Calls, Devices, GraphEdges, Ranges, Stalls, Streams, Timed
+from gpuwhy.trace.schema import Activities, Calls, Devices, GraphEdges, Ranges, Stalls, Streams, Threads, Timed, Totals
 from gpuwhy.trace.table import Strings
 
 T = TypeVar("T", bound=Timed)
+_LONGEST_RUN_NS = 30 * 24 * 3600 * 10**9
+# On a clock that has run for longer than this, a start of 0 means that none was taken.
+_COUNTS_FROM_ZERO_NS = 600 * 10**9
+_SAMPLED = 1000
 
 
 @dataclass
 class Draft:
-    """What a reader fills in, in any order and on any time base. A record without a time has start and end 0."""
+    """What a reader fills in, in any order and on any time base.
+
+    A record without a time has end 0, and a range that was never closed has end NULL.
+    """
 
     strings: Strings = field(default_factory=Strings)
     damage: Counter[str] = field(default_factory=Counter)
@@ -28,15 +35,21 @@ class Draft:
     streams: list[Streams] = field(default_factory=list)
     devices: list[Devices] = field(default_factory=list)
     graph_edges: list[GraphEdges] = field(default_factory=list)
+    threads: list[Threads] = field(default_factory=list)
+    totals: list[Totals] = field(default_factory=list)
 
     def finish(self, origin: Origin) -> Trace:
-        calls, activities = self._usable(Calls.join(self.calls)), self._usable(Activities.join(self.activities))
-        ranges, stalls = self._usable(Ranges.join(self.ranges)), self._usable(Stalls.join(self.stalls))
+        calls, activities, ranges = Calls.join(self.calls), Activities.join(self.activities), Ranges.join(self.ranges)
+        sample = np.concatenate([t.start[:: len(t) // _SAMPLED + 1] for t in (calls, activities, ranges)])
+        middle = median(sample[sample != 0])
+        calls, activities = self._usable(calls, middle), self._usable(activities, middle)
+        ranges = self._usable(self._closed(ranges, calls, activities), middle)
+        stalls = self._usable(Stalls.join(self.stalls), middle)
         zero = min((int(table.start.min()) for table in (calls, activities, ranges, stalls) if len(table)), default=0)
         activities = self._named(activities)
         devices = Devices.join(self.devices)
         return Trace(
-            origin=origin,
+            origin=replace(origin, zero_ns=zero),
             strings=self.strings.freeze(),
             damage=dict(+self.damage),
             calls=_in_order(calls, zero),
@@ -46,10 +59,21 @@ class Draft:
             streams=Streams.join(self.streams),
             devices=devices.rows(np.unique(devices.device, return_index=True)[1]),
             graph_edges=GraphEdges.join(self.graph_edges),
+            threads=Threads.join(self.threads),
+            totals=Totals.join(self.totals),
         )
 
-    def _usable(self, table: T) -> T:
-        usable = (table.end >= table.start) & (table.end != 0)
+    def _closed(self, ranges: Ranges, calls: Calls, activities: Activities) -> Ranges:
+        if not (is_open := ranges.end == NULL).any():
+            return ranges
+        self.damage["unfinished-range"] += int(is_open.sum())
+        last = max(times.max(initial=0) for times in (calls.end, activities.end, ranges.start, ranges.end))
+        return replace(ranges, end=np.where(is_open, last, ranges.end))
+
+    def _usable(self, table: T, middle: int) -> T:
+        """One record with a nonsensical time would stretch the run to decades."""
+        usable = (table.end >= table.start) & (table.end != 0) & ((table.start != 0) | (middle < _COUNTS_FROM_ZERO_NS))
+        usable &= (table.start > middle - _LONGEST_RUN_NS) & (table.end < middle + _LONGEST_RUN_NS)
         self.damage["untimed-record"] += int((~usable).sum())
         return table if usable.all() else table.rows(usable)
 

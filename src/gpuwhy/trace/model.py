@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from gpuwhy.trace.errors import GpuwhyError
-from gpuwhy.trace.schema import TABLES, Activities, Calls, Devices, GraphEdges, Ranges, Stalls, Streams
+from gpuwhy.trace.schema import TABLES, Activities, Calls, Devices, GraphEdges, Ranges, Stalls, Streams, Threads, Totals
 
 if TYPE_CHECKING:
     import pyarrow
@@ -23,18 +23,20 @@ SETTINGS = (
 
 @dataclass(frozen=True)
 class Origin:
-    """Where a trace came from. `tracer` is gpuwhy, nsys or torch."""
+    """Where a trace came from. `tracer` is gpuwhy, nsys, nvprof or torch; `zero_ns` is time 0 on its clock."""
 
     tracer: str
     version: str = ""
     program: str = ""
     settings: dict[str, str] = field(default_factory=dict)
     calibration: dict[str, float] = field(default_factory=dict)
+    zero_ns: int = 0
+    is_log: bool = False
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Trace:
-    """One recorded run. `table` and `save` are its public interface."""
+    """One recorded run. `table`, `save` and `is_summary` are its public interface."""
 
     origin: Origin
     strings: tuple[str, ...]
@@ -46,6 +48,13 @@ class Trace:
     streams: Streams
     devices: Devices
     graph_edges: GraphEdges
+    threads: Threads
+    totals: Totals
+
+    @property
+    def is_summary(self) -> bool:
+        """It came from a log of totals, so there is no timeline to explain."""
+        return self.origin.is_log and not len(self.calls) and (len(self.totals) > 0 or not len(self.activities))
 
     def table(self, name: str) -> "pyarrow.Table":
         """One of the documented tables, such as "calls" or "activities"."""

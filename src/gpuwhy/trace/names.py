@@ -1,6 +1,9 @@
 """Names of API functions, kernels and copies."""
 
+import itertools
 import re
+from collections.abc import Sequence
+from pathlib import PureWindowsPath
 
 from gpuwhy.trace.schema import ActivityKind, Direction, Memory
 
@@ -28,6 +31,18 @@ def without_cuda_version(function: str) -> str:
 def plain_function(function: str) -> str:
     """The name as it is written in a program."""
     return _VARIANT.sub("", function).lstrip("_")
+
+
+def program_name(command: Sequence[str]) -> str:
+    """For an interpreter, its script or module."""
+    name = PureWindowsPath(command[0]).name  # this splits at either kind of slash
+    if re.fullmatch(r"python[\d.]*|torchrun|(ba)?sh", name):
+        for before, word in itertools.pairwise(command):
+            if before == "-c":
+                break
+            if word.endswith((".py", ".sh")) or before == "-m":
+                return PureWindowsPath(word).name
+    return name
 
 
 def range_family(name: str) -> str:

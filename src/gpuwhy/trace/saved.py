@@ -10,8 +10,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gpuwhy.trace.arrow import from_arrow
-from gpuwhy.trace.errors import GpuwhyError
+from gpuwhy.trace.errors import UnreadableError
 from gpuwhy.trace.files import replacing
+from gpuwhy.trace.limits import unpacked_limit
 from gpuwhy.trace.model import Origin, Trace
 from gpuwhy.trace.schema import TABLES
 from gpuwhy.trace.table import Strings
@@ -19,6 +20,9 @@ from gpuwhy.trace.table import Strings
 FORMAT_VERSION = 1
 MANIFEST = "gpuwhy.json"
 _RISING_COLUMNS = ("start", "end", "correlation")
+# Every file has these; a table that came later is empty where a file lacks it.
+_FIRST_TABLES = ("calls", "activities", "ranges", "stalls", "streams", "devices", "graph_edges")
+_LEAST_ROW_BYTES = 32
 
 
 class _Versioned(msgspec.Struct):
@@ -35,10 +39,10 @@ def save(trace: Trace, path: str | os.PathLike[str]) -> None:
         manifest = _Manifest(FORMAT_VERSION, trace.origin, dict(trace.damage))
         archive.writestr(zipfile.ZipInfo(MANIFEST), msgspec.json.encode(manifest))
         for name in TABLES:
-            archive.writestr(zipfile.ZipInfo(f"{name}.parquet"), _parquet(trace.table(name)))
+            archive.writestr(zipfile.ZipInfo(f"{name}.parquet"), to_parquet(trace.table(name)))
 
 
-def _parquet(table: Any) -> bytes:
+def to_parquet(table: Any) -> bytes:
     sink = pa.BufferOutputStream()
     pq.write_table(
         table,
@@ -51,21 +55,35 @@ def _parquet(table: Any) -> bytes:
     return bytes(sink.getvalue())
 
 
-def read(path: Path, shown: str) -> Trace:
+def read(path: Path) -> Trace:
+    limit = unpacked_limit(path.stat().st_size)
     try:
         with zipfile.ZipFile(path) as archive:
+            _require_within(sum(member.file_size for member in archive.infolist()), limit)
             text = archive.read(MANIFEST)
             version = msgspec.json.decode(text, type=_Versioned).format_version
             if version > FORMAT_VERSION:
-                raise GpuwhyError(
-                    f"{shown} has format version {version}; this gpuwhy reads {FORMAT_VERSION}. Upgrade gpuwhy."
+                raise UnreadableError(
+                    f"has format version {version}; this gpuwhy reads {FORMAT_VERSION}. Upgrade gpuwhy."
                 )
             manifest, strings = msgspec.json.decode(text, type=_Manifest), Strings()
-            tables: dict[str, Any] = {
-                name: from_arrow(kind, pq.ParquetFile(pa.BufferReader(archive.read(f"{name}.parquet"))).read(), strings)
-                for name, kind in TABLES.items()
-            }
+            tables: dict[str, Any] = {name: kind.of() for name, kind in TABLES.items()}
+            for name, kind in TABLES.items():
+                if name in _FIRST_TABLES or f"{name}.parquet" in archive.namelist():
+                    file = pq.ParquetFile(pa.BufferReader(archive.read(f"{name}.parquet")))
+                    _require_within(_unpacked_bytes(file.metadata), limit)
+                    tables[name] = from_arrow(kind, file.read(), strings)
     except (zipfile.BadZipFile, msgspec.DecodeError, pa.ArrowException, KeyError, ValueError, EOFError, OSError,
             RuntimeError) as error:  # fmt: skip
-        raise GpuwhyError(f"{shown} is a damaged or cut-off .gpuwhy file. Copy it again, or record again.") from error
+        raise UnreadableError("is a damaged or cut-off .gpuwhy file. Copy it again, or record again.") from error
     return Trace(origin=manifest.origin, strings=strings.freeze(), damage=manifest.damage, **tables)
+
+
+def _unpacked_bytes(metadata: Any) -> int:
+    pages = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
+    return int(max(pages, _LEAST_ROW_BYTES * metadata.num_rows))
+
+
+def _require_within(size: int, limit: int) -> None:
+    if size > limit:
+        raise UnreadableError(f"unpacks to over {limit >> 20:,} MiB, which no recording of its size does.")

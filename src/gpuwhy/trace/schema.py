@@ -48,6 +48,18 @@ class RangeKind(IntEnum):
     PYTHON_FRAME = 2
 
 
+class RangeStyle(IntEnum):
+    PUSH_POP = 0
+    START_END = 1
+
+
+class TotalKind(IntEnum):
+    KERNEL = 0
+    COPY = 1
+    MEMSET = 2
+    CALL = 3
+
+
 class StallKind(IntEnum):
     TRACING = 0
     CONTEXT_CREATION = 1
@@ -75,6 +87,7 @@ class Calls(Timed):
 
     thread: Array = number("int64", "Thread id")
     name: Array = text("Function name, without the CUDA version that tracers append")
+    symbol: Array = text("The same with that version, in Nsight Systems' exports")
     correlation: Array = number("int64", "Joins a call to its activities, within a process")
     result: Array = number("int32", "Return code")
     device: Array = number("int16", "Device that it acts on")
@@ -121,6 +134,7 @@ class Ranges(Timed):
     kind: Array = label(RangeKind, "An NVTX range or PyTorch annotation, a PyTorch operator, or a Python call")
     name: Array = text("Its text")
     domain: Array = text("NVTX domain")
+    style: Array = label(RangeStyle, "Which NVTX functions made it")
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,6 +180,29 @@ class GraphEdges(Table):
     after: Array = number("int64", "Node that waits for it")
 
 
+@dataclass(frozen=True, eq=False)
+class Threads(Table):
+    """Threads whose names are known."""
+
+    process: Array = number("int32", "Process id")
+    thread: Array = number("int64", "Thread id")
+    name: Array = text("Its name")
+    priority: Array = number("int32", "Scheduling priority")
+
+
+@dataclass(frozen=True, eq=False)
+class Totals(Table):
+    """The rows of a summary log, which has no timeline."""
+
+    run: Array = number("int32", "Which of the log's runs, from 1")
+    kind: Array = label(TotalKind, "What the row counts")
+    name: Array = text("Function, kernel or kind of copy")
+    count: Array = number("int64", "Number of calls or runs")
+    total: Array = time("Their time together")
+    shortest: Array = time("The shortest")
+    longest: Array = time("The longest")
+
+
 TABLES: dict[str, type[Table]] = {
     "calls": Calls,
     "activities": Activities,
@@ -174,4 +211,6 @@ TABLES: dict[str, type[Table]] = {
     "streams": Streams,
     "devices": Devices,
     "graph_edges": GraphEdges,
+    "threads": Threads,
+    "totals": Totals,
 }

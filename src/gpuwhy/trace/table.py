@@ -1,13 +1,15 @@
 """A table is a dataclass of equally long NumPy columns, each declared once with its type and meaning."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from enum import IntEnum
 from typing import Any, TypeVar
 
 import numpy as np
 
-from gpuwhy.trace.arrays import NULL, Array
+from gpuwhy.trace.arrays import NULL, Array, take
+from gpuwhy.trace.errors import UnreadableError
+from gpuwhy.trace.limits import NAME_CHARACTERS
 
 T = TypeVar("T", bound="Table")
 
@@ -87,7 +89,14 @@ class Strings:
         self._indexes: dict[str, int] = {}
 
     def index(self, value: str) -> int:
+        if len(value) > NAME_CHARACTERS:
+            raise UnreadableError(f"has a name of over {NAME_CHARACTERS:,} characters, which no trace has.")
         return self._indexes.setdefault(value, len(self._indexes))
+
+    def translate(self, ids: Array, text_of: Callable[[int], str | None]) -> Array:
+        """For a file's own ids of texts."""
+        used, rows = np.unique(ids, return_inverse=True)
+        return take(self.indexes([text_of(index) for index in used.tolist()]), rows)
 
     def indexes(self, values: Sequence[str | None]) -> Array:
         return np.array([NULL if value is None else self.index(value) for value in values], np.int32)

@@ -8,6 +8,11 @@ def duration(ns: float) -> str:
     return f"{ns:.0f} ns"
 
 
+def half_up(value: float) -> float:
+    """Nudged, so that formatting rounds a tie upwards as NVIDIA's tools do."""
+    return value * (1 + 1e-15)
+
+
 def size(count: float) -> str:
     for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
         if count >= scale:

@@ -1,0 +1,47 @@
+"""SQL over the documented tables."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+
+from gpuwhy.answers.records import within
+from gpuwhy.answers.sheet import Sheet
+from gpuwhy.trace.errors import GpuwhyError
+from gpuwhy.trace.model import Trace
+from gpuwhy.trace.schema import TABLES
+
+_BLOCK_ROWS = 1 << 14
+
+
+def query(trace: Trace, text: str, range_name: str | None = None) -> Sheet:
+    try:
+        import duckdb
+    except ImportError as error:
+        raise GpuwhyError("SQL needs DuckDB. Run `pip install duckdb`.") from error
+
+    def failure(error: Exception) -> GpuwhyError:
+        reason = " ".join(str(error).split("\n\n")[0].split())
+        return GpuwhyError(f'{reason.rstrip(".")}. The tables are {", ".join(TABLES)}; write "end" in quotes.')
+
+    def rows() -> Iterator[tuple[Any, ...]]:
+        try:
+            while block := connection.fetchmany(_BLOCK_ROWS):
+                yield from block
+        except duckdb.Error as error:
+            raise failure(error) from error
+
+    trace = within(trace, range_name)
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+    for name in TABLES:
+        table = trace.table(name)
+        if "end" in table.column_names:
+            table = table.append_column("duration", pa.array(getattr(trace, name).duration))
+        connection.register(name, table)
+    try:
+        description = connection.execute(text) and connection.description
+    except duckdb.Error as error:
+        raise failure(error) from error
+    if not description:
+        raise GpuwhyError("The query is empty. Try `select * from activities limit 10`.")
+    return Sheet([column[0] for column in description], rows())

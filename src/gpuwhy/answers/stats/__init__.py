@@ -1,0 +1,44 @@
+"""The tables of `nsys stats`, under its names and with its columns."""
+
+from collections.abc import Callable
+
+from gpuwhy.answers.records import within
+from gpuwhy.answers.sheet import Sheet
+from gpuwhy.answers.stats import launches, listings, ranges, sums
+from gpuwhy.answers.summary import require_timeline
+from gpuwhy.causes.lookup import suggestion
+from gpuwhy.trace.errors import GpuwhyError
+from gpuwhy.trace.model import Trace
+
+_FROM_TOTALS_TOO: dict[str, Callable[[Trace], Sheet]] = {
+    "cuda_api_sum": sums.calls,
+    "cuda_gpu_sum": sums.gpu_work,
+    "cuda_gpu_kern_sum": sums.kernels,
+    "cuda_gpu_mem_time_sum": sums.memory_times,
+}
+REPORTS: dict[str, Callable[[Trace], Sheet]] = {
+    **_FROM_TOTALS_TOO,
+    "cuda_gpu_mem_size_sum": sums.memory_sizes,
+    "cuda_api_trace": listings.calls,
+    "cuda_gpu_trace": listings.gpu_work,
+    "cuda_kern_exec_sum": launches.summed,
+    "cuda_kern_exec_trace": launches.listed,
+    "nvtx_sum": ranges.on_the_host,
+    "nvtx_gpu_proj_sum": ranges.on_the_gpu,
+}
+# Before 2023
+_OLD_NAMES = {name.replace("cuda_", "", "api" not in name).replace("_", ""): name for name in REPORTS}
+
+
+def default_reports(trace: Trace) -> list[str]:
+    usual = ["nvtx_sum", "cuda_api_sum", "cuda_gpu_kern_sum", "cuda_gpu_mem_time_sum", "cuda_gpu_mem_size_sum"]
+    return [name for name in usual if name in _FROM_TOTALS_TOO or not trace.is_summary]
+
+
+def stats(trace: Trace, report: str, range_name: str | None = None) -> Sheet:
+    name = _OLD_NAMES.get(report, report)
+    if name not in REPORTS:
+        raise GpuwhyError(f"There is no report '{report}'. {suggestion(report, REPORTS)}")
+    if name not in _FROM_TOTALS_TOO:
+        require_timeline(trace, name)
+    return REPORTS[name](within(trace, range_name))

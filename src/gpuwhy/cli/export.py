@@ -1,0 +1,31 @@
+from typing import Annotated
+
+import typer
+
+from gpuwhy.cli.shared import RangeName, TraceFile, refuse_to_overwrite, warn, warn_of_damage
+from gpuwhy.trace.errors import GpuwhyError
+
+_FORMATS = ("parquet", "gpuwhy")
+
+
+def export(
+    trace: TraceFile,
+    output: Annotated[str, typer.Option("-o", "--output", metavar="PATH", help="A file; for Parquet, a folder.")],
+    format_name: Annotated[str, typer.Option("--format", metavar="|".join(_FORMATS))] = "parquet",
+    range_name: RangeName = None,
+) -> None:
+    """Write a trace in another format."""
+    from gpuwhy.answers.records import within
+    from gpuwhy.output.parquet import write_parquet
+    from gpuwhy.readers.detect import load
+
+    if format_name not in _FORMATS:
+        raise GpuwhyError(f"There is no format '{format_name}'. Choose from {', '.join(_FORMATS)}.")
+    refuse_to_overwrite(trace, output)
+    loaded = load(trace)
+    warn_of_damage(loaded)
+    if format_name == "parquet":
+        write_parquet(within(loaded, range_name), output)
+    else:
+        within(loaded, range_name).save(output)
+    warn(f"Saved {output}")

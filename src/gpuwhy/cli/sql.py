@@ -1,0 +1,24 @@
+import sys
+from typing import Annotated
+
+import typer
+
+from gpuwhy.cli.shared import RangeName, SheetFormat, TraceFile, sheet_writer, warn_of_damage
+
+
+def sql(
+    trace: TraceFile,
+    query: Annotated[
+        str, typer.Argument(metavar="QUERY", help="DuckDB's SQL, over calls, activities, ranges and more.")
+    ],
+    format_name: SheetFormat = "table",
+    range_name: RangeName = None,
+) -> None:
+    """Query a trace's tables."""
+    from gpuwhy.answers import sql as answers
+    from gpuwhy.readers.detect import load
+
+    write, loaded = sheet_writer(format_name), load(trace)
+    sheet = answers.query(loaded, query, range_name)
+    warn_of_damage(loaded)
+    write(sheet, sys.stdout)

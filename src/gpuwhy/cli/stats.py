@@ -1,0 +1,37 @@
+import sys
+from typing import Annotated
+
+import typer
+
+from gpuwhy.cli.shared import RangeName, SheetFormat, TraceFile, sheet_writer, warn, warn_of_damage
+from gpuwhy.trace.errors import GpuwhyError
+
+
+def stats(
+    trace: TraceFile,
+    report: Annotated[
+        list[str] | None,
+        typer.Option(
+            "-r", "--report", metavar="NAME", help="A report of `nsys stats`, such as cuda_api_sum. Repeatable."
+        ),
+    ] = None,
+    format_name: SheetFormat = "table",
+    range_name: RangeName = None,
+) -> None:
+    """The tables of `nsys stats`, under its names and with its columns."""
+    from gpuwhy.answers import stats as reports
+    from gpuwhy.readers.detect import load
+
+    write, names = sheet_writer(format_name), [name for words in report or () for name in words.split(",")]
+    if format_name == "json" and len(names) != 1:
+        raise GpuwhyError("JSON holds one report. Name one, as in --report cuda_api_sum.")
+    loaded = load(trace)
+    sheets = {name: reports.stats(loaded, name, range_name) for name in names or reports.default_reports(loaded)}
+    warn_of_damage(loaded)
+    for name, sheet in sheets.items():
+        if not sheet.rows and not names:
+            warn(f"The trace has nothing for {name}.")
+            continue
+        if len(sheets) > 1:
+            print(f"\n ** {name}:\n" if format_name != "csv" else "")
+        write(sheet, sys.stdout)

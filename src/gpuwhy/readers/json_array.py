@@ -1,0 +1,100 @@
+"""Streams the one long array of a JSON file in batches, mending what its writer broke."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from gpuwhy import _core
+from gpuwhy.trace import limits
+from gpuwhy.trace.errors import UnreadableError
+
+T = TypeVar("T")
+BLOCK_BYTES = 4 << 20
+
+
+class NoArrayError(Exception):
+    pass
+
+
+def _opening(key: str) -> re.Pattern[bytes]:
+    return re.compile(rb'"%s"\s*:\s*\[' % key.encode())
+
+
+class JsonArray(Generic[T]):
+    """The array under `key`, or the whole file where that is an array. `scaled` numbers come in thousandths."""
+
+    def __init__(self, blocks: Iterator[bytes], key: str, element: type[T], scaled: list[str]) -> None:
+        self._blocks, self._key, self._scaled = blocks, key, scaled
+        self._one, self._many = msgspec.json.Decoder(element), msgspec.json.Decoder(list[element])  # type: ignore[valid-type]
+        self._around = b""
+        self.damage: Counter[str] = Counter()
+
+    def batches(self) -> Iterator[list[T]]:
+        pending = self._after_opening()
+        while True:
+            text, ends, consumed, repaired, closed, too_deep = _core.cut_json_elements(
+                pending, self._scaled, limits.JSON_DEPTH
+            )
+            if too_deep:
+                raise UnreadableError(f"nests JSON more than {limits.JSON_DEPTH} deep, which no trace does.")
+            self.damage["invalid-json"] += repaired
+            yield self._decoded(text, ends.tolist())
+            pending = pending[consumed:]
+            if closed:
+                return self._keep_the_rest(pending)
+            if len(pending) > limits.RECORD_BYTES:
+                raise UnreadableError(f"has a record of over {limits.RECORD_BYTES >> 20} MiB. Export it again.")
+            if not (block := next(self._blocks, b"")):
+                self.damage["cut-off"] = 1
+                return None
+            pending += block
+
+    def other_array(self, key: str) -> list[Any]:
+        """A short array before or after the long one, once that has been read."""
+        if not (opening := _opening(key).search(self._around)):
+            return []
+        text = _core.cut_json_elements(self._around[opening.end() :], [], limits.JSON_DEPTH)[0]
+        try:
+            return msgspec.json.decode(text.decode(errors="replace"), type=list)
+        except msgspec.DecodeError:
+            return []
+
+    def _after_opening(self) -> bytes:
+        head = b""
+        for block in self._blocks:
+            head += block
+            if opening := re.match(rb"\s*\[", head) or _opening(self._key).search(head):
+                self._around = head[: opening.start()]
+                return head[opening.end() :]
+            if len(head) > limits.RECORD_BYTES:
+                break
+        raise NoArrayError
+
+    def _keep_the_rest(self, rest: bytes) -> None:
+        # Reading on to the end also checks a compressed file's checksum.
+        for block in self._blocks:
+            rest += block[: max(limits.RECORD_BYTES - len(rest), 0)]
+        self._around += rest
+
+    def _decoded(self, text: bytes, ends: list[int]) -> list[T]:
+        try:
+            return self._many.decode(text)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            starts = [1, *(end + 1 for end in ends[:-1])]
+            elements = (self._salvaged(text[start:end]) for start, end in zip(starts, ends, strict=True))
+            return [element for element in elements if element is not None]
+
+    def _salvaged(self, text: bytes) -> T | None:
+        mended = text.decode(errors="replace").encode()
+        for attempt in (mended, re.sub(rb"\\u[dD][89a-fA-F]..", rb"\\ufffd", mended)):  # half of a surrogate pair
+            try:
+                element = self._one.decode(attempt)
+            except (msgspec.DecodeError, UnicodeDecodeError):
+                continue
+            self.damage["invalid-json"] += attempt != text
+            return element
+        self.damage["unreadable-record"] += 1
+        return None

@@ -1,0 +1,222 @@
+"""The text and CSV that nvprof and `nsys stats` print. Exact times give a timeline; the rest, totals."""
+
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gpuwhy.readers.log_numbers import read_numbers
+from gpuwhy.readers.log_tables import LogTable, find_tables
+from gpuwhy.readers.source import Source
+from gpuwhy.trace import limits
+from gpuwhy.trace.arrays import NULL, Array, find, group_ids, max_by, sum_by, take
+from gpuwhy.trace.assemble import Draft
+from gpuwhy.trace.errors import UnreadableError
+from gpuwhy.trace.model import Origin, Trace
+from gpuwhy.trace.names import describe_activity, program_name, without_cuda_version
+from gpuwhy.trace.schema import Activities, ActivityKind, Calls, Devices, Direction, Memory, TotalKind, Totals
+
+_FUNCTION = re.compile(r"(_*(?:cu|cuda|hip)[A-Z]\w*)(?: \(.*?(?: \[(\d+)\])?\))?")
+_OPERATION = re.compile(
+    r"\[CUDA (?:(memset)|memcpy ?(Unified )?(?:(\w)\w*?-?to-?(\w))?|Unified Memory Memcpy (\w)to(\w))"
+)
+_CORRELATED = re.compile(r"(.*) \[(\d{1,18})\]")
+_DEVICE = re.compile(r"(.*) \((\d{1,4})\)")
+_INVALID_RECORDS = re.compile(r"Warning: (?:Found )?(\d{1,18}) (?:invalid records|records have invalid)")
+_DIRECTIONS = {"HD": Direction.UPLOAD, "DH": Direction.DOWNLOAD, "DD": Direction.WITHIN_DEVICE}
+_DIRECTIONS |= {"HH": Direction.WITHIN_HOST, "PP": Direction.PEER}
+_MANAGED = {"HD": Direction.MANAGED_UPLOAD, "DH": Direction.MANAGED_DOWNLOAD, "DD": Direction.MANAGED_PEER}
+_TYPES = ("", "GPU activities", "API calls", "CUDA_API", "CUDA_KERNEL", "MEMORY_OPER")
+# Waits differ by a microsecond or two, so coarser starts cannot show what caused what.
+_EXACT_NS = 100
+
+
+def read(source: Source) -> Trace | None:
+    """None where the text holds no such log."""
+    log = _Log()
+    for part in find_tables(_lines(source)):
+        if isinstance(part, str):
+            log.add_message(part)
+        else:
+            log.add_table(part)
+    log.draft.damage["cut-off"] = int(source.is_cut_off)
+    return log.trace()
+
+
+def _lines(source: Source) -> Iterator[str]:
+    # What is not UTF-8 is most likely Windows' own encoding, which has the micro sign and the ellipsis.
+    text, size = io.TextIOWrapper(io.BufferedReader(source), source.encoding, errors="replace"), 0
+    if source.encoding.startswith("utf-8"):
+        text.reconfigure(errors="surrogateescape")
+    while line := text.readline(limits.RECORD_BYTES):
+        if (size := size + len(line)) > limits.LOG_BYTES or len(line) == limits.RECORD_BYTES:
+            raise UnreadableError("is too long for a log. Open the profiler's own file instead.")
+        yield re.sub("[\udc80-\udcff]", lambda byte: bytes([ord(byte[0]) & 0xFF]).decode("cp1252", "replace"), line)
+
+
+@dataclass(frozen=True)
+class _Subject:
+    """What a row is about, from its name."""
+
+    kind: int
+    name: str
+    correlation: int = NULL
+    direction: int = NULL
+
+
+def _subject(name: str, may_be_call: bool, may_be_kernel: bool) -> _Subject:
+    if operation := _OPERATION.match(name):
+        if operation[1]:
+            return _Subject(TotalKind.MEMSET, describe_activity(ActivityKind.MEMSET, NULL, NULL, NULL))
+        ends = "".join(filter(None, operation.groups()[2:])).replace("A", "D")
+        direction = (_MANAGED if operation[2] or operation[5] else _DIRECTIONS).get(ends, NULL)
+        return _Subject(TotalKind.COPY, describe_activity(ActivityKind.COPY, direction, NULL, NULL), NULL, direction)
+    if may_be_call and (function := _FUNCTION.fullmatch(name)):
+        return _Subject(TotalKind.CALL, without_cuda_version(function[1]), int(function[2] or NULL))
+    if not may_be_kernel or not name or name.startswith("["):
+        return _Subject(NULL, name)
+    numbered = _CORRELATED.fullmatch(name)
+    return _Subject(TotalKind.KERNEL, *((numbered[1], int(numbered[2])) if numbered else (name,)))
+
+
+def _subjects(table: LogTable) -> list[_Subject]:
+    def cells(column: str) -> list[str]:
+        return [row[table.columns.index(column)] if column in table.columns else "" for _, row in table.rows]
+
+    names, types = cells("name"), [label.rstrip(":") for label in cells("type")]
+    if "start" in table.columns:
+        on_gpu = [stream not in ("", "-") for stream in cells("stream")]
+        return [_subject(name, not gpu, gpu) for name, gpu in zip(names, on_gpu, strict=True)]
+    if any(types):
+        return [
+            _subject(name, "API" in label, "API" not in label) if label in _TYPES else _Subject(NULL, name)
+            for name, label in zip(names, types, strict=True)
+        ]
+    # Only the title of its count tells nsys's kernels from its calls, which may be to the system and not to CUDA.
+    count = table.titles[table.columns.index("count")].lower()
+    from_nvprof = table.titles[table.columns.index("total")].lower() == "time"
+    mostly_cuda = 2 * sum(bool(_FUNCTION.fullmatch(name)) for name in names) > len(names)
+    are_calls = count == "num calls" or (count == "calls" and (mostly_cuda or not from_nvprof))
+    return [_subject(name, are_calls, not are_calls) for name in names]
+
+
+class _Log:
+    def __init__(self) -> None:
+        self.draft = Draft()
+        self.origin = Origin("nsys", is_log=True)
+        self.run, self.is_log, self.in_ranges, self.has_summary = 1, False, False, False
+        self.layouts: set[object] = set()  # of this run's tables
+        self.totals: dict[tuple[int, int], Totals] = {}  # by run and kind
+
+    def add_message(self, text: str) -> None:
+        if text.startswith("Profiling application:") and (command := text.split()[2:]):
+            self.origin = replace(self.origin, program=program_name(command))
+        elif text.startswith("Profiling result"):
+            self.origin, self.is_log, self.in_ranges = replace(self.origin, tracer="nvprof"), True, False
+            self.next_run()
+        elif invalid := _INVALID_RECORDS.match(text):
+            self.draft.damage["untimed-record"] += int(invalid[1])
+        # A range's tables repeat work that the first ones have counted.
+        self.in_ranges |= text.startswith("NVTX result")
+
+    def next_run(self) -> None:
+        self.run += bool(self.layouts)
+        self.layouts.clear()
+
+    def add_table(self, table: LogTable) -> None:
+        has = set(table.columns)
+        is_trace, is_summary = has >= {"start", "duration", "name"}, has >= {"total", "count", "name"}
+        if self.in_ranges or not (is_trace or is_summary) or "other:Avg Size" in has:
+            return
+        subjects = _subjects(table)
+        kind = np.array([subject.kind for subject in subjects], np.int8)
+        if not (kind != NULL).any():
+            return
+        numbers, self.is_log = read_numbers(table), True
+        if table.columns[0] == "type":
+            self.origin = replace(self.origin, tracer="nvprof")
+        columns = {
+            name: np.array([NULL if value is None else round(value) for value in values], np.int64)
+            for name, values in numbers.values.items()
+        }
+        lost = np.isin(np.arange(len(kind)), list(numbers.lost_rows))
+        for needed in ("start", "duration") if is_trace else ("total", "count"):
+            lost |= columns[needed] == NULL
+        self.draft.damage["unreadable-record"] += table.unreadable + int((lost & (kind != NULL)).sum())
+        kind[lost] = NULL
+
+        # The same report for a second time is another run's.
+        kinds = frozenset(np.where(kind == TotalKind.MEMSET, TotalKind.COPY, kind).tolist()) - {NULL}
+        layout = (is_trace, "type" in has, "other:GridXYZ" in has, kinds)
+        if layout in self.layouts:
+            self.next_run()
+        self.layouts.add(layout)
+        name = self.draft.strings.indexes([subject.name for subject in subjects])
+        if is_trace and numbers.start_resolution_ns <= _EXACT_NS and self.run == 1:
+            self.add_timeline(table, subjects, kind, name, columns)
+        else:
+            self.has_summary = True
+        self.add_totals(kind, name, columns)
+
+    def add_totals(self, kind: Array, name: Array, columns: dict[str, Array]) -> None:
+        """The first table that has a kind speaks for it, since several reports can cover the same work."""
+        total = columns.get("total", columns.get("duration", kind))
+        count, unknown = columns.get("count", np.ones(len(kind))), np.full(len(kind), NULL)
+        shortest, longest = (columns.get(end, columns.get("duration", unknown)) for end in ("shortest", "longest"))
+        for one in np.unique(kind[kind != NULL]).tolist():
+            rows = kind == one
+            group, size = group_ids(name[rows]), len(np.unique(name[rows]))
+            totals = Totals.of(
+                run=self.run,
+                kind=one,
+                name=max_by(group, name[rows], size),
+                count=sum_by(group, count[rows], size),
+                total=sum_by(group, total[rows], size),
+                shortest=-max_by(group, -shortest[rows], size, -(2**62)),
+                longest=max_by(group, longest[rows], size),
+            )
+            self.totals.setdefault((self.run, one), totals)
+
+    def add_timeline(
+        self, table: LogTable, subjects: list[_Subject], kind: Array, name: Array, columns: dict[str, Array]
+    ) -> None:
+        texts = {column: [cells[index] for _, cells in table.rows] for index, column in enumerate(table.columns)}
+        columns = {
+            "correlation": np.array([subject.correlation for subject in subjects]),
+            "process": 0 * name,
+            **columns,
+        }
+        columns |= {"end": columns["start"] + columns["duration"], "name": name, "kind": kind}
+        columns["direction"] = np.array([subject.direction for subject in subjects])
+        for side in texts.keys() & {"source_memory", "target_memory"}:
+            words = (text.upper().replace(" ", "_") for text in texts[side])
+            columns[side] = np.array([Memory.__members__.get(word, NULL) for word in words])
+        if "device" in texts:
+            columns["device"] = self.devices(texts["device"])
+        calls = Calls.of(**{column: columns[column] for column in Calls.schema() if column in columns})
+        self.draft.calls.append(calls.rows(kind == TotalKind.CALL))
+        columns["name"] = np.where(kind == TotalKind.KERNEL, name, NULL)
+        activities = Activities.of(**{column: columns[column] for column in Activities.schema() if column in columns})
+        self.draft.activities.append(activities.rows((kind != TotalKind.CALL) & (kind != NULL)))
+
+    def devices(self, cells: list[str]) -> Array:
+        numbers = {}
+        for cell in dict.fromkeys(cells):
+            if match := _DEVICE.fullmatch(cell):
+                numbers[cell] = int(match[2])
+                self.draft.devices.append(Devices.of(device=[numbers[cell]], name=self.draft.strings.index(match[1])))
+        return np.array([numbers.get(cell, 0) for cell in cells])
+
+    def trace(self) -> Trace | None:
+        draft, calls, activities = self.draft, Calls.join(self.draft.calls), Activities.join(self.draft.activities)
+        # Only the table of calls has a column for the process.
+        process = take(
+            calls.process, find((calls.correlation,), (activities.correlation,)), calls.process.max(initial=0)
+        )
+        draft.activities = [replace(activities, process=process)]
+        if self.has_summary and not (len(calls) and len(activities) and self.run == 1):
+            # Half a timeline beside summaries is of more use as totals too.
+            draft.calls, draft.totals = [], [self.totals[key] for key in sorted(self.totals)]
+        return draft.finish(self.origin) if self.is_log else None
