@@ -98,9 +98,10 @@ class Cutter {
       char c = in_[at_], last = out_.back();
       if (c == '"') {
         bool is_key = open_.back() == '{' && last != ':';
-        size_t start = at_ + 1;
+        size_t start = at_ + 1, written = out_.size();
         if (!String(is_key)) return false;
         std::string_view text = in_.substr(start, at_ - 1 - start);
+        if (is_scaled && !is_key) out_.replace(written, std::string::npos, Thousandths(ParseDecimal(text)));
         is_scaled = is_key && open_.size() == 1 && std::count(scaled_keys_.begin(), scaled_keys_.end(), text);
       } else if (c == '{' || c == '[') {
         open_ += c;

@@ -107,7 +107,7 @@ def test_names_from_a_trace_stay_text(cli):
         ("report notes.txt", "is not a trace"),
         ("report empty", "is empty"),
         ("report other.json", "no PyTorch profiler trace"),
-        ("report closed", "nsys export --type sqlite closed"),
+        ("report closed", "nsys export --type sqlite -o trace.sqlite closed"),
         ("report TRACE --range wrok", "Try 'work'"),
         ("explain TRACE itreate", "Nearest: iterate"),
         ("explain TRACE @999999", "No call has the id"),

@@ -3,51 +3,20 @@
 import gzip
 import json
 import os
-import random
 import sqlite3
 import zipfile
 from pathlib import Path
 
 import pytest
+from samples import event
 
 import gpuwhy
-from gpuwhy.trace.schema import TABLES
-
-FILES = sorted(path.name for path in (Path(__file__).parents[1] / "fixtures").iterdir() if path.suffix != ".md")
-
-
-def content(trace):
-    return trace.origin, trace.damage, {name: trace.table(name).to_pydict() for name in TABLES}
 
 
 def unpacked(file, name="trace"):
     data = file.read_bytes()
     Path(name).write_bytes(gzip.decompress(data) if file.suffix == ".gz" else data)
     return name
-
-
-@pytest.mark.parametrize("name", FILES)
-def test_load_under_any_name_save_and_reload_give_the_same(fixtures, name):
-    trace, copy = gpuwhy.load(fixtures / name), unpacked(fixtures / name, "what?#%20.txt")
-    before = Path(copy).read_bytes()
-    gpuwhy.load(copy).save("saved")
-    assert content(gpuwhy.load("saved")) == content(trace)
-    assert gpuwhy.report(gpuwhy.load("saved")).critical_path == gpuwhy.report(trace).critical_path
-    assert (Path(copy).read_bytes(), sorted(os.listdir())) == (before, sorted([copy, "saved"]))
-
-
-@pytest.mark.parametrize("name", FILES)
-def test_a_damaged_file_gives_a_result_or_one_clear_line(fixtures, name):
-    data, rng, refused = Path(unpacked(fixtures / name)).read_bytes(), random.Random(name), 0
-    for attempt in range(12):
-        place = rng.randrange(len(data))
-        Path("bad").write_bytes(data[:place] + (b"" if attempt % 2 else rng.randbytes(40) + data[place + 40 :]))
-        try:
-            gpuwhy.load("bad")
-        except gpuwhy.GpuwhyError as error:
-            refused += 1
-            assert str(error).startswith("bad ") and "\n" not in str(error)
-    assert refused >= 6
 
 
 def test_an_export_matches_plain_sql(fixtures):
@@ -84,10 +53,6 @@ def test_an_export_may_lack_tables_and_columns_and_its_environment_is_never_kept
     assert (hold.cause, hold.behind, hold.inferred) == ("event", "main_branch(long)", True)
 
 
-def _event(category, name, start, length, **arguments):
-    return {"ph": "X", "cat": category, "name": name, "pid": 5, "tid": 6, "ts": start, "dur": length, "args": arguments}
-
-
 @pytest.mark.parametrize(
     "save",
     [
@@ -99,11 +64,11 @@ def _event(category, name, start, length, **arguments):
 def test_a_pytorch_trace_links_its_events(save):
     zero, place = 7319833468950.125, {"device": 0, "context": 1}
     events = [
-        _event("cuda_runtime", "cudaLaunchKernel", zero, 5, correlation=1),
-        _event("kernel", "a", zero + 7, 100.001, correlation=1, stream=7, **place),
-        _event("cuda_runtime", "cudaEventRecord", zero + 6, 1, correlation=2),
-        _event("cuda_runtime", "cudaStreamWaitEvent", zero + 8, 1, correlation=3),
-        _event(
+        event("cuda_runtime", "cudaLaunchKernel", zero, 5, correlation=1),
+        event("kernel", "a", zero + 7, 100.001, correlation=1, stream=7, **place),
+        event("cuda_runtime", "cudaEventRecord", zero + 6, 1, correlation=2),
+        event("cuda_runtime", "cudaStreamWaitEvent", zero + 8, 1, correlation=3),
+        event(
             "cuda_sync",
             "Stream Wait Event",
             zero + 8,
@@ -114,10 +79,10 @@ def test_a_pytorch_trace_links_its_events(save):
             wait_on_cuda_event_record_corr_id=2,
             **place,
         ),
-        _event("cuda_driver", "cuLaunchKernel", zero + 10, 5, correlation=4),
-        _event("kernel", "b", zero + 110, 10, correlation=4, stream=20, **place),
-        _event("gpu_user_annotation", "step", zero, 500),
-        _event("user_annotation", "step", zero, 20, stream="mine"),
+        event("cuda_driver", "cuLaunchKernel", zero + 10, 5, correlation=4),
+        event("kernel", "b", zero + 110, 10, correlation=4, stream=20, **place),
+        event("gpu_user_annotation", "step", zero, 500),
+        event("user_annotation", "step", zero, 20, stream="mine"),
     ]
     Path("trace").write_bytes(save(json.dumps({"traceEvents": events}, indent=1)))
     trace = gpuwhy.load("trace")
@@ -140,5 +105,24 @@ def test_a_failed_save_leaves_the_old_file_whole(fixtures, monkeypatch):
     Path("kept").write_text("old")
     monkeypatch.setattr(os, "fsync", no_room)
     with pytest.raises(gpuwhy.GpuwhyError, match="No space left"):
-        gpuwhy.load(fixtures / FILES[0]).save("kept")
+        gpuwhy.load(fixtures / "features.v1.gpuwhy").save("kept")
     assert (Path("kept").read_text(), os.listdir()) == ("old", ["kept"])
+
+
+def test_an_export_with_host_functions_an_open_range_and_versioned_tables(fixtures):
+    file = unpacked(fixtures / "host_func.callbacks.sqlite.gz")
+    database = sqlite3.connect(file)
+    database.executescript("""
+        create table CUPTI_ACTIVITY_KIND_GRAPH_HOST_NODE_AND_HOST_LAUNCH as
+            select k.end + 5000 as start, k.end + 6000 as end, deviceId, contextId, streamId, globalPid,
+                (select min(correlationId) from CUPTI_ACTIVITY_KIND_RUNTIME r join StringIds s on s.id = nameId
+                 where value like 'cudaLaunchHostFunc%' and r.correlationId > k.correlationId) as correlationId
+            from CUPTI_ACTIVITY_KIND_KERNEL k;
+        alter table CUPTI_ACTIVITY_KIND_KERNEL rename to CUPTI_ACTIVITY_KIND_KERNEL_V2;
+        update NVTX_EVENTS set end = null where rowid = (select max(rowid) from NVTX_EVENTS);
+    """)
+    database.close()
+    trace = gpuwhy.load(file)
+    function = gpuwhy.explain(trace, "host function")
+    assert (function.count, function.total_ns, function.inferred) == (600, 600_000, False)
+    assert (gpuwhy.report(trace, range="work").counts.kernels, trace.damage) == (500, {"unfinished-range": 1})

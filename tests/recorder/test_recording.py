@@ -1,6 +1,7 @@
 """The real recorder, driven by a fake CUPTI."""
 
 import shutil
+import sys
 import time
 from pathlib import Path
 
@@ -234,3 +235,23 @@ def test_recordings_carry_the_calibration_of_their_gpu(record):
     store("Another GPU", {"upload_gbps": 22.0})
     record(EVERYTHING)
     assert gpuwhy.load("app.gpuwhy").origin.calibration == {"upload_gbps": 11.0}
+
+
+def test_nvprof_prints_the_program_alone_or_with_its_children(command, fake_environment):
+    Path("app.py").write_text("""
+import subprocess, sys
+from fake_cuda import *
+cupti.FakeInit()
+kernel("child" if sys.argv[1:] else "parent", 0, 10, 20, 1)
+sys.exit(3 if sys.argv[1:] else subprocess.call([sys.executable, __file__, "child"]))
+""")
+    alone = command("nvprof", "--unified-memory-profiling", "off", sys.executable, "app.py", env=fake_environment)
+    assert (alone.returncode, alone.stderr.count("Profiling result:"), "child" in alone.stderr) == (3, 1, False)
+    assert "100.00%  10.000us         1  10.000us  10.000us  10.000us  parent" in alone.stderr
+    flags = ["--profile-child-processes", "-s", "-o", "%p.nvvp", "--log-file", "log"]
+    assert command("nvprof", *flags, sys.executable, "app.py", env=fake_environment).stderr == ""
+    assert Path("log").read_text().count("Profiling result:") == 2
+    assert sorted(rows("activities", "name", file=file) for file in Path().glob("*.nvvp")) == [
+        [("child",)],
+        [("parent",)],
+    ]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuwhy.answers.common import Damage, NamedTime, activities_on, describe_damage
+from gpuwhy.answers.communication import Communication, communication_in
 from gpuwhy.answers.limit import Limit, limit_of
 from gpuwhy.answers.summary import SummaryReport, summary_report
 from gpuwhy.answers.totals import ActivityTotal, CallTotal, Counts, activity_totals, call_totals, counts_of
@@ -72,6 +73,7 @@ class Report:
     api_calls: tuple[CallTotal, ...]
     activities: tuple[ActivityTotal, ...]
     limit: Limit
+    communication: Communication | None
     baseline_ns: int
     tracing_cost_source: str
     findings: tuple[Finding, ...]
@@ -107,6 +109,7 @@ def report(trace: Trace, *, range: str | None = None) -> Report | SummaryReport:
         api_calls=call_totals(scope),
         activities=activity_totals(scope),
         limit=limit_of(program, case.scope.recorded_path),
+        communication=communication_in(case.scope),
         baseline_ns=replayer.wall(case.scope, []),
         tracing_cost_source=replayer.machine.tracing_source,
         findings=ranking.findings,

@@ -126,9 +126,9 @@ def _counts(rows: Totals, is_complete: bool) -> LoggedCounts:
     return LoggedCounts(count(TotalKind.CALL), count(TotalKind.KERNEL), count(copy, memset), count(memset, copy))
 
 
-def _kernels_took(work: tuple[ActivityTotal, ...]) -> str:
+def _kernels_took(work: tuple[ActivityTotal, ...], waiting: int) -> str:
     kernels = [total for total in work if total.kind == "kernel"]
-    if not kernels:
+    if not kernels or sum(total.ns for total in kernels) < _NEARLY_ALL * waiting:
         return f"the GPU's work took {duration(sum(total.ns for total in work))}"
     subject = f"the kernel {short_name(kernels[0].name, 40)}" if len(kernels) == 1 else "the kernels"
     return f"{subject} took {duration(sum(total.ns for total in kernels))}"
@@ -145,9 +145,11 @@ def _call(name: str, count: int, total: int, estimate: CallEstimate, work: tuple
         verdict = f"{subject} is mostly one call, which created the CUDA context or waited for the GPU"
         return LoggedCall(name, count, total, None, transfer, None, verdict + f"; {copies}" * bool(transfer) + ".")
     if 2 * startup > total:
-        verdict = f"{subject} is probably start-up: one call took {duration(startup)}, as creating the context does."
+        verdict = (
+            f"{subject} is probably start-up: {duration(startup)} of it is one long call in a run, as when CUDA starts."
+        )
     elif waiting >= _NEARLY_ALL * total > 0:
-        evidence = ", and ".join([copies] * bool(transfer) + [_kernels_took(work)] * bool(work))
+        evidence = ", and ".join([copies] * bool(transfer) + [_kernels_took(work, waiting)] * bool(work))
         verdict = f"{subject} is nearly all waiting{': ' if evidence else ' for the GPU'}{evidence}."
     elif transfer >= _NEARLY_ALL * total > 0:
         verdict = f"{subject} is nearly all its own copies, which the GPU's table counts too."
@@ -168,7 +170,7 @@ def _about_the_gpu(calls: tuple[LoggedCall, ...], work: tuple[ActivityTotal, ...
     (kernels, kernel_time), (_, copy_time), said = sums("kernel"), sums("copy"), []
     if copy_time > kernel_time > 0:
         said.append(f"Copies take {duration(copy_time)} and kernels {duration(kernel_time)}, so start with the copies.")
-    elif kernel_time:
+    elif kernel_time and len(work) > 1:
         top = next(total for total in work if total.kind == "kernel")
         said.append(
             f"{short_name(top.name)} has {percent(top.ns, sum(t.ns for t in work))} of the GPU time in this log."

@@ -62,11 +62,14 @@ def _build(program: Program) -> Graph:
     claims = claim_hardware(program, ready)
     activities = np.arange(nodes.activities)
     ready = np.where(claims.blocker == NULL, ready, program.activities.start)
+    default_stream = unlinked.inferred_default_stream_edges(program, nodes, ready)
+    ready = np.maximum(ready, _ready(nodes, default_stream, time))
     edges = Edges.join(
         [
             on_gpu,
             events,
-            unlinked.inferred_default_stream_edges(program, nodes, ready),
+            default_stream,
+            unlinked.cooperative_launch_edges(program, nodes, ready),
             link(nodes.activity_end(claims.blocker), nodes.activity_start(activities), Edge.HARDWARE, inferred=True),
             _anchors(program, nodes, on_gpu),
             link(nodes.activity_start(activities), nodes.activity_end(activities), Edge.RUN),

@@ -74,4 +74,4 @@ def _offsets(start: Array, at_least: Array, at_most: Array) -> Array:
 def _agreed(bounds: Array) -> int:
     """The highest bound that several records reach."""
     known = np.sort(bounds[bounds > -_FAR])
-    return int(known[-min(_WITNESSES, len(known))]) if len(known) else -_FAR
+    return int(known[-_WITNESSES]) if len(known) >= _WITNESSES else -_FAR

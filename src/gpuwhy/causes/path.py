@@ -9,7 +9,7 @@ import numpy as np
 from gpuwhy import _core
 from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.graph import Graph, Timeline
-from gpuwhy.causes.limits import LATENCY_LIMIT_NS
+from gpuwhy.causes.limits import LATE_NS, LATENCY_LIMIT_NS
 from gpuwhy.causes.program import Program
 from gpuwhy.trace.arrays import NULL, Array, sum_by, take
 from gpuwhy.trace.names import is_collective
@@ -82,8 +82,9 @@ def walk_back(graph: Graph, timeline: Timeline, last: Array, start: Array, end: 
     only_waits = take(program.has_role(*SYNCS, *QUERIES), call, False) | (via == Edge.QUEUE)
     staging = starts_activity & take(graph.blocks_on_copy, take(program.launcher, nodes.activity_of(node)), False)
     staging &= timeline.time[node] <= timeline.time[nodes.call_end(take(program.launcher, nodes.activity_of(node)))]
+    follows_page_fault = (via == Edge.UNKNOWN) & (take(program.stream, nodes.activity_of(node), 0) == NULL)
     cases = {
-        Category.HOST_CODE: (node < nodes.calls) | (node == nodes.origin),
+        Category.HOST_CODE: (node < nodes.calls) | (node == nodes.origin) | follows_page_fault,
         Category.API: (call != NULL) & ((via == Edge.CALL) | ~only_waits) | staging,
         Category.UNEXPLAINED: (via == Edge.UNKNOWN) | (via == NULL),
     }
@@ -100,10 +101,13 @@ def _split(graph: Graph, timeline: Timeline, path: Path, only_waits: Array) -> P
     host_node = np.where(path.node < nodes.calls, path.node, nodes.call_end(call))
     is_bounded = (path.category == Category.LATENCY) | only_waits & (path.category == Category.API)
     is_recorded = timeline is graph.timeline  # a replay has no tracer
+    # Without its launch, a gap before an activity could as well be the host's.
+    has_no_launch = (nodes.activity_of(path.node) != NULL) & (staged_by == NULL)
+    most_latency = np.where(has_no_launch, LATE_NS, LATENCY_LIMIT_NS)
     parts = [path]
     for category in (Category.TRACING, Category.STARTUP, Category.UNEXPLAINED):
         if category == Category.UNEXPLAINED:
-            amount = np.where(is_bounded, np.maximum(left - LATENCY_LIMIT_NS, 0), 0)
+            amount = np.where(is_bounded, np.maximum(left - most_latency, 0), 0)
         elif category == Category.TRACING:
             amount = np.minimum(take(graph.tracing, host_node, 0) * is_recorded, left)
         else:

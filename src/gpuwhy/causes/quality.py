@@ -3,8 +3,12 @@
 from gpuwhy.causes.graph import Graph
 from gpuwhy.causes.limits import CLOCK_SKEW_NS
 from gpuwhy.causes.program import while_capturing
-from gpuwhy.trace.arrays import NULL, take
+from gpuwhy.trace.arrays import NULL, Array, Intervals, take
 from gpuwhy.trace.roles import Role
+from gpuwhy.trace.schema import ActivityKind
+
+_LONG_DELAY_NS = 1_000_000
+_NOTABLE_SHARE = 0.1
 
 MEANINGS = {
     "invalid-json": "Events were not valid JSON and are mended; their times hold, but a name may differ",
@@ -19,9 +23,21 @@ MEANINGS = {
     "launch-without-activity": "Launches have no GPU record, so GPU time is too low and waits for them are unexplained",
     "activity-without-launch": "GPU activities have no launch call, so they are in no range and gaps before them are "
     "unexplained",
+    "unexplained-delay": "GPU activities start long after every known cause, as behind work that was not recorded",
     "clock-offset": "GPU activities are moved to fit the host's clock; their lengths hold, but latencies are estimates",
     "clock-skew": "GPU activities start before their launch call, so their latencies are unreliable",
 }
+
+
+def unexplained_delays(graph: Graph) -> Array:
+    """A sampled trace, a graph with unrecorded nodes and another program on the GPU all look like this."""
+    program, activities = graph.program, graph.program.activities
+    since = take(graph.time, graph.timeline.previous[graph.nodes.activity_starts], 0)
+    has_reason = take(graph.blocks_on_copy, program.launcher, True) | (activities.kind == ActivityKind.HOST_FUNCTION)
+    late: Array = ~has_reason & (activities.start - since > _LONG_DELAY_NS)
+    waiting, work = Intervals(since[late], activities.start[late]), Intervals(activities.start, activities.end)
+    idle = waiting.length - int(work.overlap(waiting.start, waiting.end).sum())
+    return late & (idle > _NOTABLE_SHARE * (int(activities.end.max(initial=0)) - int(graph.startup.sum())))
 
 
 def damage_counts(graph: Graph) -> dict[str, int]:
@@ -35,5 +51,6 @@ def damage_counts(graph: Graph) -> dict[str, int]:
         "launch-without-activity": launches & (program.own_activity == NULL),
         "activity-without-launch" if len(calls) else "no-api-calls": unlaunched,
         "clock-skew": activities.start + CLOCK_SKEW_NS < take(calls.start, program.launcher, 0),
+        "unexplained-delay": unexplained_delays(graph),
     }
     return {**program.trace.damage, **{kind: int(mask.sum()) for kind, mask in found.items() if mask.any()}}

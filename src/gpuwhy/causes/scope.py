@@ -82,6 +82,12 @@ class Scope:
     def activities(self) -> Array:
         return take(self.calls, self.graph.program.launcher, self.kind == "trace")
 
+    @cached_property
+    def _queued_before_the_trace(self) -> Array:
+        program = self.graph.program
+        first_launched = np.argmax(np.append(program.launcher != NULL, True))
+        return np.flatnonzero(program.stream[:first_launched] != NULL)
+
     def spans(self, time: Array) -> tuple[Array, Array]:
         """Each instance lasts until the later of its own end and that of what it owns."""
         graph, launcher = self.graph, self.graph.program.launcher
@@ -91,7 +97,8 @@ class Scope:
         reached = np.maximum.reduceat(reach, np.stack([self.first, self.stop], axis=1).ravel())[::2]
         start = self.opens.at(graph.time, time)
         if self.kind == "steps":  # work still queued from warm-up is no part of the steady state
-            start = np.maximum(start, reach[: self.first[0]].max(initial=0))
+            ends = time[graph.nodes.activity_ends][self._queued_before_the_trace]
+            start = np.maximum(start, max(reach[: self.first[0]].max(initial=0), ends.max(initial=0)))
         end = np.maximum(self.closes.at(graph.time, time), np.where(self.stop > self.first, reached, 0))
         return start, np.maximum(start, end)
 

@@ -1,5 +1,7 @@
 """Host time that went to starting up or to the tracer, and not to the program."""
 
+import re
+
 import numpy as np
 
 from gpuwhy.causes.program import Program
@@ -16,13 +18,17 @@ from gpuwhy.trace.arrays import (
     previous_in_group,
     take,
 )
-from gpuwhy.trace.roles import SUBMITS, Role
+from gpuwhy.trace.roles import SUBMITS, SYNCS, Role
 from gpuwhy.trace.schema import Ranges, StallKind, Stalls
 
 LOADING = (StallKind.MODULE_LOADING, StallKind.FUNCTION_LOADING, StallKind.COMPILATION)
 _SURELY_COLD_NS = 1_000_000
 _CONTEXT_CREATION_NS = 10_000_000
 _COLD_FACTOR = 3
+_LIBRARY_START_NS = 100_000_000
+_LIBRARY_FACTOR = 100
+# What the runtime asks the driver as it starts.
+_FIRST_CALL = re.compile(r"cu(Init|DeviceGet|ModuleGetLoadingMode|DriverGetVersion|GetProcAddress)")
 
 
 def _enclosing_calls(program: Program, stalls: Stalls | Ranges) -> Array:
@@ -74,15 +80,28 @@ def context_creations(program: Program) -> Array:
     submits = np.flatnonzero(program.has_role(*SUBMITS))
     long = np.flatnonzero((calls.duration >= _CONTEXT_CREATION_NS) & ~program.has_role(Role.STARTUP))
     first_work = take(submits, find((calls.process[submits],), (calls.process[long],)), len(calls))
-    waits = program.has_role(Role.DEVICE_SYNC, Role.STREAM_SYNC, Role.EVENT_SYNC, Role.COPY, Role.ASYNC_COPY)
-    long = long[(long <= first_work) & ~waits[long]]
+    # In a trace that begins in mid-run, a sync or a copy may have waited for work that it does not show.
+    opening = find((calls.process,), (calls.process[long],))
+    from_the_start = np.array([bool(_FIRST_CALL.match(program.strings[name])) for name in calls.name[opening]], bool)
+    began = program.per_call(program.activities.start, 2**62)[long] - calls.start[long]
+    waits = program.has_role(*SYNCS, Role.COPY, Role.ASYNC_COPY)[long]
+    long = long[(long <= first_work) & (~waits | from_the_start & (began >= _CONTEXT_CREATION_NS))]
     return mask_of(long[np.unique(calls.process[long], return_index=True)[1]], len(calls))
+
+
+def _library_starts(program: Program, own: Array) -> Array:
+    """cuDNN and its kin load their code in whatever call they make first, often cudaFree(0) or a getter."""
+    calls, rows = program.calls, np.flatnonzero(program.has_role(Role.OTHER, Role.FREE))
+    usual = median_by(calls.name[rows], own[rows], len(program.strings))[calls.name[rows]]
+    is_rare = np.bincount(calls.name[rows])[calls.name[rows]] <= 2
+    starts = (own[rows] >= _LIBRARY_START_NS) & (is_rare | (own[rows] > _LIBRARY_FACTOR * usual))
+    return mask_of(rows[starts & bool(len(program.activities))], len(calls))
 
 
 def startup_time(program: Program, own: Array) -> Array:
     """Per call: the part of its own time that a second run of the same code would not take."""
     calls = program.calls
-    whole = program.has_role(Role.STARTUP) | context_creations(program)
+    whole = program.has_role(Role.STARTUP) | context_creations(program) | _library_starts(program, own)
     startup = np.where(whole, own, stalled_time(program, LOADING, calls.start, calls.end))
 
     launches = np.flatnonzero(program.has_role(Role.LAUNCH, Role.GRAPH_LAUNCH) & (program.own_activity != NULL))

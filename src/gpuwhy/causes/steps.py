@@ -11,6 +11,7 @@ from gpuwhy.trace.schema import Ranges
 
 _MIN_REPEATS = 3
 _MIN_COVERAGE = 0.4
+_FEW_STEPS_SHARE = 0.05  # two brief steps do not speak for a program
 _NEARLY_AS_GOOD = 0.9
 _WARM_FACTOR = 1.5
 _PROBES = (0.5, 0.7, 0.3, 0.9)
@@ -43,7 +44,10 @@ def steady_state(graph: Graph) -> Scope | None:
     cold = np.diff(np.concatenate([[0], np.cumsum(graph.startup)])[np.searchsorted(calls.start, bounds)]) > 0
     warm = ~cold & (steps.duration <= _WARM_FACTOR * np.median(steps.duration))
     first = min(int(np.argmax(np.append(warm, True))), len(steps) // 2)
-    return between(graph, "steps", None, steps.rows(np.arange(first, len(steps))))
+    steps = steps.rows(np.arange(first, len(steps)))
+    if len(steps) < _MIN_REPEATS and steps.duration.sum() < _FEW_STEPS_SHARE * (calls.end.max() - calls.start[0]):
+        return None
+    return between(graph, "steps", None, steps)
 
 
 def _leading_thread(graph: Graph) -> Array:

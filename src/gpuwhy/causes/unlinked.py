@@ -1,29 +1,28 @@
-"""Waits between streams in files that do not say which event was waited for, or which streams block."""
+"""Waits between streams in files that do not say why: which event was waited for, or which streams block."""
 
 import numpy as np
 
 from gpuwhy.causes.edges import Edge, Edges, Nodes, link
 from gpuwhy.causes.limits import LATE_NS, LATENCY_LIMIT_NS
 from gpuwhy.causes.program import Program
-from gpuwhy.trace.arrays import NULL, Array, last_at_or_before, max_by, order_by, take
+from gpuwhy.trace.arrays import NULL, Array, group_ids, last_at_or_before, max_by, order_by, take
 from gpuwhy.trace.roles import Role
 
 _CANDIDATES = 4  # unrelated work can end between a cause and its effect
 
 
-def _released_by(program: Program, late: Array, ready: Array) -> Array:
+def _released_by(program: Program, late: Array, ready: Array, place: Array | None = None) -> Array:
     """The earlier work of another stream that ended just before each late activity started, or NULL."""
     activities = program.activities
-    activities, order = program.activities, order_by(program.activities.process, program.activities.end)
+    group = activities.process if place is None else group_ids(activities.process, place)
+    order = order_by(group, activities.end)
     start, found = activities.start[late], np.full(len(late), NULL)
-    latest = last_at_or_before(activities.process[order], activities.end[order], activities.process[late], start)
+    latest = last_at_or_before(group[order], activities.end[order], group[late], start)
     for back in reversed(range(_CANDIDATES)):
         other = take(order, np.maximum(latest - back, NULL))
         ended = take(activities.end, other)
         fits = (ended > ready[late]) & (ended <= start) & (start - ended <= LATENCY_LIMIT_NS)
-        fits &= (activities.process[other] == activities.process[late]) & (
-            program.stream[other] != program.stream[late]
-        )
+        fits &= (group[other] == group[late]) & (program.stream[other] != program.stream[late])
         found = np.where(fits & (program.launcher[other] < program.launcher[late]), other, found)
     return found
 
@@ -42,6 +41,15 @@ def inferred_event_edges(program: Program, nodes: Nodes, ready: Array) -> Edges:
     previous = last_at_or_before(program.stream, program.launcher, program.stream[late], launch - 1)
     late = late[last_wait > take(program.launcher, previous)]
     return link(nodes.activity_end(_released_by(program, late, ready)), nodes.activity_start(late), Edge.EVENT, True)
+
+
+def cooperative_launch_edges(program: Program, nodes: Nodes, ready: Array) -> Edges:
+    """A cooperative launch waits for the device to drain, however few blocks run there."""
+    cooperative = [name for name in np.unique(program.calls.name) if "LaunchCooperative" in program.strings[name]]
+    late = _late(program, ready)
+    late = late[np.isin(program.calls.name[program.launcher[late]], cooperative)]
+    other = _released_by(program, late, ready, program.activities.device)
+    return link(nodes.activity_end(other), nodes.activity_start(late), Edge.HARDWARE, True)
 
 
 def inferred_default_stream_edges(program: Program, nodes: Nodes, ready: Array) -> Edges:

@@ -9,9 +9,10 @@ import numpy as np
 
 from gpuwhy.causes.graph import Graph
 from gpuwhy.causes.program import Program
+from gpuwhy.causes.quality import unexplained_delays
 from gpuwhy.causes.scope import Scope, between
 from gpuwhy.replay.predict import Edit, Replayer
-from gpuwhy.trace.arrays import NULL, Array, Intervals, median
+from gpuwhy.trace.arrays import NULL, Array, Intervals, median, take
 from gpuwhy.trace.roles import SYNCS, Role
 from gpuwhy.trace.schema import RangeKind
 from gpuwhy.trace.units import counted, duration
@@ -94,6 +95,19 @@ class Case:
     def gpu_busy(self) -> Intervals:
         activities = self.program.activities
         return Intervals(activities.start[self.scope.gpu_work], activities.end[self.scope.gpu_work])
+
+    @cached_property
+    def gpu_fed(self) -> Intervals:
+        """When the GPU had work, running or queued."""
+        program, rows = self.program, self.scope.gpu_work
+        start = program.activities.start[rows]
+        queued = take(program.calls.end, program.launcher[rows], 2**62)
+        return Intervals(np.minimum(start, queued), program.activities.end[rows])
+
+    @cached_property
+    def idle_time_is_real(self) -> bool:
+        """False where the trace seems to lack GPU work, so that the GPU only looks starved."""
+        return not unexplained_delays(self.graph).any()
 
     @cached_property
     def dialect(self) -> Dialect:

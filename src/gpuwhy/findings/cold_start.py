@@ -1,5 +1,7 @@
 """Context creation, module loading, compilation and first launches."""
 
+import re
+
 import numpy as np
 
 from gpuwhy.causes.stalls import context_creations
@@ -23,7 +25,10 @@ def detect(case: Case) -> Problem | None:
     calls = np.flatnonzero(cold)
     if not len(calls):
         return None
-    context = cold & context_creations(program)
+    creators = [
+        name for name in np.unique(program.calls.name[calls]) if re.match(r"cu(Init|\w*Ctx)", program.strings[name])
+    ]
+    context = cold & (context_creations(program) | np.isin(program.calls.name, creators))
     launches = program.has_role(Role.LAUNCH, Role.GRAPH_LAUNCH) & (program.own_activity != NULL)
     first, loading = cold & launches & ~context, cold & ~launches & ~context
     parts = [

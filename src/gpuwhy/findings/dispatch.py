@@ -27,4 +27,6 @@ def program_work(case: Case, lean: Lean = Lean.LIKELY) -> Array:
     in_python = case.dialect != "cuda" or case.program.trace.origin.program.lower().startswith("python")
     plausible = (_PYTHON_NS if in_python else _COMPILED_NS) * lean.pick(3, 1, 0.25)
     gap = _outside_operators(case)
-    return np.where(gap > plausible, gap - median(gap[case.calls & (gap <= plausible)]), 0)
+    # Recording every Python call can by itself make dispatch look like work.
+    untraced = gap * case.replayer.untraced_share_of_gaps
+    return np.where(untraced > plausible, gap - median(gap[case.calls & (gap <= plausible)]), 0)

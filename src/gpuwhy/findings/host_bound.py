@@ -68,7 +68,7 @@ def detect(case: Case) -> Problem | None:
     program, own_work = case.program, program_work(case)
     calls = np.flatnonzero(case.amid_work & ~program.is_passive & (own_work > 0))
     end, work = program.calls.start[calls], own_work[calls]
-    idle = work - case.gpu_busy.overlap(end - work, end)
+    idle = work - case.gpu_fed.overlap(end - work, end)
     if not idle.any():
         return None
     where = place_of_host_work(case, calls, idle)
@@ -90,5 +90,7 @@ def detect(case: Case) -> Problem | None:
         worst=int(calls[np.argmax(idle)]),
         edit=_moved_to_workers(calls, work * share),
         where=where,
-        is_plausible=bool(starves and share * work.sum() >= _STARVED_SHARE / 2 * case.scope.wall_ns),
+        is_plausible=bool(
+            starves and case.idle_time_is_real and share * work.sum() >= _STARVED_SHARE / 2 * case.scope.wall_ns
+        ),
     )

@@ -85,7 +85,7 @@ def _finding(
         kind=kind,
         saving_ns=saving,
         low_ns=max(prediction.saving_low_ns, 0),
-        high_ns=max(prediction.saving_high_ns, 0),
+        high_ns=min(max(prediction.saving_high_ns, 0), prediction.baseline_ns),
         saving_after_others_ns=saving if afterwards is None else max(afterwards, 0),
         baseline_ns=prediction.baseline_ns,
         instances=len(case.scope),

@@ -19,6 +19,7 @@ _FINDINGS_SHOWN = 3
 _ROWS_SHOWN = 4
 _NOTABLE_TRACING = 0.05
 _NOTHING = 0.005
+_BLINDING = ("no-api-calls", "unexplained-delay")
 
 
 def show_report(page: Page, report: Report | SummaryReport, file: str, everything: bool = False) -> None:
@@ -51,7 +52,9 @@ def _verdict(page: Page, report: Report, instances: int, unit: str) -> None:
     else:
         length = duration(wall)
     if not report.activities:
-        page.paragraph(f"{name}: {length}, {counted(report.counts.api_calls, 'API call')}, no GPU work", style="bold")
+        page.paragraph(
+            f"{name}: {length}, {counted(report.counts.api_calls, 'API call')}, no GPU work recorded", style="bold"
+        )
         if report.tracer == "torch" and not report.counts.api_calls and scope.range is None:
             page.paragraph(
                 "To record the GPU, add ProfilerActivity.CUDA to the profiler's activities, or use `gpuwhy run`."
@@ -73,6 +76,19 @@ def _verdict(page: Page, report: Report, instances: int, unit: str) -> None:
     if scope.range is None and scope.ranges:
         facts.append(f"--range takes {', '.join(short_name(name, 24) for name in list(scope.ranges)[:3])}")
     page.paragraph("; ".join(filter(None, facts)), style="dim")
+    if talk := report.communication:
+        share = percent(talk.ns, talk.gpu_busy_ns)
+        opening = (
+            f"The GPU's work is mostly communication: {share}"
+            if 2 * talk.ns > busy
+            else f"Communication is {share} of the GPU's work"
+        )
+        page.paragraph(
+            f"{opening}, {duration(talk.ns / gpus / instances)}{unit}, of which {percent(talk.exposed_ns, talk.ns)} "
+            "has no other kernel running. That includes waiting for other ranks."
+        )
+    if any(damage.kind == "unexplained-delay" for damage in report.quality):
+        page.paragraph("The trace seems to lack some GPU work, so idle and host time are overstated.", style="yellow")
 
 
 def _saving(finding: Finding, unit: str) -> str:
@@ -88,9 +104,10 @@ def _saving(finding: Finding, unit: str) -> str:
 
 def _findings(page: Page, report: Report, instances: int, unit: str, everything: bool) -> None:
     major = [finding for finding in report.findings if not finding.is_minor]
-    page.heading("What to fix" if major else "Nothing to fix")
-    if not major:
-        wall = report.scope.steady_state.wall_ns if report.scope.steady_state else report.wall_ns
+    wall = report.scope.steady_state.wall_ns if report.scope.steady_state else report.wall_ns
+    is_blind = report.limit.category == "unexplained" or any(d.kind in _BLINDING for d in report.quality)
+    page.heading("What to fix" if major else "No fix can be told from this trace" if is_blind else "Nothing to fix")
+    if not major and not is_blind:
         page.paragraph(f"The limit is {limit_phrase(report.limit, wall)}.", "  ")
     for number, finding in enumerate(major, start=1):
         page.paragraph(f"{finding.title}  [{finding.kind}]", f"  {number}. ", "bold")
@@ -105,6 +122,8 @@ def _findings(page: Page, report: Report, instances: int, unit: str, everything:
             "  ",
             "green",
         )
+    if major and report.limit.category in ("host_code", "api") and 4 * report.saving_together_ns < report.limit.ns:
+        page.paragraph(f"The limit remains {limit_phrase(report.limit, wall)}.", "  ")
     if minor := [finding for finding in report.findings if finding.is_minor]:
         page.heading("Also seen")
         for finding in minor:
@@ -151,9 +170,9 @@ def _tables(page: Page, report: Report, everything: bool) -> None:
         for call in report.api_calls[:shown]
         for blocked in [call.waiting_ns + call.transfer_ns]
     ]
-    left = aligned(calls, "<>>>")
-    room = page.width - len(left[0]) - 27
-    side_by_side = room >= 24
+    left = aligned(calls, "<>>>") if report.api_calls else []
+    room = page.width - sum(map(len, left[:1])) - 27
+    side_by_side = room >= 24 and bool(left)
     work = [("GPU activity", "count", "time")] + [
         (
             short_name(total.name, room if side_by_side else page.width - 24) + " (inferred)" * total.inferred,
@@ -166,7 +185,7 @@ def _tables(page: Page, report: Report, everything: bool) -> None:
     covers = (
         "the whole trace" if report.scope.range is None else "all passes" if report.scope.instances > 1 else "the range"
     )
-    page.heading(f"Totals for {covers} (blocked time is the GPU's; do not add it)")
+    page.heading(f"Totals for {covers}" + " (blocked time is the GPU's; do not add it)" * bool(left))
     if side_by_side:
         page.table(
             [(call, "", activity) for call, activity in zip_longest(left, right, fillvalue="")], "<<<", has_header=True

@@ -12,9 +12,9 @@ _TRACERS = {"nvprof": "nvprof", "nsys": "Nsight Systems"}
 
 def show_summary(page: Page, report: SummaryReport, file: str, everything: bool = False) -> None:
     scope, shown = report.scope, None if everything else _ROWS_SHOWN
-    runs = f" of {scope.instances} runs, added together" if scope.instances > 1 else ""
+    runs = f", added up over {scope.instances} runs" if scope.instances > 1 else ""
     name = scope.range or report.program or "log"
-    page.paragraph(f"{name}: totals{runs} from {_TRACERS[report.tracer]}", style="bold")
+    page.paragraph(f"{name}: totals from {_TRACERS[report.tracer]}{runs}", style="bold")
     if not report.api_calls and not report.activities:
         page.paragraph("It profiled no API calls and no kernels.")
     if report.conclusions:

@@ -40,7 +40,7 @@ _STALL_PHRASES = {
 
 
 def _decoded(codes: Array, meanings: list[int]) -> Array:
-    return take(np.array(meanings), np.where(codes < len(meanings), codes.astype(np.int64), NULL))
+    return take(np.array(meanings), np.where((codes >= 0) & (codes < len(meanings)), codes.astype(np.int64), NULL))
 
 
 def directions(copy_kinds: Array) -> Array:

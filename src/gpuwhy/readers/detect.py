@@ -11,6 +11,7 @@ from gpuwhy.trace.errors import GpuwhyError, UnreadableError
 from gpuwhy.trace.model import Trace
 
 STDIN = "-"
+_STRAY_NULS = 4  # a text can have a few; binary files begin with many
 # A log can start with a bracket too, as in "[1/8] Executing".
 _JSON = re.compile(r'\s*(\{\s*("|\}|$)|\[\s*([{\[\]]|$))')
 _NOT_A_TRACE = (
@@ -56,7 +57,7 @@ def _read(source: Source, path: str) -> Trace:
         with exported(source.as_file(), path) as export:
             return _read_database(export)
     text = source.head.decode(source.encoding, errors="replace")
-    if _JSON.match(text):
+    if _JSON.match(text) or '"traceEvents"' in text:
         from gpuwhy.readers import torch_profiler
 
         return torch_profiler.read(source)
@@ -66,7 +67,7 @@ def _read(source: Source, path: str) -> Trace:
         )
     from gpuwhy.readers import logs
 
-    if "\0" in text or (trace := logs.read(source)) is None:
+    if text.count("\0") > _STRAY_NULS or (trace := logs.read(source)) is None:
         raise UnreadableError(_NOT_A_TRACE)
     return trace
 

@@ -1,6 +1,7 @@
 """The numbers of a log's table, in whichever locale wrote them."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -57,8 +58,8 @@ class _Reading:
         self.table, self.spelling = table, _SPELLINGS[point]
         self.lost: set[int] = set()
         self.resolution = Decimal(0)
-        # A KB is 1024 bytes to nvprof and 1000 to nsys, whose traces alone have a column for the correlation id first.
-        kilo = 1000 if table.columns[2:3] == ["correlation"] else 1024
+        # A KB is 1024 bytes to nvprof and 1000 to nsys.
+        kilo = 1000 if "corrid" in map(str.lower, table.titles) else 1024
         self.sizes = _BYTES | {"KB": kilo, "MB": kilo**2, "GB": kilo**3}
 
     def numbers(self) -> Numbers:
@@ -78,7 +79,7 @@ class _Reading:
         column, cell = self.table.columns[index], self.table.rows[row][1][index]
         if cell in _MISSING:
             return None
-        parts = _CELL.fullmatch(cell)
+        parts = _CELL.fullmatch(cell if cell.isascii() else unicodedata.normalize("NFKC", cell))
         digits = parts and self.spelling.fullmatch(_ONLY_GROUPS.sub("", parts[1]))
         if parts and digits and (scale := self.scale(row, index, parts[3])):
             number = Decimal(f"{re.sub('[.,]', '', digits[1])}.{digits[2] or ''}{parts[2] or ''}")
@@ -107,4 +108,4 @@ class _Reading:
             raise UnreadableError(
                 f"has the time '{cells[index]}' on line {line} with no unit. Keep the row of units under the header."
             )
-        return _NANOSECONDS.get(unit)
+        return _NANOSECONDS.get(unit.lower())

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -18,7 +19,7 @@ _TITLES = {
     "name": r"Name|Operation",
     "start": r"Start",
     "duration": r"Duration",
-    "correlation": r"Correlation_ID|CorrID",
+    "correlation": r"Correlation ID|CorrID",
     **{f"grid_{axis}": f"Gri?d ?{axis}" for axis in "xyz"},
     **{f"block_{axis}": f"Bl(?:oc)?k ?{axis}" for axis in "xyz"},
     "registers": r"Registers Per Thread|Reg/Trd|Regs\*",
@@ -41,8 +42,9 @@ _UNIT = re.compile(r"%|[nuµμm]?s|[KMG]?B(?:/s)?")
 _GAP = re.compile(r" {2,}")
 _RULE = re.compile(r"[ \t|:+=-]*--[ \t|:+=-]*")
 _LABEL = re.compile(r" *([A-Za-z][\w ()]*): +(?=\d)")
-_NOISE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|\ufeff")
+_NOISE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\0\ufeff\u200b]")
 _MARKER = re.compile(r'"?==(?:\d+|====)== +(.*)')
+_NOTHING_PROFILED = re.compile(r'[ "]*(No (?:kernels|API activities) were profiled)')
 _DELIMITERS = "\t;|,"
 _FEWEST_TITLES = 3
 _LONGEST_HEADER = 1000
@@ -77,14 +79,16 @@ class LogTable:
         if self.delimiter and len(cells) > width and self.columns[-1] == "name":  # a name with unquoted commas
             cells[width - 1 :] = [f"{self.delimiter} ".join(filter(None, cells[width - 1 :]))]
         numbers = sum(cell[:1].isdigit() for cell in cells)
-        if len(cells) >= width and numbers >= 2 and cells[self.columns[0] == "type"][:1].isdigit():
+        timed = next((index for index, column in enumerate(self.columns) if column in ("total", "duration")), 0)
+        if len(cells) >= width and numbers >= 2 and cells[timed][:1].isdigit():
             self.label = cells[0] if self.columns[0] == "type" else ""
-            self.rows.append((number, cells[:width]))
+            self.rows.append((number, [cell.replace("\xa0", " ").strip() for cell in cells[:width]]))
         else:
             self.unreadable += numbers >= _FEWEST_TITLES and 2 * numbers >= len(list(filter(None, cells)))
 
     def _take_units(self, cells: list[str]) -> bool:
-        if not any(cells) or not all(_UNIT.fullmatch(cell) for cell in cells if cell):
+        known = [cell for cell, column in zip(cells, self.columns, strict=False) if not column.startswith("other:")]
+        if not any(known) or not all(_UNIT.fullmatch(cell) for cell in known if cell):
             return False
         if not self.delimiter:
             timed = ("share", "total", "average", "shortest", "longest", "start", "duration")
@@ -116,6 +120,7 @@ def _delimited(line: str, delimiter: str) -> list[str]:
 
 
 def _column(title: str) -> tuple[str, str]:
+    title = " ".join(unicodedata.normalize("NFKC", title).replace("_", " ").split())
     with_unit = _BRACKETED_UNIT.fullmatch(title)
     title, unit = with_unit.groups() if with_unit else (title, "")
     known = _TITLE.fullmatch(title)
@@ -145,7 +150,7 @@ def find_tables(lines: Iterable[str]) -> Iterator[LogTable | str]:
         line = _NOISE.sub("", raw).rstrip("\r\n ")
         if not line.strip():
             continue
-        marker = _MARKER.match(line.lstrip())
+        marker = _MARKER.match(line.lstrip()) or _NOTHING_PROFILED.match(line)
         header = None if marker else _header(line)
         if marker or header or "stats report" in line or line.lstrip().startswith("** "):
             yield from filter(None, [table, marker and marker[1].rstrip('",;\t')])

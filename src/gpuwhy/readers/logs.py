@@ -66,17 +66,22 @@ class _Subject:
     direction: int = NULL
 
 
-def _subject(name: str, may_be_call: bool, may_be_kernel: bool) -> _Subject:
+def _subject(name: str, is_call: bool) -> _Subject:
     if operation := _OPERATION.match(name):
         if operation[1]:
             return _Subject(TotalKind.MEMSET, describe_activity(ActivityKind.MEMSET, NULL, NULL, NULL))
         ends = "".join(filter(None, operation.groups()[2:])).replace("A", "D")
         direction = (_MANAGED if operation[2] or operation[5] else _DIRECTIONS).get(ends, NULL)
         return _Subject(TotalKind.COPY, describe_activity(ActivityKind.COPY, direction, NULL, NULL), NULL, direction)
-    if may_be_call and (function := _FUNCTION.fullmatch(name)):
-        return _Subject(TotalKind.CALL, without_cuda_version(function[1]), int(function[2] or NULL))
-    if not may_be_kernel or not name or name.startswith("["):
+    if not name or name.startswith("["):  # as in [Range start]
         return _Subject(NULL, name)
+    if is_call:
+        function = _FUNCTION.fullmatch(name)
+        return _Subject(
+            TotalKind.CALL,
+            without_cuda_version(function[1] if function else name),
+            int((function and function[2]) or NULL),
+        )
     numbered = _CORRELATED.fullmatch(name)
     return _Subject(TotalKind.KERNEL, *((numbered[1], int(numbered[2])) if numbered else (name,)))
 
@@ -88,10 +93,11 @@ def _subjects(table: LogTable) -> list[_Subject]:
     names, types = cells("name"), [label.rstrip(":") for label in cells("type")]
     if "start" in table.columns:
         on_gpu = [stream not in ("", "-") for stream in cells("stream")]
-        return [_subject(name, not gpu, gpu) for name, gpu in zip(names, on_gpu, strict=True)]
+        is_cuda = any(on_gpu) or any(map(_FUNCTION.fullmatch, names))
+        return [_subject(name, not gpu) for name, gpu in zip(names, on_gpu, strict=True) if is_cuda]
     if any(types):
         return [
-            _subject(name, "API" in label, "API" not in label) if label in _TYPES else _Subject(NULL, name)
+            _subject(name, "API" in label) if label in _TYPES else _Subject(NULL, name)
             for name, label in zip(names, types, strict=True)
         ]
     # Only the title of its count tells nsys's kernels from its calls, which may be to the system and not to CUDA.
@@ -99,14 +105,15 @@ def _subjects(table: LogTable) -> list[_Subject]:
     from_nvprof = table.titles[table.columns.index("total")].lower() == "time"
     mostly_cuda = 2 * sum(bool(_FUNCTION.fullmatch(name)) for name in names) > len(names)
     are_calls = count == "num calls" or (count == "calls" and (mostly_cuda or not from_nvprof))
-    return [_subject(name, are_calls, not are_calls) for name in names]
+    return [] if are_calls and not mostly_cuda else [_subject(name, are_calls) for name in names]
 
 
 class _Log:
     def __init__(self) -> None:
         self.draft = Draft()
         self.origin = Origin("nsys", is_log=True)
-        self.run, self.is_log, self.in_ranges, self.has_summary = 1, False, False, False
+        self.run = 1
+        self.is_log = self.in_ranges = self.has_summary = self.saw_a_table = False
         self.layouts: set[object] = set()  # of this run's tables
         self.totals: dict[tuple[int, int], Totals] = {}  # by run and kind
 
@@ -114,8 +121,10 @@ class _Log:
         if text.startswith("Profiling application:") and (command := text.split()[2:]):
             self.origin = replace(self.origin, program=program_name(command))
         elif text.startswith("Profiling result"):
-            self.origin, self.is_log, self.in_ranges = replace(self.origin, tracer="nvprof"), True, False
+            self.origin, self.in_ranges = replace(self.origin, tracer="nvprof"), False
             self.next_run()
+        elif text.startswith("No "):
+            self.origin, self.is_log = replace(self.origin, tracer="nvprof"), True
         elif invalid := _INVALID_RECORDS.match(text):
             self.draft.damage["untimed-record"] += int(invalid[1])
         # A range's tables repeat work that the first ones have counted.
@@ -126,7 +135,7 @@ class _Log:
         self.layouts.clear()
 
     def add_table(self, table: LogTable) -> None:
-        has = set(table.columns)
+        has, self.saw_a_table = set(table.columns), True
         is_trace, is_summary = has >= {"start", "duration", "name"}, has >= {"total", "count", "name"}
         if self.in_ranges or not (is_trace or is_summary) or "other:Avg Size" in has:
             return
@@ -135,7 +144,7 @@ class _Log:
         if not (kind != NULL).any():
             return
         numbers, self.is_log = read_numbers(table), True
-        if table.columns[0] == "type":
+        if "type" in map(str.lower, table.titles):
             self.origin = replace(self.origin, tracer="nvprof")
         columns = {
             name: np.array([NULL if value is None else round(value) for value in values], np.int64)
@@ -219,4 +228,9 @@ class _Log:
         if self.has_summary and not (len(calls) and len(activities) and self.run == 1):
             # Half a timeline beside summaries is of more use as totals too.
             draft.calls, draft.totals = [], [self.totals[key] for key in sorted(self.totals)]
+        if not self.is_log and (self.saw_a_table or self.origin.tracer == "nvprof"):
+            raise UnreadableError(
+                "has no rows of CUDA calls or kernels with their times and names. Include a whole summary or trace; "
+                "hardware counters are for ncu."
+            )
         return draft.finish(self.origin) if self.is_log else None

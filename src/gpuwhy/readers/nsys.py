@@ -1,7 +1,6 @@
 """Nsight Systems' SQLite export. Tables exist only where they have rows, and columns come and go between releases."""
 
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import PureWindowsPath
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from gpuwhy.readers.database import Database
 from gpuwhy.trace.arrays import NULL, Array, find, take
 from gpuwhy.trace.assemble import Draft
 from gpuwhy.trace.model import Origin, Trace
-from gpuwhy.trace.names import without_cuda_version
+from gpuwhy.trace.names import program_name, without_cuda_version
 from gpuwhy.trace.schema import (
     Activities,
     ActivityKind,
@@ -215,4 +214,5 @@ class _Export:
         if "PROCESSES" not in self.database or not len(self.draft.calls[0]):
             return ""
         rows = self.database.rows("select name from PROCESSES where pid = ?", int(self.draft.calls[0].process[0]))
-        return PureWindowsPath(str(rows[0][0] or "")).name if rows else ""  # this splits at either kind of slash
+        name = program_name([str(rows[0][0] or "")]) if rows else ""
+        return "" if name == "nsys-launcher" else name  # old releases note the name before the program starts

@@ -72,8 +72,8 @@ class _Event(msgspec.Struct, gc=False):
     ph: str = ""
     cat: str = ""
     name: str = ""
-    pid: int | str = NULL
-    tid: int | str = NULL
+    pid: Any = NULL
+    tid: Any = NULL
     ts: int | None = None  # these two arrive in nanoseconds
     dur: int | None = None
     args: _Arguments | None = None
@@ -125,7 +125,7 @@ def _function(event: _Event) -> str:
     """A profiler that is older than the driver has no name for a new function, but keeps its id."""
     if event.name == "INVALID" and event.args:
         return function_name("driver" if event.cat == "cuda_driver" else "runtime", _integer(event.args.cbid))
-    return without_cuda_version(event.name)
+    return without_cuda_version(event.name.strip())
 
 
 @lru_cache(64)

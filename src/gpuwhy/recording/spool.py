@@ -148,8 +148,8 @@ class _Process:
         is_end = cupti.ids(edges["name"]) == NULL
         starts, ends = edges[~is_end], edges[is_end]
         # A range that was never closed lasts as long as anything is known of its process.
-        last = max(int(self.records["calls"]["end"].max(initial=0)), int(edges["time"].max(initial=0)))
         offset = sum(self.spool.facts(Fact.CLOCK_OFFSET))
+        last = max(int(self.records["calls"]["end"].max(initial=0)), int(edges["time"].max(initial=0)) + offset)
         return Ranges.of(
             start=starts["time"] + offset,
             end=take(ends["time"] + offset, find((ends["id"],), (starts["id"],)), last),

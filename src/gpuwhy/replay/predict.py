@@ -11,7 +11,7 @@ from gpuwhy.causes.scope import Scope
 from gpuwhy.replay.lags import Lags, recorded_lags
 from gpuwhy.replay.machine import Machine
 from gpuwhy.replay.plan import Lean, Plan
-from gpuwhy.replay.tracing import cost_between_calls, remove_tracing
+from gpuwhy.replay.tracing import cost_between_calls, remove_tracing, untraced_share
 from gpuwhy.trace.arrays import Array
 
 Edit = Callable[[Plan], None]
@@ -46,6 +46,10 @@ class Replayer:
     @cached_property
     def _tracing_between_calls(self) -> Array:
         return cost_between_calls(self.graph, self.machine.costs)
+
+    @cached_property
+    def untraced_share_of_gaps(self) -> Array:
+        return untraced_share(self.graph.host_gap, self._tracing_between_calls)
 
     def as_recorded(self, lean: Lean = Lean.LIKELY) -> Plan:
         return Plan(self.graph, self.lags, self.machine.costs, lean)

@@ -41,6 +41,11 @@ def cost_between_calls(graph: Graph, costs: Costs) -> Array:
     return total
 
 
+def untraced_share(gaps: Array, between_calls: Array) -> Array:
+    share: Array = 1 - np.minimum(between_calls / np.maximum(gaps, 1), _MOST_OF_HOST_TIME)
+    return share
+
+
 def remove_tracing(plan: Plan, between_calls: Array) -> None:
     graph, costs, program = plan.graph, plan.costs, plan.graph.program
     scale = plan.lean.pick(1.5, 1.0, 0.3)
