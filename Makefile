@@ -4,6 +4,8 @@ BIN := $(VENV)/bin
 STRICT ?= OFF
 NATIVE := $(shell find native tests -name '*.cpp' -o -name '*.h')
 INSTALLED := $(VENV)/installed-strict-$(STRICT)
+NVIDIA_TOOLS := $(foreach part,cuda-nvcc cuda-crt cuda-runtime cuda-cccl nvvm,'nvidia-$(part)==13.0.*') \
+	nvidia-cuda-cuobjdump nvidia-cuda-nvdisasm
 
 .PHONY: setup demo test test-gpu lint format clean
 
@@ -18,10 +20,15 @@ $(INSTALLED): pyproject.toml CMakeLists.txt $(NATIVE) | $(BIN)/pip
 		-C cmake.define.GPUWHY_TEST_OUTPUT='$(CURDIR)/build/tests'
 	@touch $@
 
+# The scanner's tests compare it with NVIDIA's own tools, and are skipped where those cannot be had.
+$(VENV)/nvidia-tools: | $(INSTALLED)
+	@$(BIN)/pip install --quiet $(NVIDIA_TOOLS) || echo "NVIDIA's compiler is not available here."
+	@touch $@
+
 demo: setup
 	@$(BIN)/gpuwhy demo
 
-test: setup
+test: setup $(VENV)/nvidia-tools
 	$(BIN)/pytest -q
 
 test-gpu: setup

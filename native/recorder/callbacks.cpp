@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "modules.h"
 #include "spool.h"
 
 namespace gpuwhy {
@@ -94,6 +95,11 @@ void OnResource(Spool& spool, CUpti_CallbackId id, const CUpti_ResourceData& res
     spool.Add(Stall{now, now, ThreadId(), Stall::kContextCreation});
   } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_DEPENDENCY_CREATED) {
     LinkNodes(spool, NodeLink::kDependency, graph->dependency, graph->node);
+  } else if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
+    auto* module = static_cast<const CUpti_ModuleResourceData*>(resource.resourceDescriptor);
+    uint64_t start = CuptiNow();
+    if (module->pCubin) KeepModule({module->pCubin, module->cubinSize});
+    spool.Add(Stall{start, CuptiNow(), ThreadId(), Stall::kRecorder});
   } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED) {
     LinkNodes(spool, NodeLink::kClone, graph->originalNode, graph->node);
   }
@@ -126,6 +132,8 @@ void EnableCallbacks(CUpti_SubscriberHandle subscriber) {
                   CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED}) {
     cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
   }
+  if (WantsModules())
+    cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED);
 }
 
 }  // namespace gpuwhy

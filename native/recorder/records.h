@@ -81,7 +81,7 @@ struct RangeEdge {
 
 struct Stall {
   static constexpr Block kBlock = Block::kStall;
-  static constexpr uint32_t kContextCreation = 2;  // other kinds are CUPTI's overhead kinds
+  static constexpr uint32_t kContextCreation = 2, kRecorder = 3;  // other kinds are CUPTI's overhead kinds
   uint64_t start, end;
   uint32_t thread, kind;
 };

@@ -143,15 +143,18 @@ void Spool::WriteBlocks(Batch& batch) {
   }
 }
 
-void Spool::WriteBytes(std::string_view bytes) {
-  while (!failed_ && !bytes.empty()) {
-    ssize_t written = write(file_, bytes.data(), bytes.size());
+void Spool::WriteBytes(std::string_view bytes) { failed_ = failed_ || !WriteAll(file_, bytes); }
+
+bool WriteAll(int file, std::string_view bytes) {
+  while (!bytes.empty()) {
+    ssize_t written = write(file, bytes.data(), bytes.size());
     if (written > 0) {
       bytes.remove_prefix(written);
     } else if (errno != EINTR) {
-      failed_ = true;
+      return false;
     }
   }
+  return true;
 }
 
 }  // namespace gpuwhy

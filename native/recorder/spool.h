@@ -68,6 +68,7 @@ class Spool {
 
 uint64_t Now();
 uint32_t ThreadId();
+bool WriteAll(int file, std::string_view bytes);
 
 // No exception may cross into the driver or the program.
 template <typename Work>

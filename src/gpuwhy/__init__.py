@@ -10,6 +10,7 @@ __all__ = [
     "GpuwhyError",
     "Overlap",
     "Report",
+    "Scan",
     "SummaryExplanation",
     "SummaryReport",
     "Trace",
@@ -18,6 +19,7 @@ __all__ = [
     "load",
     "overlap",
     "report",
+    "scan",
     "whatif",
 ]
 

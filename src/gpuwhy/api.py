@@ -5,6 +5,7 @@ from gpuwhy.answers.explain_activity import ActivityExplanation
 from gpuwhy.answers.explain_call import CallExplanation
 from gpuwhy.answers.overlap import Overlap, overlap
 from gpuwhy.answers.report import Report, report
+from gpuwhy.answers.scan import Scan, scan
 from gpuwhy.answers.summary import SummaryExplanation, SummaryReport
 from gpuwhy.answers.whatif import WhatIf, whatif
 from gpuwhy.findings.ranking import Finding
@@ -19,6 +20,7 @@ __all__ = [
     "GpuwhyError",
     "Overlap",
     "Report",
+    "Scan",
     "SummaryExplanation",
     "SummaryReport",
     "Trace",
@@ -27,5 +29,6 @@ __all__ = [
     "load",
     "overlap",
     "report",
+    "scan",
     "whatif",
 ]

@@ -62,3 +62,20 @@ with torch.cuda.nvtx.range("step"):
     assert (done.returncode, done.stdout) == (0, "1000.0\n" * 2), done.stderr
     report = gpuwhy.report(gpuwhy.load("train.gpuwhy"), range="step")
     assert (report.scope.instances, report.counts.kernels, report.counts.copies, report.quality) == (2, 2, 2, ())
+
+
+@pytest.mark.skipif(not all(map(importlib.util.find_spec, ("triton", "cupy"))), reason="needs Triton and CuPy")
+def test_kernels_compiled_at_run_time_are_scanned(command):
+    done = command("run", "--kernels", sys.executable, Path(__file__).with_name("triton_matmul.py"))
+    assert done.returncode == 0, done.stderr
+    found = {}
+    for kernel in gpuwhy.scan("triton_matmul.gpuwhy").kernels:
+        found.setdefault(kernel.name, []).append(kernel.reason if kernel.async_copy is None else kernel.async_copy)
+    assert [found[name] for name in ("three_stages", "one_stage", "descriptors", "either", "from_nvrtc")] == [
+        [("cp.async",)],
+        [()],
+        [("tma",)],
+        [(), ("cp.async",)],
+        [()],
+    ]
+    assert ["nvidia_library"] in found.values()

@@ -295,6 +295,12 @@ void FakeNodeLink(int is_clone, uint64_t from, uint64_t to) {
          is_clone ? CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED : CUPTI_CBID_RESOURCE_GRAPHNODE_DEPENDENCY_CREATED, &resource);
 }
 
+void FakeModule(const char* cubin, size_t bytes) {
+  CUpti_ModuleResourceData module{1, bytes, cubin};
+  CUpti_ResourceData resource{nullptr, {}, &module};
+  Notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED, &resource);
+}
+
 // NVTX is the real thing: it is all in its headers.
 void FakePush(const char* name) { nvtxRangePushA(name); }
 void FakePop() { nvtxRangePop(); }

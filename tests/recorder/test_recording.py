@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 import pytest
+from made_binaries import LDGSTS, NOP, cubin
 
 import gpuwhy
 from gpuwhy.recording.calibration import store
@@ -255,3 +256,21 @@ sys.exit(3 if sys.argv[1:] else subprocess.call([sys.executable, __file__, "chil
         [("child",)],
         [("parent",)],
     ]
+
+
+def test_loaded_modules_are_scanned_on_request_and_their_code_is_not_kept(record, cli):
+    script = ""
+    for number, code in enumerate(([LDGSTS, 0x7E57C0DE7E57], [NOP], [NOP])):
+        Path(f"{number}.bin").write_bytes(cubin(86, {"matmul": code, "never_runs": [NOP]}))
+        script += f"data = open('{number}.bin', 'rb').read(); cupti.FakeModule(data, wide(len(data)))\n"
+    script = f"cupti.FakeInit()\n{script}kernel('matmul', 0, 10, 20, 1)"
+    record(script, "-o", "plain.gpuwhy")
+    assert rows("kernel_copies", "mangled", file="plain.gpuwhy") == []
+    record(script, "--kernels")
+    assert sorted(rows("kernel_copies", "mangled", "arch", "cp_async")) == [
+        ("matmul", "sm_86", 0),
+        ("matmul", "sm_86", 1),
+    ]
+    assert (0x7E57C0DE7E57).to_bytes(6, "little") not in Path("app.gpuwhy").read_bytes()
+    assert "different code ran under one name" in cli("scan", "app.gpuwhy").stdout
+    assert "Async copy, variant 2: cp.async ×1." in cli("explain", "app.gpuwhy", "matmul").stdout

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from gpuwhy.answers.async_copy import ScannedKernel, described, recorded_code
 from gpuwhy.answers.common import NamedTime, times_by_name
 from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.graph import Graph
@@ -62,6 +63,7 @@ class ActivityExplanation:
     device_share: float | None
     held_by: tuple[Hold, ...]
     most_delayed: str | None
+    code: tuple[ScannedKernel, ...]
 
 
 def holds(graph: Graph, rows: Array) -> tuple[Array, Array, Array]:
@@ -119,6 +121,7 @@ def explain_activities(scope: Scope, rows: Array) -> ActivityExplanation:
     longest = int(np.argmax(these.duration))
     matched = times_by_name(program, these.name, these.duration)
     share, latest = float(np.median(device_shares(program)[rows])), int(launcher[np.argmax(delay)])
+    mangled = {program.strings[name] for name in np.unique(these.mangled) if name != NULL}
     return ActivityExplanation(
         subject="activity",
         name=matched[0].name if matched else program.strings[these.name[0]],
@@ -138,4 +141,5 @@ def explain_activities(scope: Scope, rows: Array) -> ActivityExplanation:
         device_share=share or None,
         held_by=_held_by(graph, rows, delay),
         most_delayed=None if latest == NULL else event_id(program, latest),
+        code=tuple(described([kernel for kernel in recorded_code(program.trace) if kernel.mangled in mangled])),
     )

@@ -20,13 +20,14 @@ def run(
         typer.Option("-o", "--output", metavar="FILE", help="Default: PROGRAM.gpuwhy, numbered if it exists."),
     ] = None,
     range_name: RangeName = None,
+    kernels: Annotated[bool, typer.Option("--kernels", help="Also scan the kernels' code for async copies.")] = False,
 ) -> None:
     """Record a program, save the trace and report on it. Exits as the program does."""
     from gpuwhy.recording.recorder import recorder
 
     if output is not None:
         require_writable(output)
-    with recorder() as session:
+    with recorder(scans_kernels=kernels) as session:
         status = session.run(command)
         trace = session.trace_or_reason(command, warn)
     try:

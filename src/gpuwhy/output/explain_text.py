@@ -5,6 +5,7 @@ from gpuwhy.answers.explain_activity import ActivityExplanation, Hold
 from gpuwhy.answers.explain_call import CallExplanation
 from gpuwhy.answers.summary import SummaryExplanation
 from gpuwhy.output.page import Page, command
+from gpuwhy.output.scan_text import copies_phrase
 from gpuwhy.output.summary_text import show_summary_explanation
 from gpuwhy.trace.names import bare_kernel, short_name
 from gpuwhy.trace.units import counted, duration, listed, percent, size
@@ -149,5 +150,12 @@ def _activity(page: Page, work: ActivityExplanation) -> None:
     else:
         facts.append("It is not on the critical path, so a faster one would gain nothing.")
     page.paragraph(" ".join(facts), "  ")
+    for code in work.code[:_NAMES_SHOWN]:
+        which = f" in {short_name(code.name)}" * (len(work.matched) > 1) + f", variant {code.variant}" * bool(
+            code.variant
+        )
+        page.paragraph(
+            f"Async copy{which}: {copies_phrase(code)}{f' ({code.explanation})' * bool(code.explanation)}.", "  "
+        )
     page.heading("What held its start back")
     page.table([_held_row(hold) for hold in work.held_by], "><<")

@@ -14,7 +14,7 @@ STDIN = "-"
 _STRAY_NULS = 4  # a text can have a few; binary files begin with many
 # A log can start with a bracket too, as in "[1/8] Executing".
 _JSON = re.compile(r'\s*(\{\s*("|\}|$)|\[\s*([{\[\]]|$))')
-_NOT_A_TRACE = (
+NOT_A_TRACE = (
     "is not a trace. gpuwhy opens its own files and those of Nsight Systems, nvprof and PyTorch's profiler, "
     "and the tables that nvprof and `nsys stats` print."
 )
@@ -68,7 +68,7 @@ def _read(source: Source, path: str) -> Trace:
     from gpuwhy.readers import logs
 
     if text.count("\0") > _STRAY_NULS or (trace := logs.read(source)) is None:
-        raise UnreadableError(_NOT_A_TRACE)
+        raise UnreadableError(NOT_A_TRACE)
     return trace
 
 

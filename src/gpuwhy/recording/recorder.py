@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 
 
 class Recorder:
-    def __init__(self, spool: Path) -> None:
-        self._spool = spool
+    def __init__(self, spool: Path, options: Mapping[str, str]) -> None:
+        self._spool, self._options = spool, options
         self._driver = driver_version()
         self.process = 0  # the id of the program that was run
 
@@ -31,6 +31,7 @@ class Recorder:
         fallbacks = cupti_libraries(self._driver[0] if self._driver else None, program)
         return {
             **os.environ,
+            **self._options,
             "CUDA_INJECTION64_PATH": str(library),
             "NVTX_INJECTION64_PATH": str(library),
             "GPUWHY_SPOOL": str(self._spool),
@@ -70,9 +71,9 @@ class Recorder:
 
 
 @contextmanager
-def recorder() -> Iterator[Recorder]:
+def recorder(scans_kernels: bool = False) -> Iterator[Recorder]:
     spool = tempfile.mkdtemp(prefix="gpuwhy-")
     try:
-        yield Recorder(Path(spool))
+        yield Recorder(Path(spool), {"GPUWHY_MODULES": "1"} if scans_kernels else {})
     finally:
         shutil.rmtree(spool, ignore_errors=True)  # a child that outlives the program may still be writing

@@ -10,6 +10,7 @@ import numpy as np
 from gpuwhy import _core
 from gpuwhy.readers import cupti
 from gpuwhy.recording.calibration import stored_costs
+from gpuwhy.recording.modules import add_scanned_kernels
 from gpuwhy.recording.spool_records import Fact, Spool, read_spool
 from gpuwhy.trace.arrays import NULL, Array, find, take
 from gpuwhy.trace.assemble import Draft
@@ -51,6 +52,7 @@ def collect(folder: Path, origin: Origin) -> Collected:
                 process += _PROCESS_ID_LIMIT
             processes.add(process)
             _Process(spool, process, draft).add()
+    add_scanned_kernels(folder, draft)
     version = "CUPTI " + ", ".join(map(str, sorted(versions)))
     trace = _calibrated(draft.finish(replace(origin, version=version))) if versions else None
     return Collected(trace, list(dict.fromkeys(problems)))

@@ -9,7 +9,19 @@ import numpy as np
 from gpuwhy.trace.arrays import NULL, group_ids, median, order_by
 from gpuwhy.trace.model import Origin, Trace
 from gpuwhy.trace.names import describe_activity
-from gpuwhy.trace.schema import Activities, Calls, Devices, GraphEdges, Ranges, Stalls, Streams, Threads, Timed, Totals
+from gpuwhy.trace.schema import (
+    Activities,
+    Calls,
+    Devices,
+    GraphEdges,
+    KernelCopies,
+    Ranges,
+    Stalls,
+    Streams,
+    Threads,
+    Timed,
+    Totals,
+)
 from gpuwhy.trace.table import Strings
 
 T = TypeVar("T", bound=Timed)
@@ -37,6 +49,7 @@ class Draft:
     graph_edges: list[GraphEdges] = field(default_factory=list)
     threads: list[Threads] = field(default_factory=list)
     totals: list[Totals] = field(default_factory=list)
+    kernel_copies: list[KernelCopies] = field(default_factory=list)
 
     def finish(self, origin: Origin) -> Trace:
         calls, activities, ranges = Calls.join(self.calls), Activities.join(self.activities), Ranges.join(self.ranges)
@@ -61,6 +74,7 @@ class Draft:
             graph_edges=GraphEdges.join(self.graph_edges),
             threads=Threads.join(self.threads),
             totals=Totals.join(self.totals),
+            kernel_copies=KernelCopies.join(self.kernel_copies),
         )
 
     def _closed(self, ranges: Ranges, calls: Calls, activities: Activities) -> Ranges:

@@ -6,7 +6,19 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from gpuwhy.trace.errors import GpuwhyError
-from gpuwhy.trace.schema import TABLES, Activities, Calls, Devices, GraphEdges, Ranges, Stalls, Streams, Threads, Totals
+from gpuwhy.trace.schema import (
+    TABLES,
+    Activities,
+    Calls,
+    Devices,
+    GraphEdges,
+    KernelCopies,
+    Ranges,
+    Stalls,
+    Streams,
+    Threads,
+    Totals,
+)
 
 if TYPE_CHECKING:
     import pyarrow
@@ -50,6 +62,7 @@ class Trace:
     graph_edges: GraphEdges
     threads: Threads
     totals: Totals
+    kernel_copies: KernelCopies
 
     @property
     def is_summary(self) -> bool:

@@ -11,6 +11,10 @@ _CUDA_VERSION = re.compile(r"_v\d{4,}$")
 _VARIANT = re.compile(r"(_v\d+|_ptsz|_ptds)+$")
 _QUALIFIER = re.compile(r"(?:\w+|\(anonymous namespace\)|<unnamed>)::")
 _COLLECTIVE = re.compile(r"(?:void )?[nr]ccl")
+_NVIDIA_KERNEL = re.compile(
+    r"^(nvjet_|sm\d+_xmma|(maxwell|volta|turing|ampere|hopper)_\w*(gemm|cudnn)|(void |_Z\d+)?nccl)"
+    r"|cudnn::|5cudnn|cublas(Lt::|Lt\d|Gem[mv]|SplitK)|cutlass_\d+_|cusparse::|8cusparse"
+)
 _DIRECTIONS = {
     Direction.UPLOAD: "HtoD",
     Direction.DOWNLOAD: "DtoH",
@@ -52,6 +56,11 @@ def range_family(name: str) -> str:
 
 def is_collective(kernel: str) -> bool:
     return _COLLECTIVE.match(kernel) is not None
+
+
+def is_from_nvidia(kernel: str) -> bool:
+    """By the names that cuBLAS, cuDNN, NCCL and their kin give their kernels, mangled or not."""
+    return _NVIDIA_KERNEL.search(kernel) is not None
 
 
 def describe_activity(kind: int, direction: int, source_memory: int, target_memory: int) -> str:

@@ -203,6 +203,18 @@ class Totals(Table):
     longest: Array = time("The longest")
 
 
+@dataclass(frozen=True, eq=False)
+class KernelCopies(Table):
+    """The asynchronous copies in the code of the kernels that ran, from `run --kernels`. A name can have variants."""
+
+    mangled: Array = text("Kernel name as in the binary")
+    arch: Array = text("As in sm_90")
+    cp_async: Array = number("int32", "Number of cp.async instructions")
+    bulk: Array = number("int32", "Number of bulk copy instructions")
+    tma: Array = number("int32", "Number of tensor copy instructions")
+    reason: Array = text("Why there are none, or why that is unknown")
+
+
 TABLES: dict[str, type[Table]] = {
     "calls": Calls,
     "activities": Activities,
@@ -213,4 +225,5 @@ TABLES: dict[str, type[Table]] = {
     "graph_edges": GraphEdges,
     "threads": Threads,
     "totals": Totals,
+    "kernel_copies": KernelCopies,
 }

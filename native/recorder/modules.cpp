@@ -1,0 +1,54 @@
+#include "modules.h"
+
+#include <dlfcn.h>
+#include <execinfo.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <string>
+
+#include "spool.h"
+
+namespace gpuwhy {
+namespace {
+
+constexpr size_t kMostBytes = size_t{1} << 30;
+constexpr int kFrames = 48;
+// Their licence forbids taking them apart. src/gpuwhy/binary/containers.py has the same list.
+constexpr std::string_view kNvidiaLibraries[] = {"/libcublas",   "/libcudnn",    "/libcufft",    "/libcurand",
+                                                 "/libcusolver", "/libcusparse", "/libcutensor", "/libnccl",
+                                                 "/libnpp",      "/libnvinfer",  "/libnvjpeg",   "/libnvshmem"};
+
+std::atomic<size_t> kept_bytes{0};
+
+bool IsForNvidiaLibrary() {
+  void* frames[kFrames];
+  return std::any_of(frames, frames + backtrace(frames, kFrames), [](void* frame) {
+    Dl_info library;
+    std::string_view path = dladdr(frame, &library) && library.dli_fname ? library.dli_fname : "";
+    std::string_view name = path.substr(std::min(path.rfind('/'), path.size()));
+    auto is_prefix = [&](std::string_view prefix) { return name.rfind(prefix, 0) == 0; };
+    return std::any_of(std::begin(kNvidiaLibraries), std::end(kNvidiaLibraries), is_prefix);
+  });
+}
+
+}  // namespace
+
+bool WantsModules() { return std::getenv("GPUWHY_MODULES"); }
+
+void KeepModule(std::string_view cubin) {
+  const char* folder = std::getenv("GPUWHY_SPOOL");
+  if (!folder || cubin.empty() || kept_bytes + cubin.size() > kMostBytes || IsForNvidiaLibrary()) return;
+  // Named by content, so that every context and process that loads it shares one file.
+  std::string path = std::string(folder) + "/" + std::to_string(std::hash<std::string_view>()(cubin)) + ".cubin";
+  int file = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  if (file < 0) return;
+  kept_bytes += cubin.size();
+  if (!WriteAll(file, cubin)) unlink(path.c_str());
+  close(file);
+}
+
+}  // namespace gpuwhy

@@ -1,0 +1,1 @@
+"""From files of device code to the asynchronous copies in each kernel."""

@@ -1,0 +1,32 @@
+from typing import Annotated
+
+import typer
+
+from gpuwhy.cli.shared import AsJson, RangeName, present, warn
+
+
+def scan(
+    paths: Annotated[
+        list[str], typer.Argument(metavar="BINARY|TRACE...", help="Programs, libraries, cubins, PTX, wheels, folders.")
+    ],
+    arch: Annotated[
+        str | None, typer.Option(metavar="sm_86|GPU", help="Only the code that this GPU would run.")
+    ] = None,
+    require: Annotated[
+        list[str] | None, typer.Option(metavar="KERNEL", help="Exit 1 unless it uses async copy. Repeatable.")
+    ] = None,
+    cross_check: Annotated[bool, typer.Option("--cross-check", help="Compare with cuobjdump, which is slow.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="Show every kernel.")] = False,
+    range_name: RangeName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Which kernels use async copy: cp.async, bulk or TMA."""
+    from gpuwhy.answers import scan as answers
+    from gpuwhy.output.scan_text import show_scan
+
+    result = answers.scan(*paths, arch=arch, cross_check=cross_check, range=range_name)
+    present(result, as_json, lambda page: show_scan(page, result, everything))
+    failures = list(filter(None, map(result.unmet, require or ())))
+    for failure in failures:
+        warn(f"--require fails: {failure}.")
+    raise typer.Exit(1 if failures else 0)
