@@ -33,7 +33,8 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
 
   add_library(gpuwhy_recorder MODULE
     native/recorder/activities.cpp native/recorder/callbacks.cpp native/recorder/cupti_library.cpp
-    native/recorder/injection.cpp native/recorder/modules.cpp native/recorder/nvtx.cpp native/recorder/spool.cpp)
+    native/recorder/injection.cpp native/recorder/modules.cpp native/recorder/nvtx.cpp native/recorder/spool.cpp
+    native/recorder/tracing.cpp)
   target_include_directories(gpuwhy_recorder SYSTEM PRIVATE "${CUPTI_HEADERS}")
   target_link_libraries(gpuwhy_recorder PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
   # The recorder enters programs that bring their own C++ runtime, and its thread outlives any dlclose.

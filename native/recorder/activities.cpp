@@ -13,6 +13,15 @@ namespace {
 constexpr size_t kBufferBytes = 1 << 20;
 constexpr uint32_t kCuda131 = 130100;
 
+constexpr CUpti_ActivityKind kNeededKinds[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
+                                               CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_RUNTIME,
+                                               CUPTI_ACTIVITY_KIND_DRIVER};
+constexpr CUpti_ActivityKind kUsefulKinds[] = {CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_SYNCHRONIZATION,
+                                               CUPTI_ACTIVITY_KIND_CUDA_EVENT, CUPTI_ACTIVITY_KIND_OVERHEAD};
+// Those that exist already when tracing starts have to be asked for.
+constexpr CUpti_ActivityKind kObjectKinds[] = {CUPTI_ACTIVITY_KIND_DEVICE, CUPTI_ACTIVITY_KIND_CONTEXT,
+                                               CUPTI_ACTIVITY_KIND_STREAM};
+
 // Calls that can neither wait nor launch. Frameworks make a dozen for every kernel, and a record costs more than they
 // do.
 constexpr std::string_view kUnrecorded[] = {"cuCtxGetCurrent",
@@ -191,8 +200,13 @@ void CUPTIAPI ConsumeBuffer(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t
       translator.Add(record);
     }
     spool.Write(std::move(translator.batch));
-    pool.Return(buffer);
   });
+  pool.Return(buffer);
+}
+
+void SetZeroedBuffers(uint8_t are_zeroed) {
+  size_t size = sizeof are_zeroed;
+  cupti.cuptiActivitySetAttribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &size, &are_zeroed);
 }
 
 void Flush(bool last) {
@@ -200,38 +214,41 @@ void Flush(bool last) {
   cupti.cuptiActivityFlushAll(last ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
   size_t dropped = 0;
   if (cupti.cuptiActivityGetNumDroppedRecords(nullptr, 0, &dropped) == CUPTI_SUCCESS && dropped) {
-    Spool::Get()->Add(Fact{Fact::kDropped, static_cast<int64_t>(dropped)});
+    Shielded([&](Spool& spool) { spool.Add(Fact{Fact::kDropped, static_cast<int64_t>(dropped)}); });
   }
 }
 
 }  // namespace
 
 void StartActivities(Spool& spool) {
-  ListFunctions(CUPTI_CB_DOMAIN_RUNTIME_API, runtime_names);
-  ListFunctions(CUPTI_CB_DOMAIN_DRIVER_API, driver_names);
-  pool.Fill();
-
-  uint8_t yes = 1;
-  size_t size = sizeof yes;
-  cupti.cuptiActivitySetAttribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &size, &yes);
+  if (runtime_names.empty()) {
+    ListFunctions(CUPTI_CB_DOMAIN_RUNTIME_API, runtime_names);
+    ListFunctions(CUPTI_CB_DOMAIN_DRIVER_API, driver_names);
+    pool.Fill();
+  }
+  SetZeroedBuffers(true);
   Require(cupti.cuptiSetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM), "use system thread ids");
   Require(cupti.cuptiActivityRegisterCallbacks(ProvideBuffer, ConsumeBuffer), "take its buffers");
-  for (auto kind : {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMSET,
-                    CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_ACTIVITY_KIND_DRIVER}) {
-    Require(cupti.cuptiActivityEnable(kind), "start tracing");
-  }
-  // A trace is still useful without any of these.
-  for (auto kind : {CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_SYNCHRONIZATION, CUPTI_ACTIVITY_KIND_CUDA_EVENT,
-                    CUPTI_ACTIVITY_KIND_OVERHEAD, CUPTI_ACTIVITY_KIND_STREAM, CUPTI_ACTIVITY_KIND_CONTEXT,
-                    CUPTI_ACTIVITY_KIND_DEVICE}) {
-    cupti.cuptiActivityEnable(kind);
+  spool.CollectFrom(Flush);
+  for (auto kind : kNeededKinds) Require(cupti.cuptiActivityEnable(kind), "start tracing");
+  for (auto kind : kUsefulKinds) cupti.cuptiActivityEnable(kind);
+  for (auto kind : kObjectKinds) {
+    bool dumped = cupti.cuptiActivityEnableAndDump && cupti.cuptiActivityEnableAndDump(kind) == CUPTI_SUCCESS;
+    if (!dumped) cupti.cuptiActivityEnable(kind);
   }
   if (cupti.cuptiActivityEnableAllSyncRecords) cupti.cuptiActivityEnableAllSyncRecords(1);
   // Enabling a kind switches all its functions on, so this comes after.
   SwitchOffUnrecorded(runtime_names, cupti.cuptiActivityEnableRuntimeApi);
   SwitchOffUnrecorded(driver_names, cupti.cuptiActivityEnableDriverApi);
   if (cupti.version >= kCuda131) cupti.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_GRAPH_HOST_NODE);
-  spool.CollectFrom(Flush);
+}
+
+void StopActivities() {
+  for (auto kind : kNeededKinds) cupti.cuptiActivityDisable(kind);
+  for (auto kind : kUsefulKinds) cupti.cuptiActivityDisable(kind);
+  for (auto kind : kObjectKinds) cupti.cuptiActivityDisable(kind);
+  if (cupti.version >= kCuda131) cupti.cuptiActivityDisable(CUPTI_ACTIVITY_KIND_GRAPH_HOST_NODE);
+  SetZeroedBuffers(false);  // the next tool's may not be
 }
 
 }  // namespace gpuwhy

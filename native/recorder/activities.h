@@ -6,5 +6,6 @@
 namespace gpuwhy {
 
 void StartActivities(Spool& spool);
+void StopActivities();
 
 }  // namespace gpuwhy

@@ -26,7 +26,7 @@ int AddPathsBesideRuntime(dl_phdr_info* library, size_t, void* paths) {
   return 0;
 }
 
-void* OpenLibrary() {
+void* OpenLibrary(const char* fallbacks) {
   if (const char* chosen = std::getenv("GPUWHY_CUPTI"); chosen && *chosen) {
     if (void* library = dlopen(chosen, RTLD_LAZY)) return library;
     throw std::runtime_error("GPUWHY_CUPTI does not name a library that loads. Correct it or unset it.");
@@ -37,7 +37,6 @@ void* OpenLibrary() {
   }
   std::vector<std::string> paths;
   dl_iterate_phdr(AddPathsBesideRuntime, &paths);
-  const char* fallbacks = std::getenv("GPUWHY_CUPTI_FALLBACKS");
   std::istringstream list(fallbacks ? fallbacks : "");
   for (std::string path; std::getline(list, path, ':');) paths.push_back(path);
   for (const std::string& path : paths) {
@@ -48,17 +47,19 @@ void* OpenLibrary() {
 
 }  // namespace
 
-void LoadCupti() {
-  void* library = OpenLibrary();
+void LoadCupti(const char* fallbacks) {
+  void* library = OpenLibrary(fallbacks);
 #define GPUWHY_LOAD(name) cupti.name = reinterpret_cast<decltype(cupti.name)>(dlsym(library, #name));
   GPUWHY_REQUIRED_FUNCTIONS(GPUWHY_LOAD)
   GPUWHY_OPTIONAL_FUNCTIONS(GPUWHY_LOAD)
 #define GPUWHY_CHECK(name) \
   if (!cupti.name) throw std::runtime_error("This CUPTI lacks " #name ". Use the one from CUDA 12 or 13.");
   GPUWHY_REQUIRED_FUNCTIONS(GPUWHY_CHECK)
-  Require(cupti.cuptiGetVersion(&cupti.version), "report its version");
+  uint32_t version = 0;
+  Require(cupti.cuptiGetVersion(&version), "report its version");
   constexpr uint32_t kCuda12 = 18;
-  if (cupti.version < kCuda12) throw std::runtime_error("This CUPTI is too old. Use the one from CUDA 12 or 13.");
+  if (version < kCuda12) throw std::runtime_error("This CUPTI is too old. Use the one from CUDA 12 or 13.");
+  cupti.version = version;
 }
 
 void Require(CUptiResult result, const char* step) {

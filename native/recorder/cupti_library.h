@@ -8,6 +8,9 @@
 namespace gpuwhy {
 
 #define GPUWHY_REQUIRED_FUNCTIONS(X)   \
+  X(cuptiActivityDisable)              \
+  X(cuptiFinalize)                     \
+  X(cuptiUnsubscribe)                  \
   X(cuptiActivityEnable)               \
   X(cuptiActivityFlushAll)             \
   X(cuptiActivityGetNextRecord)        \
@@ -27,6 +30,7 @@ namespace gpuwhy {
 // Null where the loaded release is too old to have them.
 #define GPUWHY_OPTIONAL_FUNCTIONS(X)   \
   X(cuptiActivityEnableAllSyncRecords) \
+  X(cuptiActivityEnableAndDump)        \
   X(cuptiActivityEnableDriverApi)      \
   X(cuptiActivityEnableRuntimeApi)
 
@@ -41,7 +45,7 @@ struct Cupti {
 extern Cupti cupti;
 
 // Both throw std::runtime_error with a sentence for the user.
-void LoadCupti();
+void LoadCupti(const char* fallbacks);
 void Require(CUptiResult result, const char* step);
 
 // Calls visit(id, name) for every function of the runtime or driver API that the loaded CUPTI knows.

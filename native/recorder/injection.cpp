@@ -1,43 +1,49 @@
-// The driver loads the library that CUDA_INJECTION64_PATH names, and calls this while it initializes.
-#include <cstdlib>
+// The ways in: from the driver, which loads the library that CUDA_INJECTION64_PATH names, and from gpuwhy.record.
 #include <stdexcept>
 
-#include "activities.h"
-#include "callbacks.h"
+#include "tracing.h"
 
-namespace gpuwhy {
-namespace {
+using gpuwhy::Shielded;
+using gpuwhy::Spool;
 
-// NVTX ranges can begin before CUPTI is loaded, so they are timed by the recorder's clock. That is CUPTI's default
-// clock too, except under WSL.
-int64_t ClockOffset() {
-  uint64_t before = Now(), theirs = 0;
-  cupti.cuptiGetTimestamp(&theirs);
-  uint64_t after = Now();
-  return before <= theirs && theirs <= after ? 0 : theirs - (before + (after - before) / 2);
+extern "C" {
+
+int InitializeInjection() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    Shielded([](Spool& spool) {
+      try {
+        gpuwhy::StartTracing(spool);
+      } catch (const std::runtime_error& error) {
+        spool.ReportProblem(error.what());
+      }
+    });
+  });
+  return 1;
 }
 
-void Start(Spool& spool) {
+// Returns null, or a sentence for the user. Python lets one thread at a time call these.
+const char* GpuwhyStart(const char* folder, const char* cupti_fallbacks) {
+  static std::string& problem = *new std::string;
+  if (Spool::Get()) return "gpuwhy is already recording this process.";
+  Spool* spool = Spool::Open(folder);
+  if (!spool) return "The temporary folder cannot be written. Set TMPDIR.";
   try {
-    LoadCupti();
-    CUpti_SubscriberHandle subscriber = Subscribe();
-    StartActivities(spool);
-    EnableCallbacks(subscriber);
-    spool.Add(Fact{Fact::kCuptiVersion, cupti.version});
-    spool.Add(Fact{Fact::kClockOffset, ClockOffset()});
-    spool.Write();
-    // Exit handlers run last first. Registered again here, ours runs before those of CUPTI.
-    std::atexit(Spool::FinishAtExit);
-  } catch (const std::runtime_error& error) {
-    spool.ReportProblem(error.what());
+    gpuwhy::StartTracing(*spool, cupti_fallbacks);
+    return nullptr;
+  } catch (const std::exception& error) {
+    Spool::Close();
+    return (problem = error.what()).c_str();
   }
 }
 
-}  // namespace
-}  // namespace gpuwhy
-
-extern "C" int InitializeInjection() {
-  static std::once_flag once;
-  std::call_once(once, [] { gpuwhy::Shielded(gpuwhy::Start); });
-  return 1;
+void GpuwhyFlush() {
+  Shielded([](Spool& spool) { spool.Collect(false); });
 }
+
+void GpuwhyStop(int detach) {
+  Shielded([=](Spool& spool) { gpuwhy::StopTracing(spool, detach); });
+  Spool::Close();
+}
+
+}  // extern "C"

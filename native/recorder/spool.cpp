@@ -18,19 +18,19 @@ constexpr std::chrono::milliseconds kWritePeriod{250};
 
 std::mutex opening;
 std::atomic<Spool*> current{nullptr};
+Spool* only = nullptr;
 std::atomic<bool> tried{false};
 thread_local uint32_t thread_id = 0;
 
 // The parent's locks and writer thread did not survive the fork, and flushing CUPTI in a child hangs.
 void ForgetParent() {
-  current = nullptr;
+  current = only = nullptr;
   tried = false;
   thread_id = 0;
   opening.unlock();
 }
 
-int OpenFile() {
-  const char* folder = std::getenv("GPUWHY_SPOOL");
+int OpenFile(const char* folder) {
   if (!folder) return -1;
   // A process keeps its id across exec, so the id alone is not a unique name.
   std::string path = std::string(folder) + "/" + std::to_string(Now()) + "-" + std::to_string(getpid()) + ".spool";
@@ -50,23 +50,46 @@ uint32_t ThreadId() {
   return thread_id;
 }
 
-Spool* Spool::Get() {
-  if (tried) return current;
+Spool* Spool::Get() { return tried ? current.load() : Open(std::getenv("GPUWHY_SPOOL")); }
+
+Spool* Spool::Open(const char* folder) {
   [[maybe_unused]] static int hooked = pthread_atfork([] { opening.lock(); }, [] { opening.unlock(); }, ForgetParent);
   std::lock_guard lock(opening);
-  if (!tried) {
-    if (int file = OpenFile(); file >= 0) current = new Spool(file);
-    tried = true;
+  if (int file = current ? -1 : OpenFile(folder); file >= 0) {
+    if (!only) only = new Spool;
+    only->Begin(file);
+    current = only;
   }
+  tried = true;
   return current;
 }
 
-Spool::Spool(int file) : file_(file) {
-  WriteBytes({kSpoolMagic, sizeof kSpoolMagic});
-  Add(Fact{Fact::kProcess, getpid()});
-  Write();
+void Spool::Close() {
+  std::lock_guard lock(opening);
+  if (Spool* spool = current.exchange(nullptr)) {
+    std::scoped_lock locks(spool->collect_mutex_, spool->file_mutex_);
+    close(spool->file_);
+    spool->failed_ = spool->finished_ = true;
+  }
+}
+
+Spool::Spool() {
   StartWriter();
   std::atexit(FinishAtExit);
+}
+
+void Spool::Begin(int file) {
+  {
+    std::scoped_lock locks(collect_mutex_, file_mutex_, queue_mutex_);
+    file_ = file;
+    failed_ = finished_ = false;
+    collect_ = nullptr;
+    queued_ = {};
+    for (const std::string& text : texts_) queued_.Bytes(Block::kStrings).append(text).push_back('\0');
+    WriteBytes({kSpoolMagic, sizeof kSpoolMagic});
+  }
+  Add(Fact{Fact::kProcess, getpid()});
+  Write();
 }
 
 void Spool::StartWriter() {

@@ -31,6 +31,9 @@ class Spool {
   // This process's spool, opened on first use, or null where there is nowhere to write. A forked child gets its own.
   // It is never destroyed, because other threads may still record while the process exits.
   static Spool* Get();
+  // For recording a part of a process: each part has a file of its own, and between them Get gives null.
+  static Spool* Open(const char* folder);
+  static void Close();
 
   // Queues a record for the next write. Safe on the program's threads: it does no I/O.
   template <typename Record>
@@ -48,16 +51,18 @@ class Spool {
 
   // Sets what the writer thread calls before each periodic write, and once more, with true, at exit.
   void CollectFrom(void (*collect)(bool last)) { collect_ = collect; }
+  void Collect(bool last);
+  void Finish() { Collect(true); }
   static void FinishAtExit();
 
  private:
-  explicit Spool(int file);
+  Spool();
+  void Begin(int file);
   void WriteBlocks(Batch& batch);
   void WriteBytes(std::string_view bytes);
-  void Collect(bool last);
   void StartWriter();
 
-  int file_;
+  int file_ = -1;
   bool failed_ = false, finished_ = false;
   std::mutex collect_mutex_, file_mutex_, queue_mutex_;  // taken in this order
   Batch queued_;

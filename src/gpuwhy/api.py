@@ -1,5 +1,6 @@
 """The public names. Every field of a result is also a key of its JSON."""
 
+from gpuwhy.answers.diff import Diff, diff
 from gpuwhy.answers.explain import explain
 from gpuwhy.answers.explain_activity import ActivityExplanation
 from gpuwhy.answers.explain_call import CallExplanation
@@ -9,26 +10,38 @@ from gpuwhy.answers.scan import Scan, scan
 from gpuwhy.answers.summary import SummaryExplanation, SummaryReport
 from gpuwhy.answers.whatif import WhatIf, whatif
 from gpuwhy.findings.ranking import Finding
+from gpuwhy.output.display import show_results_as_text
 from gpuwhy.readers.detect import load
+from gpuwhy.recording.in_process import Recording, record
+from gpuwhy.timing.function import bench
+from gpuwhy.timing.results import Benchmark
 from gpuwhy.trace.errors import GpuwhyError
 from gpuwhy.trace.model import Trace
 
 __all__ = [
     "ActivityExplanation",
+    "Benchmark",
     "CallExplanation",
+    "Diff",
     "Finding",
     "GpuwhyError",
     "Overlap",
+    "Recording",
     "Report",
     "Scan",
     "SummaryExplanation",
     "SummaryReport",
     "Trace",
     "WhatIf",
+    "bench",
+    "diff",
     "explain",
     "load",
     "overlap",
+    "record",
     "report",
     "scan",
     "whatif",
 ]
+
+show_results_as_text()

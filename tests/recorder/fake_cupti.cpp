@@ -144,6 +144,25 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
   return CUPTI_SUCCESS;
 }
 
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
+  std::lock_guard lock(state.mutex);
+  state.kinds.erase(kind);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle) {
+  state.subscriber = nullptr;
+  state.callbacks.clear();
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiFinalize() { return CUPTI_SUCCESS; }
+
+bool FakeIsTracing() {
+  std::lock_guard lock(state.mutex);
+  return state.subscriber || !state.kinds.empty();
+}
+
 CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
                                            CUpti_BuffersCallbackCompleteFunc complete) {
   state.request = request;

@@ -7,7 +7,23 @@ from typing import Annotated
 
 import typer
 
-from gpuwhy.cli import calibrate, demo, doctor, explain, export, nvprof, overlap, report, run, scan, sql, stats, whatif
+from gpuwhy.cli import (
+    bench,
+    calibrate,
+    demo,
+    diff,
+    doctor,
+    explain,
+    export,
+    nvprof,
+    overlap,
+    report,
+    run,
+    scan,
+    sql,
+    stats,
+    whatif,
+)
 from gpuwhy.cli.shared import warn
 from gpuwhy.recording.child import StartError
 from gpuwhy.trace.errors import GpuwhyError
@@ -19,11 +35,13 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=N
 app.command()(demo.demo)
 # Everything from the program's name on is the program's.
 app.command(context_settings={"allow_interspersed_args": False})(run.run)
+app.command(context_settings={"allow_interspersed_args": False})(bench.bench)
 for verb in (
     report.report,
     explain.explain,
     whatif.whatif,
     overlap.overlap,
+    diff.diff,
     scan.scan,
     stats.stats,
     sql.sql,

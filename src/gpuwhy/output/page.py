@@ -1,5 +1,6 @@
 """Text for a terminal. Names come from traces, so nothing here is ever read as markup or as a control sequence."""
 
+import html
 import re
 import shlex
 import shutil
@@ -12,6 +13,9 @@ from rich.console import Console
 from rich.text import Text
 
 _WIDTHS = (60, 120)
+# Colours that can be read on light and dark alike.
+_CSS = {"bold": "font-weight:bold", "dim": "opacity:.7", "green": "color:#2e9e57", "red": "color:#d9534f"}
+_CSS |= {"yellow": "color:#b8860b", "cyan": "color:#1b95a8"}
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -28,10 +32,10 @@ def command(verb: str, file: str, range_name: str | None, *words: str) -> str:
 
 
 class Page:
-    def __init__(self, stream: TextIO) -> None:
+    def __init__(self, stream: TextIO, suggests_commands: bool = True) -> None:
         columns = shutil.get_terminal_size().columns if stream.isatty() else _WIDTHS[1]
         self.width = min(max(columns, _WIDTHS[0]), _WIDTHS[1])
-        self._stream = stream
+        self._stream, self._suggests_commands = stream, suggests_commands
         self._lines: list[Text] = []
 
     def line(self, text: str = "", style: str = "") -> None:
@@ -56,9 +60,22 @@ class Page:
             self.line(f"  {text}", "dim" if has_header and number == 0 else "")
 
     def next(self, *commands: str) -> None:
+        if not self._suggests_commands:
+            return
         self.line()
         for number, text in enumerate(commands):
             self.line(f"{'      ' if number else 'Next: '}{text}", "cyan")
+
+    def text(self) -> str:
+        return "\n".join(line.plain for line in self._lines)
+
+    def html(self) -> str:
+        def styled(line: Text) -> str:
+            rules = ";".join(_CSS[word] for word in str(line.style).split())
+            return f'<span style="{rules}">{html.escape(line.plain)}</span>'
+
+        body = "\n".join(map(styled, self._lines))
+        return f'<pre class="tex2jax_ignore mathjax_ignore" style="line-height:1.35">{body}</pre>'
 
     def show(self) -> None:
         console = Console(file=self._stream, soft_wrap=True, highlight=False)

@@ -8,7 +8,7 @@ from gpuwhy.trace.names import short_name
 from gpuwhy.trace.units import duration, percent
 
 _BAR = 30
-_NAMES = {
+CATEGORY_NAMES = {
     "kernel": "kernels",
     "communication": "communication",
     "copy": "copies",
@@ -25,7 +25,7 @@ _NAMES = {
 
 def show_path(page: Page, path: Mapping[str, int], instances: int) -> None:
     wall, ordered = sum(path.values()), sorted(path.items(), key=lambda item: -item[1])
-    parts = [(_NAMES[category], time) for category, time in ordered if 100 * time >= wall > 0]
+    parts = [(CATEGORY_NAMES[category], time) for category, time in ordered if 100 * time >= wall > 0]
     if 200 * (rest := wall - sum(time for _, time in parts)) >= wall > 0:
         parts.append(("other", rest))
     rows = [
@@ -35,7 +35,7 @@ def show_path(page: Page, path: Mapping[str, int], instances: int) -> None:
 
 
 def limit_phrase(limit: Limit, wall_ns: int) -> str:
-    text = "time that the trace does not explain" if limit.category == "unexplained" else _NAMES[limit.category]
+    text = "time that the trace does not explain" if limit.category == "unexplained" else CATEGORY_NAMES[limit.category]
     text += f", {percent(limit.ns, wall_ns)} of the critical path"
     if limit.name and limit.category != "host_function":
         share = "all" if limit.name_ns == limit.ns else f"{percent(limit.name_ns, limit.ns)} of it"

@@ -13,14 +13,14 @@ _FROM_KEYBOARD = ("SIGINT", "SIGQUIT")
 
 
 class StartError(GpuwhyError):
-    """The program could not be started; `status` is what a shell exits with then."""
+    """The program could not be started, or failed; `status` is what a shell exits with then."""
 
     def __init__(self, message: str, status: int) -> None:
         super().__init__(message)
         self.status = status
 
 
-def run_child(command: Sequence[str], environment: Mapping[str, str]) -> tuple[int, int]:
+def run_child(command: Sequence[str], environment: Mapping[str, str], silent: bool = False) -> tuple[int, int]:
     """Passes open files and signals through. Returns its id, and its status or 128 plus the signal that killed it."""
     child: subprocess.Popen[bytes] | None = None
     early: list[int] = []
@@ -35,7 +35,7 @@ def run_child(command: Sequence[str], environment: Mapping[str, str]) -> tuple[i
     numbers = [getattr(signal, name) for name in _PASSED_ON if hasattr(signal, name)]
     before = {n: signal.signal(n, pass_on) for n in numbers if signal.getsignal(n) != signal.SIG_IGN}
     try:
-        child = _start(command, environment)
+        child = _start(command, environment, subprocess.DEVNULL if silent else None)
         for number in early:
             child.send_signal(number)
         status = child.wait()
@@ -45,11 +45,11 @@ def run_child(command: Sequence[str], environment: Mapping[str, str]) -> tuple[i
     return child.pid, 128 - status if status < 0 else status
 
 
-def _start(command: Sequence[str], environment: Mapping[str, str]) -> "subprocess.Popen[bytes]":
+def _start(command: Sequence[str], environment: Mapping[str, str], streams: int | None) -> "subprocess.Popen[bytes]":
     program = command[0]
     hint = f"Try `python {program}`." if program.endswith(".py") else ""
     try:
-        return subprocess.Popen(command, env=environment, close_fds=False)
+        return subprocess.Popen(command, env=environment, stdin=streams, stdout=streams, close_fds=False)
     except FileNotFoundError as error:
         if not os.path.isfile(program):
             reason = "command not found. Check its name and your PATH."

@@ -40,11 +40,12 @@ again:
 
 
 class Driver:
-    """Initializes CUDA in this process, so it belongs in a child of the one that analyses."""
+    """Once it has initialized CUDA, the process cannot fork, so that belongs in a child of the one that analyses."""
 
-    def __init__(self) -> None:
+    def __init__(self, initialize: bool = True) -> None:
         self._library = ctypes.CDLL(_LIBRARY)
-        self.call("cuInit", 0)
+        if initialize:
+            self.call("cuInit", 0)
 
     def call(self, function: str, *arguments: Any) -> None:
         if status := getattr(self._library, function)(*arguments):

@@ -38,8 +38,8 @@ class Recorder:
             "GPUWHY_CUPTI_FALLBACKS": os.pathsep.join(map(str, fallbacks)),
         }
 
-    def run(self, command: Sequence[str]) -> int:
-        self.process, status = run_child(command, self.environment(command[0]))
+    def run(self, command: Sequence[str], silent: bool = False) -> int:
+        self.process, status = run_child(command, self.environment(command[0]), silent)
         return status
 
     def trace_or_reason(self, command: Sequence[str], warn: Callable[[str], None]) -> "Trace | None":
@@ -55,11 +55,9 @@ class Recorder:
 
     def collect(self, program: str) -> "Collected":
         # Imported only now, so that the program starts without waiting for NumPy.
-        from gpuwhy.recording.spool import collect
-        from gpuwhy.trace.model import SETTINGS, Origin
+        from gpuwhy.recording.spool import collect, origin_here
 
-        settings = {name: os.environ[name] for name in SETTINGS if name in os.environ}
-        return collect(self._spool, Origin("gpuwhy", program=program, settings=settings))
+        return collect(self._spool, origin_here(program))
 
     def _why_nothing_was_traced(self, program: str) -> str:
         """For a run that left neither a trace nor a problem."""

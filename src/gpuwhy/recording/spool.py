@@ -1,9 +1,10 @@
 """From the spools of a program's processes to one trace."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from gpuwhy.recording.modules import add_scanned_kernels
 from gpuwhy.recording.spool_records import Fact, Spool, read_spool
 from gpuwhy.trace.arrays import NULL, Array, find, take
 from gpuwhy.trace.assemble import Draft
-from gpuwhy.trace.model import Origin, Trace
+from gpuwhy.trace.model import SETTINGS, Origin, Trace
 from gpuwhy.trace.names import without_cuda_version
 from gpuwhy.trace.schema import (
     Activities,
@@ -41,7 +42,22 @@ class Collected:
     problems: list[str]
 
 
-def collect(folder: Path, origin: Origin) -> Collected:
+class Annotation(NamedTuple):
+    """A range that Python timed, on the recorder's clock."""
+
+    name: str
+    start: int
+    end: int
+    thread: int
+
+
+def origin_here(program: str) -> Origin:
+    return Origin(
+        "gpuwhy", program=program, settings={name: os.environ[name] for name in SETTINGS if name in os.environ}
+    )
+
+
+def collect(folder: Path, origin: Origin, annotations: Sequence[Annotation] = ()) -> Collected:
     draft, problems, versions, processes = Draft(), [], set(), set()
     for path in sorted(folder.glob("*.spool")):
         spool = read_spool(path)
@@ -51,7 +67,7 @@ def collect(folder: Path, origin: Origin) -> Collected:
             while process in processes:  # after exec, correlation ids start again under the same id
                 process += _PROCESS_ID_LIMIT
             processes.add(process)
-            _Process(spool, process, draft).add()
+            _Process(spool, process, draft).add(annotations)
     add_scanned_kernels(folder, draft)
     version = "CUPTI " + ", ".join(map(str, sorted(versions)))
     trace = _calibrated(draft.finish(replace(origin, version=version))) if versions else None
@@ -72,11 +88,11 @@ class _Process:
     def __init__(self, spool: Spool, process: int, draft: Draft) -> None:
         self.spool, self.records, self.process, self.draft = spool, spool.records, process, draft
 
-    def add(self) -> None:
+    def add(self, annotations: Sequence[Annotation]) -> None:
         draft = self.draft
         draft.calls.append(self.calls())
         draft.activities += [self.kernels(), self.transfers(), self.host_functions()]
-        draft.ranges.append(self.ranges())
+        draft.ranges += [self.ranges(), self.marked(annotations)]
         draft.stalls.append(self.stalls())
         draft.streams += self.streams()
         draft.devices.append(self.devices())
@@ -161,6 +177,19 @@ class _Process:
             name=self.names(starts["name"]),
             domain=self.names(starts["domain"]),
             style=np.where(starts["is_pushed"], RangeStyle.PUSH_POP, RangeStyle.START_END),
+        )
+
+    def marked(self, annotations: Sequence[Annotation]) -> Ranges:
+        start, end, thread = np.array([annotation[1:] for annotation in annotations], np.int64).reshape(-1, 3).T
+        offset = sum(self.spool.facts(Fact.CLOCK_OFFSET)[:1])
+        names = self.draft.strings.indexes([annotation.name for annotation in annotations])
+        return Ranges.of(
+            start=start + offset,
+            end=end + offset,
+            process=self.process,
+            thread=thread,
+            kind=RangeKind.ANNOTATION,
+            name=names,
         )
 
     def stalls(self) -> Stalls:

@@ -1,0 +1,15 @@
+// Switches tracing on and off, for a whole program or for a part of it.
+#pragma once
+
+#include "spool.h"
+
+namespace gpuwhy {
+
+// Throws std::runtime_error with a sentence for the user. Without `fallbacks`, they come from the environment.
+void StartTracing(Spool& spool, const char* fallbacks = nullptr);
+
+// Writes what CUPTI still holds, and gives it back for other tools. Unless it is also detached, CUPTI goes on
+// slowing every launch; detaching is safe only while the GPU is idle and no other thread is inside CUDA.
+void StopTracing(Spool& spool, bool detach);
+
+}  // namespace gpuwhy

@@ -1,0 +1,45 @@
+import math
+from typing import Annotated
+
+import typer
+
+from gpuwhy.cli.shared import AsJson, RangeName, present, warn
+from gpuwhy.trace.errors import GpuwhyError
+
+
+def _share(text: str) -> float:
+    """A bare number is refused, since 0.05 and 5 could each mean 5%."""
+    try:
+        if text.endswith("%") and math.isfinite(share := float(text[:-1]) / 100) and share >= 0:
+            return share
+    except ValueError:
+        pass
+    raise GpuwhyError(f"Cannot read --fail-over {text}. Write a percentage, as in --fail-over 5%.")
+
+
+def diff(
+    before: Annotated[str, typer.Argument(metavar="BEFORE", help="A trace of any format.")],
+    after: Annotated[str, typer.Argument(metavar="AFTER")],
+    fail_over: Annotated[
+        str | None, typer.Option(metavar="N%", help="Exit 1 if it is slower by more than this, and beyond noise.")
+    ] = None,
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown, for a pull request.")] = False,
+    range_name: RangeName = None,
+    as_json: AsJson = False,
+) -> None:
+    """What changed between two runs, and whether it is more than noise."""
+    from gpuwhy.answers import diff as answers
+    from gpuwhy.output.diff_text import diff_markdown, show_diff
+    from gpuwhy.readers.detect import load
+
+    limit = None if fail_over is None else _share(fail_over)
+    if markdown and as_json:
+        raise GpuwhyError("Choose --markdown or --json, not both.")
+    result = answers.diff(load(before), load(after), range=range_name)
+    if markdown:
+        print(diff_markdown(result))
+    else:
+        present(result, as_json, lambda page: show_diff(page, result))
+    if limit is not None and result.is_slower_by(limit):
+        warn(f"It is slower by more than {fail_over}.")
+        raise typer.Exit(1)

@@ -1,0 +1,1 @@
+"""Benchmarks of one function or program."""

@@ -1,0 +1,58 @@
+"""The statistics, on seeded samples with known answers."""
+
+import numpy as np
+import pytest
+
+from gpuwhy.answers.samples import drift, estimate, median_interval, noise_between, two_modes, warmup_length
+
+SEEDS = range(30)
+
+
+def steady(seed, count=300, spread=0.01):
+    return 10_000 * np.random.default_rng(seed).lognormal(0, spread, count)
+
+
+@pytest.mark.parametrize("count", [6, 9, 20, 100, 1000])
+def test_the_interval_holds_the_true_median_95_times_in_100(count):
+    intervals = np.array(
+        [median_interval(values)[1:] for values in np.random.default_rng(count).lognormal(0, 1, (2000, count))]
+    )
+    assert 0.94 <= np.mean((intervals[:, 0] <= 1) & (intervals[:, 1] >= 1)) <= 0.98
+
+
+def test_the_interval_is_the_textbook_one():
+    assert median_interval(np.arange(1, 21)) == (10.5, 6, 15)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_warm_up_is_cut_and_outliers_move_nothing(seed):
+    values = steady(seed)
+    values[:40] *= 1.25
+    values[[150, 151, 280]] *= 50
+    length = warmup_length(values)
+    assert 40 <= length <= 100
+    assert estimate(values[length:]).median_ns == pytest.approx(10_000, rel=0.003)
+
+
+def test_a_series_that_was_warm_from_the_start_loses_little():
+    assert np.median([warmup_length(steady(seed)) for seed in SEEDS]) < 10
+    assert warmup_length(np.full(50, 1024)) == 0
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_two_modes_and_drift_are_seen_only_where_they_are(seed):
+    rng, values = np.random.default_rng(seed), steady(seed)
+    mixed = values * np.where(rng.random(len(values)) < 0.3, 1.2, 1)
+    assert two_modes(mixed) == pytest.approx((10_000, 12_000), rel=0.01)
+    assert drift(values * np.linspace(1, 1.12, len(values))) == pytest.approx(0.08, abs=0.01)
+    for sound in (values, steady(seed, spread=0.4), values * np.where(rng.random(len(values)) < 0.03, 9, 1)):
+        assert two_modes(sound) is None
+    assert drift(values) is None
+    assert two_modes(np.repeat([1024, 1056], 50), resolution=32) is None
+
+
+@pytest.mark.parametrize("count", [3, 5, 30])
+def test_noise_is_rarely_taken_for_change(count):
+    pairs = [(steady(seed, count), steady(1000 + seed, count)) for seed in range(500)]
+    assert np.mean([abs(np.median(a) - np.median(b)) > noise_between(a, b) for a, b in pairs]) < 0.03
+    assert np.mean([abs(np.median(a) - np.median(1.1 * b)) > noise_between(a, b) for a, b in pairs]) > 0.9
