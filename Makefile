@@ -6,8 +6,9 @@ NATIVE := $(shell find native tests -name '*.cpp' -o -name '*.h')
 INSTALLED := $(VENV)/installed-strict-$(STRICT)
 NVIDIA_TOOLS := $(foreach part,cuda-nvcc cuda-crt cuda-runtime cuda-cccl nvvm,'nvidia-$(part)==13.0.*') \
 	nvidia-cuda-cuobjdump nvidia-cuda-nvdisasm
+BIOME := npx --yes @biomejs/biome@2.6.11
 
-.PHONY: setup demo test test-gpu lint format clean
+.PHONY: setup demo test test-gpu lint lint-page format clean
 
 setup: $(INSTALLED)
 
@@ -41,7 +42,13 @@ lint: setup
 	$(BIN)/lint-imports
 	$(BIN)/clang-format --dry-run --Werror $(NATIVE)
 
+# Only these two need Node.
+lint-page:
+	npx --yes --package typescript@7.1.2 tsc
+	$(BIOME) ci --error-on-warnings
+
 format: setup
+	$(BIOME) check --write
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 	$(BIN)/clang-format -i $(NATIVE)

@@ -53,6 +53,10 @@ struct Segments {
 // that each part leads up to. Time after the first node has node -1.
 Segments WalkBack(Indexes previous, Times time, Indexes from, Times floor, Times ceiling);
 
+// For each interval, the first lane of its group that is free at its start or, with `may_nest`, that encloses it.
+// Rows are sorted by group and start, the longer first.
+std::vector<int32_t> AssignLanes(Indexes group, Times start, Times end, bool may_nest);
+
 // For each position, the length of the longest common prefix of the sequence and its suffix from there.
 std::vector<int32_t> PrefixMatches(Times sequence);
 

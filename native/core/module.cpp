@@ -89,6 +89,12 @@ nb::tuple WalkArrays(IndexesIn previous, TimesIn time, IndexesIn from, TimesIn f
   return nb::make_tuple(Owned(result.walk), Owned(result.node), Owned(result.length));
 }
 
+auto LaneArray(IndexesIn group, TimesIn start, TimesIn end, bool may_nest) {
+  RequireEqual({group.size(), start.size(), end.size()});
+  std::vector<int32_t> lanes = AssignLanes(Viewed(group), Viewed(start), Viewed(end), may_nest);
+  return Owned(lanes);
+}
+
 auto MatchArray(TimesIn sequence) {
   std::vector<int32_t> matches = PrefixMatches(Viewed(sequence));
   return Owned(matches);
@@ -120,6 +126,7 @@ NB_MODULE(_core, module) {
   module.def("reschedule", gpuwhy::RescheduleArrays);
   module.def("share_resource", gpuwhy::ShareArrays);
   module.def("walk_back", gpuwhy::WalkArrays);
+  module.def("assign_lanes", gpuwhy::LaneArray);
   module.def("prefix_matches", gpuwhy::MatchArray);
   module.def("cut_json_elements", gpuwhy::CutJson);
   module.def("demangle", gpuwhy::Demangle);

@@ -30,6 +30,24 @@ Segments WalkBack(Indexes previous, Times time, Indexes from, Times floor, Times
   return segments;
 }
 
+std::vector<int32_t> AssignLanes(Indexes group, Times start, Times end, bool may_nest) {
+  std::vector<int32_t> assigned(group.size);
+  std::vector<std::vector<int64_t>> open_until;  // per lane, innermost last
+  for (size_t row = 0; row < group.size; row++) {
+    if (row && group[row] != group[row - 1]) open_until.clear();
+    auto fits = [&](std::vector<int64_t>& open) {
+      while (!open.empty() && open.back() <= start[row]) open.pop_back();
+      return open.empty() || (may_nest && open.back() >= end[row]);
+    };
+    size_t lane = 0;
+    while (lane < open_until.size() && !fits(open_until[lane])) lane++;
+    if (lane == open_until.size()) open_until.emplace_back();
+    open_until[lane].push_back(end[row]);
+    assigned[row] = lane;
+  }
+  return assigned;
+}
+
 // The Z algorithm.
 std::vector<int32_t> PrefixMatches(Times sequence) {
   int32_t size = sequence.size;

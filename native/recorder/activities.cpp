@@ -241,6 +241,9 @@ void StartActivities(Spool& spool) {
   SwitchOffUnrecorded(runtime_names, cupti.cuptiActivityEnableRuntimeApi);
   SwitchOffUnrecorded(driver_names, cupti.cuptiActivityEnableDriverApi);
   if (cupti.version >= kCuda131) cupti.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_GRAPH_HOST_NODE);
+  // Attaching again, CUPTI drops a record of its own before it has buffers. Reading the count resets it.
+  size_t dropped_so_far = 0;
+  cupti.cuptiActivityGetNumDroppedRecords(nullptr, 0, &dropped_so_far);
 }
 
 void StopActivities() {

@@ -11,6 +11,7 @@ from gpuwhy.answers.summary import SummaryExplanation, SummaryReport
 from gpuwhy.answers.whatif import WhatIf, whatif
 from gpuwhy.findings.ranking import Finding
 from gpuwhy.output.display import show_results_as_text
+from gpuwhy.output.html.document import in_a_notebook
 from gpuwhy.readers.detect import load
 from gpuwhy.recording.in_process import Recording, record
 from gpuwhy.timing.function import bench
@@ -45,3 +46,4 @@ __all__ = [
 ]
 
 show_results_as_text()
+Trace._repr_html_ = in_a_notebook  # type: ignore[attr-defined]

@@ -86,17 +86,20 @@ def holds(graph: Graph, rows: Array) -> tuple[Array, Array, Array]:
     return cause, behind, inferred | (behind >= len(graph.program.trace.activities))
 
 
+def unexplained_delay(graph: Graph, rows: Array, cause: Array) -> Array:
+    """Per activity: how much later it started than its cause accounts for."""
+    program = graph.program
+    since = take(graph.time, graph.timeline.previous[graph.nodes.activity_start(rows)], 0)
+    has_no_measure = take(graph.blocks_on_copy, program.launcher[rows], False)
+    has_no_measure |= np.isin(cause, (CAUSES.index("host_function"), CAUSES.index("unknown")))
+    has_no_measure |= program.activities.kind[rows] == ActivityKind.HOST_FUNCTION
+    return np.where(has_no_measure, 0, np.maximum(program.activities.start[rows] - since - LATENCY_LIMIT_NS, 0))
+
+
 def _held_by(graph: Graph, rows: Array, delay: Array) -> tuple[Hold, ...]:
-    program, start = graph.program, graph.program.activities.start[rows]
+    program = graph.program
     cause, behind, inferred = holds(graph, rows)
-    lag = start - take(graph.time, graph.timeline.previous[graph.nodes.activity_start(rows)], 0)
-    staged = take(graph.blocks_on_copy, program.launcher[rows], False)
-    beside_host_function = (cause == CAUSES.index("host_function")) | (
-        program.activities.kind[rows] == ActivityKind.HOST_FUNCTION
-    )
-    unexplained = np.where(
-        staged | beside_host_function | (cause == CAUSES.index("unknown")), 0, np.maximum(lag - LATENCY_LIMIT_NS, 0)
-    )
+    unexplained = unexplained_delay(graph, rows, cause)
     found = []
     for index in np.unique(cause):
         these = cause == index

@@ -17,7 +17,7 @@ from gpuwhy.findings.case import Case
 from gpuwhy.findings.slow_launch import LaunchGroup, launch_groups
 from gpuwhy.replay.machine import machine_of
 from gpuwhy.replay.predict import Replayer
-from gpuwhy.trace.arrays import NULL, Array, mask_of, median, sum_by, take
+from gpuwhy.trace.arrays import NULL, Array, group_ids, mask_of, max_by, median, order_by, sum_by, take
 from gpuwhy.trace.names import plain_function
 from gpuwhy.trace.roles import QUERIES, SYNCS, Role
 
@@ -61,20 +61,39 @@ _REASONS = {
     Role.FREE: "free",
     Role.TEARDOWN: "teardown",
 }
+WAIT_REASONS = (*dict.fromkeys(_REASONS.values()), "queue_full")
 
 
-def _waited_for(graph: Graph, rows: Array, waits: Array) -> tuple[NamedTime, ...]:
-    """Follows each wait back to its start. Only part of a polling loop is spent inside its queries."""
-    calls = graph.program.calls
-    waits, member = np.unique(waits, return_inverse=True)
+def _wait_of(graph: Graph, rows: Array) -> Array:
+    """A polling loop's queries share the wait of its last."""
+    return np.where(graph.poll_ended_by[rows] == NULL, rows, graph.poll_ended_by[rows])
+
+
+def wait_reasons(graph: Graph, rows: Array) -> Array:
+    """Per call: an index into WAIT_REASONS, or NULL if it did not wait."""
+    by_role = np.array([WAIT_REASONS.index(_REASONS[role]) if role in _REASONS else NULL for role in Role])
+    is_queue = graph.timeline.via[graph.nodes.call_end(_wait_of(graph, rows))] == Edge.QUEUE
+    reason = np.where(is_queue, WAIT_REASONS.index("queue_full"), by_role[graph.program.role[rows]])
+    return np.where(graph.waiting[rows] > 0, reason, NULL)
+
+
+def waits_by_name(graph: Graph, rows: Array) -> tuple[Array, Array, Array]:
+    """A call, a name and the time that it waited for that, by call and longest first. Each wait is followed back.
+
+    Only part of a polling loop is spent inside its queries, and that is given to its last.
+    """
+    calls, rows = graph.program.calls, rows[graph.waiting[rows] > 0]
+    waits, member = np.unique(_wait_of(graph, rows), return_inverse=True)
     start = calls.start[rows[np.unique(member, return_index=True)[1]]]
-    end = np.zeros(len(waits), np.int64)
-    np.maximum.at(end, member, calls.start[rows] + graph.waiting[rows])
+    end = max_by(member, calls.start[rows] + graph.waiting[rows], len(waits), 0)
     path = walk_back(graph, graph.timeline, graph.released_by[waits], start, end)
     inside = sum_by(member, graph.waiting[rows], len(waits)) / (end - start)
     named = path.activity != NULL
-    length = np.round(path.length * inside[path.walk])
-    return times_by_name(graph.program, graph.program.activities.name[path.activity[named]], length[named])
+    walk, name = path.walk[named], graph.program.activities.name[path.activity[named]]
+    _, examples, pair = np.unique(group_ids(walk, name), return_index=True, return_inverse=True)
+    time = sum_by(pair, np.round(path.length[named] * inside[walk]), len(examples))
+    order = order_by(walk[examples], -time)
+    return waits[walk[examples[order]]], name[examples[order]], time[order]
 
 
 def explain_calls(scope: Scope, rows: Array, launched: ActivityExplanation | None = None) -> CallExplanation:
@@ -82,12 +101,9 @@ def explain_calls(scope: Scope, rows: Array, launched: ActivityExplanation | Non
     length, overhead = program.calls.duration[rows], graph.overhead[rows]
     longest = int(rows[np.argmax(length)])
     waited = rows[graph.waiting[rows] > 0]
-    waits = np.where(graph.poll_ended_by[waited] == NULL, waited, graph.poll_ended_by[waited])
+    waits = _wait_of(graph, waited)
     binding = graph.binding[graph.nodes.call_end(waits)]
-    reason = None
-    if len(waited):
-        is_queue = graph.edges.kind[binding[np.argmax(graph.waiting[waited])]] == Edge.QUEUE
-        reason = "queue_full" if is_queue else _REASONS.get(Role(program.role[longest]))
+    reason = int(wait_reasons(graph, rows[[np.argmax(graph.waiting[rows])]])[0])
     own_work = program.activities.rows(take(mask_of(rows, len(program.calls)), program.launcher, False))
     startup, tracing = graph.startup[rows], graph.tracing[graph.nodes.call_end(rows)]
     beyond_latency = np.maximum(overhead - startup - tracing - LATENCY_LIMIT_NS, 0)
@@ -110,8 +126,8 @@ def explain_calls(scope: Scope, rows: Array, launched: ActivityExplanation | Non
         typical_overhead_ns=median(overhead[startup == 0], median(overhead)),
         gpu_ns=int(own_work.duration.sum()),
         gpu_work=times_by_name(program, own_work.name, own_work.duration),
-        waited_for=_waited_for(graph, waited, waits),
-        wait_reason=reason,
+        waited_for=times_by_name(program, *waits_by_name(graph, waited)[1:]),
+        wait_reason=None if reason == NULL else WAIT_REASONS[reason],
         inferred=bool(graph.edges.inferred[binding].any()),
         launch_groups=groups,
         launch_verdict=verdict,

@@ -86,12 +86,20 @@ def report(trace: Trace, *, range: str | None = None) -> Report | SummaryReport:
     """The verdict, the critical path and the findings, for the whole trace or the instances of a range."""
     if trace.is_summary:
         return summary_report(trace, range)
+    return report_on(*cases_of(trace, range))
+
+
+def cases_of(trace: Trace, range_name: str | None) -> tuple[Case, Case]:
+    """That of the steady state if there is one, and that of the whole scope."""
     graph = graph_of(trace)
-    program, scope = graph.program, select(graph, range)
-    steady = steady_state(graph) if range is None else None
-    replayer = Replayer(graph, machine_of(program))
-    whole = Case(scope, replayer)
-    case = Case(steady, replayer) if steady else whole
+    whole = Case(select(graph, range_name), Replayer(graph, machine_of(graph.program)))
+    steady = steady_state(graph) if range_name is None else None
+    return Case(steady, whole.replayer) if steady else whole, whole
+
+
+def report_on(case: Case, whole: Case) -> Report:
+    graph, program, scope, replayer = whole.graph, whole.program, whole.scope, whole.replayer
+    trace, steady = program.trace, None if case is whole else case.scope
     ranking, path = rank(case, whole), scope.recorded_path
     used = trace.devices.rows(np.isin(trace.devices.device, program.activities.device[scope.activities]))
     ranges = dict(list(annotation_counts(graph).items())[:_RANGES_NAMED])
@@ -100,7 +108,7 @@ def report(trace: Trace, *, range: str | None = None) -> Report | SummaryReport:
         tracer=trace.origin.tracer,
         devices=tuple(trace.strings[name] if name >= 0 else "" for name in used.name),
         settings=dict(trace.origin.settings),
-        scope=ScopeSummary(range, len(scope), summarize_steps(steady) if steady else None, ranges),
+        scope=ScopeSummary(scope.name, len(scope), summarize_steps(steady) if steady else None, ranges),
         wall_ns=scope.wall_ns,
         gpu_busy_ns=scope.gpu_busy_ns,
         counts=counts_of(scope),

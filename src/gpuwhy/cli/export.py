@@ -4,8 +4,9 @@ import typer
 
 from gpuwhy.cli.shared import RangeName, TraceFile, refuse_to_overwrite, warn, warn_of_damage
 from gpuwhy.trace.errors import GpuwhyError
+from gpuwhy.trace.files import replacing
 
-_FORMATS = ("parquet", "gpuwhy")
+_FORMATS = ("parquet", "perfetto", "gpuwhy")
 
 
 def export(
@@ -16,7 +17,9 @@ def export(
 ) -> None:
     """Write a trace in another format."""
     from gpuwhy.answers.records import within
+    from gpuwhy.answers.summary import require_timeline
     from gpuwhy.output.parquet import write_parquet
+    from gpuwhy.output.perfetto import write_perfetto
     from gpuwhy.readers.detect import load
 
     if format_name not in _FORMATS:
@@ -26,6 +29,10 @@ def export(
     warn_of_damage(loaded)
     if format_name == "parquet":
         write_parquet(within(loaded, range_name), output)
+    elif format_name == "perfetto":
+        require_timeline(loaded, "Perfetto")
+        with replacing(output) as file:
+            write_perfetto(loaded, range_name, file)
     else:
         within(loaded, range_name).save(output)
     warn(f"Saved {output}")

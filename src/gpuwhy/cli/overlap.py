@@ -1,19 +1,9 @@
-import re
 from typing import Annotated
 
 import typer
 
-from gpuwhy.cli.shared import AsJson, RangeName, present
+from gpuwhy.cli.shared import AsJson, RangeName, nanoseconds, present
 from gpuwhy.trace.errors import GpuwhyError
-
-_UNITS = {"ns": 1, "us": 1e3, "µs": 1e3, "μs": 1e3, "ms": 1e6, "s": 1e9}
-
-
-def _nanoseconds(text: str) -> float:
-    match = re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*(\w+)\s*", text)
-    if not match or match[2] not in _UNITS:
-        raise GpuwhyError(f"Cannot read the time '{text}'. Write a number and ns, us, ms or s, as in 0.6ms.")
-    return float(match[1]) * _UNITS[match[2]]
 
 
 def overlap(
@@ -37,7 +27,7 @@ def overlap(
         result = api.overlap(api.load(trace), range=range_name)
         present(result, as_json, lambda page: show_overlap(page, result, trace))
     elif trace is None and range_name is None and copy and kernel:
-        upload_ns, kernel_ns, download_ns = map(_nanoseconds, (copy, kernel, download or "0s"))
+        upload_ns, kernel_ns, download_ns = map(nanoseconds, (copy, kernel, download or "0s"))
         ideal = pipeline(
             upload_ns, kernel_ns, download_ns, 6 if chunks is None else chunks, 3 if streams is None else streams
         )

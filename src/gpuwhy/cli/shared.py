@@ -1,6 +1,7 @@
 """Arguments and output that the verbs share."""
 
 import os
+import re
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, TextIO
@@ -22,6 +23,14 @@ RangeName = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 SheetFormat = Annotated[str, typer.Option("-f", "--format", metavar="table|csv|json")]
+_UNITS = {"ns": 1, "us": 1e3, "µs": 1e3, "μs": 1e3, "ms": 1e6, "s": 1e9}
+
+
+def nanoseconds(text: str) -> float:
+    match = re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*(\w+)\s*", text)
+    if not match or match[2] not in _UNITS:
+        raise GpuwhyError(f"Cannot read the time '{text}'. Write a number and ns, us, ms or s, as in 0.6ms.")
+    return float(match[1]) * _UNITS[match[2]]
 
 
 def sheet_writer(format_name: str) -> Callable[["Sheet", TextIO], None]:

@@ -129,6 +129,14 @@ def launch_groups(case: Case, calls: Array) -> tuple[tuple[LaunchGroup, ...], st
     return tuple(group.summary for group in groups), _verdict(_suspects(groups)) if is_slow else None
 
 
+def slow_launches(case: Case) -> Array:
+    """Per call: it is in a slow group, and is itself slower than usual."""
+    slow = np.zeros(len(case.program.calls), bool)
+    for group in (group for group in _groups(case, case.calls) if group.summary.is_slow):
+        slow[group.launches] = case.graph.overhead[group.launches] >= _SLOWER * group.usual
+    return slow
+
+
 def detect(case: Case) -> Problem | None:
     groups = _groups(case, case.calls)
     slow = [group for group in groups if group.summary.is_slow]

@@ -11,7 +11,7 @@ from gpuwhy.trace.names import bare_kernel, short_name
 from gpuwhy.trace.units import counted, duration, listed, percent, size
 
 _NAMES_SHOWN = 4
-_WHY_IT_WAITS = {
+WHY_IT_WAITS = {
     "blocking_copy": "A plain copy first waits for the work queued before it.",
     "pageable_copy": "An async copy of pageable memory still waits for the work queued before it.",
     "device_sync": "It waits for every stream of the device.",
@@ -22,7 +22,7 @@ _WHY_IT_WAITS = {
     "teardown": "Unloading or destroying first waits for the whole device.",
     "queue_full": "The launch queue was full, so it waited for the GPU to make room.",
 }
-_HELD_BY = {
+HELD_BY = {
     "host": "the host, which had not launched it yet",
     "stream": "its stream, behind {}",
     "event": "an event, behind {}",
@@ -81,7 +81,7 @@ def _call(page: Page, call: CallExplanation) -> None:
     page.table([(name, duration(time), percent(time, call.total_ns)) for name, time in parts if time > 0], "<>>")
     page.line()
     if call.wait_reason:
-        page.paragraph(_WHY_IT_WAITS[call.wait_reason] + " (Inferred from the timestamps.)" * call.inferred)
+        page.paragraph(WHY_IT_WAITS[call.wait_reason] + " (Inferred from the timestamps.)" * call.inferred)
     page.paragraph(_what_to_quote(call))
     if call.launch_verdict:
         page.heading("Launches by what came just before")
@@ -114,7 +114,7 @@ def _what_to_quote(call: CallExplanation) -> str:
 
 
 def _held_row(hold: Hold) -> tuple[str, str, str]:
-    cause = _HELD_BY[hold.cause].format(short_name(hold.behind or "")) + " (inferred)" * (
+    cause = HELD_BY[hold.cause].format(short_name(hold.behind or "")) + " (inferred)" * (
         hold.inferred and hold.cause != "unknown"
     )
     delay = f"started {duration(hold.ns / hold.count)} after the call began" if hold.ns else ""

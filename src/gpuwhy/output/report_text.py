@@ -26,15 +26,13 @@ def show_report(page: Page, report: Report | SummaryReport, file: str, everythin
     if isinstance(report, SummaryReport):
         show_summary(page, report, file, everything)
         return
-    steady = report.scope.steady_state
-    instances, unit = (steady.steps, " a step") if steady else (report.scope.instances, " a pass")
-    unit = unit if instances > 1 else ""
-    _verdict(page, report, instances, unit)
+    steady, (instances, unit) = report.scope.steady_state, instances_of(report)
+    show_verdict(page, report)
     if report.wall_ns:
         page.heading(f"Where the time{' of' + unit if unit else ''} went (critical path)")
         show_path(page, steady.critical_path if steady else report.critical_path, instances)
     if report.activities:
-        _findings(page, report, instances, unit, everything)
+        _findings(page, report, unit, everything)
         _kernels(page, report, instances)
     if report.api_calls or report.activities:
         _tables(page, report, everything)
@@ -43,7 +41,15 @@ def show_report(page: Page, report: Report | SummaryReport, file: str, everythin
         page.next(*commands)
 
 
-def _verdict(page: Page, report: Report, instances: int, unit: str) -> None:
+def instances_of(report: Report) -> tuple[int, str]:
+    """What the verdict divides by, and the words for that."""
+    steady = report.scope.steady_state
+    instances, unit = (steady.steps, " a step") if steady else (report.scope.instances, " a pass")
+    return instances, unit if instances > 1 else ""
+
+
+def show_verdict(page: Page, report: Report) -> None:
+    instances, unit = instances_of(report)
     scope, steady = report.scope, report.scope.steady_state
     name = scope.range if scope.range is not None else report.program or "trace"
     wall, busy = (steady.wall_ns, steady.gpu_busy_ns) if steady else (report.wall_ns, report.gpu_busy_ns)
@@ -91,7 +97,7 @@ def _verdict(page: Page, report: Report, instances: int, unit: str) -> None:
         page.paragraph("The trace seems to lack some GPU work, so idle and host time are overstated.", style="yellow")
 
 
-def _saving(finding: Finding, unit: str) -> str:
+def saving_phrase(finding: Finding, unit: str) -> str:
     saving, low, high, afterwards = (
         duration(ns / finding.instances)
         for ns in (finding.saving_ns, finding.low_ns, finding.high_ns, finding.saving_after_others_ns)
@@ -102,28 +108,42 @@ def _saving(finding: Finding, unit: str) -> str:
     return f"Saves {saving}{unit} ({percent(finding.saving_ns, finding.baseline_ns)}), {low} to {high}{later}."
 
 
-def _findings(page: Page, report: Report, instances: int, unit: str, everything: bool) -> None:
-    major = [finding for finding in report.findings if not finding.is_minor]
-    wall = report.scope.steady_state.wall_ns if report.scope.steady_state else report.wall_ns
-    is_blind = report.limit.category == "unexplained" or any(d.kind in _BLINDING for d in report.quality)
-    page.heading("What to fix" if major else "No fix can be told from this trace" if is_blind else "Nothing to fix")
-    if not major and not is_blind:
-        page.paragraph(f"The limit is {limit_phrase(report.limit, wall)}.", "  ")
-    for number, finding in enumerate(major, start=1):
+def _is_blind(report: Report) -> bool:
+    return report.limit.category == "unexplained" or any(damage.kind in _BLINDING for damage in report.quality)
+
+
+def findings_heading(report: Report) -> str:
+    if any(not finding.is_minor for finding in report.findings):
+        return "What to fix"
+    return "No fix can be told from this trace" if _is_blind(report) else "Nothing to fix"
+
+
+def closing_notes(report: Report) -> list[str]:
+    """What all the fixes save together, and what limits the run where they leave most of it."""
+    (instances, unit), saving, notes = instances_of(report), report.saving_together_ns, []
+    major = sum(not finding.is_minor for finding in report.findings)
+    limit = limit_phrase(report.limit, (report.scope.steady_state or report).wall_ns)
+    if major > 1:
+        notes.append(
+            f"All together save {duration(saving / instances)}{unit} ({percent(saving, report.baseline_ns)}), "
+            f"leaving {duration((report.baseline_ns - saving) / instances)}."
+        )
+    if not major and not _is_blind(report):
+        notes.append(f"The limit is {limit}.")
+    elif major and report.limit.category in ("host_code", "api") and 4 * saving < report.limit.ns:
+        notes.append(f"The limit remains {limit}.")
+    return notes
+
+
+def _findings(page: Page, report: Report, unit: str, everything: bool) -> None:
+    page.heading(findings_heading(report))
+    for number, finding in enumerate((finding for finding in report.findings if not finding.is_minor), start=1):
         page.paragraph(f"{finding.title}  [{finding.kind}]", f"  {number}. ", "bold")
-        page.paragraph(_saving(finding, unit), "     ", "green")
+        page.paragraph(saving_phrase(finding, unit), "     ", "green")
         if everything or number <= _FINDINGS_SHOWN:
             _details(page, finding, with_code=everything or number == 1)
-    if len(major) > 1:
-        saving = report.saving_together_ns
-        page.paragraph(
-            f"All together save {duration(saving / instances)}{unit} ({percent(saving, report.baseline_ns)}), "
-            f"leaving {duration((report.baseline_ns - saving) / instances)}.",
-            "  ",
-            "green",
-        )
-    if major and report.limit.category in ("host_code", "api") and 4 * report.saving_together_ns < report.limit.ns:
-        page.paragraph(f"The limit remains {limit_phrase(report.limit, wall)}.", "  ")
+    for note in closing_notes(report):
+        page.paragraph(note, "  ")
     if minor := [finding for finding in report.findings if finding.is_minor]:
         page.heading("Also seen")
         for finding in minor:

@@ -1,0 +1,36 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gpuwhy.cli.shared import RangeName, TraceFile, nanoseconds, refuse_to_overwrite, warn
+from gpuwhy.trace.errors import GpuwhyError
+from gpuwhy.trace.files import replacing
+
+
+def _window(text: str) -> tuple[int, int]:
+    times = [round(nanoseconds(part)) for part in text.split(":")] if text.count(":") == 1 else []
+    if not times or times[0] >= times[1]:
+        raise GpuwhyError(f"Cannot read --window {text}. Write a start and a later end, as in 2s:2.5s.")
+    return times[0], times[1]
+
+
+def html(
+    trace: TraceFile,
+    output: Annotated[str | None, typer.Option("-o", "--output", metavar="FILE", help="Default: TRACE.html.")] = None,
+    window: Annotated[
+        str | None, typer.Option(metavar="START:END", help="Keep single events only for this time, as in 2s:2.5s.")
+    ] = None,
+    range_name: RangeName = None,
+) -> None:
+    """Write the timeline as one page that explains itself and works offline."""
+    from gpuwhy.output.html.document import document
+    from gpuwhy.readers.detect import STDIN, load
+
+    output = output or f"{'trace' if trace == STDIN else Path(trace.removesuffix('.gz')).stem}.html"
+    refuse_to_overwrite(trace, output)
+    detail = None if window is None else _window(window)
+    page = document(load(trace), range_name, detail)
+    with replacing(output) as file:
+        file.write(page.encode(errors="replace"))
+    warn(f"Saved {output}")

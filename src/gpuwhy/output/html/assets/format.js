@@ -1,0 +1,34 @@
+// Quantities as trace/units.py writes them.
+
+/** @type {[string, number][]} */
+export const TIME_UNITS = [
+  ["s", 1e9],
+  ["ms", 1e6],
+  ["µs", 1e3],
+  ["ns", 1],
+];
+
+/** @param {number} ns */
+export function duration(ns) {
+  const [unit, size] = TIME_UNITS.find(([, size]) => Math.abs(ns) >= size * 0.99995) ?? TIME_UNITS[3];
+  const decimals = unit === "ns" ? 0 : Math.abs(ns) < 9.995 * size && unit !== "µs" ? 2 : 1;
+  return `${(ns / size).toFixed(decimals)} ${unit}`;
+}
+
+/** @param {number} bytes */
+export function size(bytes) {
+  const power = Math.min(Math.floor(Math.log10(Math.max(bytes, 1)) / 3), 3);
+  return `${(bytes / 1000 ** power).toFixed(power ? 1 : 0)} ${["B", "kB", "MB", "GB"][power]}`;
+}
+
+/**
+ * @param {number} part
+ * @param {number} whole
+ */
+export function percent(part, whole) {
+  const share = whole ? (100 * part) / whole : 0;
+  return share > 0 && share < 0.5 ? "<1%" : `${share.toFixed(0)}%`;
+}
+
+/** @param {number} value */
+export const count = (value) => value.toLocaleString("en-US");

@@ -1,0 +1,57 @@
+// The whole trace, with how busy the GPU was and the part in view.
+import { surface } from "./dom.js";
+import { color } from "./theme.js";
+import { GUTTER } from "./timeline.js";
+
+/**
+ * @param {HTMLCanvasElement} canvas
+ * @param {Model} model
+ * @param {View} view
+ */
+export function drawMinimap(canvas, { content, overview }, view) {
+  const { pen, width, height } = surface(canvas);
+  const [first, last] = content.timeline.span;
+  const across = width - GUTTER;
+  pen.fillStyle = color("quiet");
+  pen.fillText("GPU busy, whole trace", 8, height / 2, GUTTER - 12);
+  pen.beginPath();
+  pen.moveTo(GUTTER, height);
+  overview.gpu.forEach((busy, bin) => {
+    pen.lineTo(GUTTER + (across * bin) / overview.gpu.length, height - ((height - 5) * busy) / 255);
+  });
+  pen.lineTo(width, height);
+  pen.fillStyle = color("kernel");
+  pen.globalAlpha = 0.55;
+  pen.fill();
+  const [left, right] = [view.from, view.to].map(
+    (time) => GUTTER + across * Math.min(Math.max((time - first) / (last - first || 1), 0), 1),
+  );
+  pen.fillStyle = pen.strokeStyle = color("accent");
+  pen.globalAlpha = 0.15;
+  pen.fillRect(left, 0, right - left, height);
+  pen.globalAlpha = 1;
+  pen.strokeRect(left - 0.5, 1, Math.max(right - left, 2), height - 2);
+}
+
+/**
+ * A click moves the view there, and a drag chooses a span.
+ * @param {HTMLCanvasElement} canvas
+ * @param {Span} span
+ * @param {View} view
+ * @param {(from: number, to: number) => void} show
+ */
+export function steerByMinimap(canvas, [first, last], view, show) {
+  const timeAt = (/** @type {number} */ x) => first + ((x - GUTTER) / (canvas.clientWidth - GUTTER)) * (last - first);
+  canvas.onpointerdown = (down) => {
+    const [anchor, half] = [timeAt(down.offsetX), (view.to - view.from) / 2];
+    show(anchor - half, anchor + half);
+    canvas.setPointerCapture(down.pointerId);
+    canvas.onpointermove = ({ offsetX }) => {
+      if (Math.abs(offsetX - down.offsetX) > 3)
+        show(Math.min(anchor, timeAt(offsetX)), Math.max(anchor, timeAt(offsetX)));
+    };
+  };
+  canvas.onlostpointercapture = () => {
+    canvas.onpointermove = null;
+  };
+}

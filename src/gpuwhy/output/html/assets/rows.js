@@ -1,0 +1,117 @@
+// Sorts events into the rows that the timeline draws.
+import { unpackAll } from "./unpack.js";
+
+/**
+ * The first index from `low` whose value is at least `wanted`.
+ * @param {Column} sorted
+ * @param {number} wanted
+ */
+export function firstAtLeast(sorted, wanted, low = 0) {
+  // Galloping, since the next pixel's slices are usually near.
+  let high = low;
+  for (let step = 1; high < sorted.length && sorted[high] < wanted; step *= 2) {
+    low = high + 1;
+    high += step;
+  }
+  high = Math.min(high, sorted.length);
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (sorted[middle] < wanted) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+/**
+ * @param {Track[]} tracks
+ * @param {Columns} slices in the order of time within each row; a track of -1 leaves one out
+ * @returns {Row[]}
+ */
+function rowsOf(tracks, { track, lane, start, length, waiting, event }, predicted = false) {
+  /** @type {number[][]} */
+  const sizes = tracks.map(() => []);
+  for (let i = 0; i < track.length; i++) {
+    if (track[i] >= 0) sizes[track[i]][lane[i]] = (sizes[track[i]][lane[i]] ?? 0) + 1;
+  }
+  const rows = sizes.map((lanes, index) =>
+    Array.from(lanes, (size = 0, depth) => ({
+      track: index,
+      lane: depth,
+      group: tracks[index].group,
+      label: tracks[index].name,
+      kind: tracks[index].kind,
+      predicted,
+      event: new Int32Array(size),
+      start: new Float64Array(size),
+      end: new Float64Array(size),
+      busy: new Float64Array(size + 1),
+      waited: new Float64Array(size + 1),
+    })),
+  );
+  const filled = sizes.map((lanes) => new Int32Array(lanes.length));
+  for (let i = 0; i < track.length; i++) {
+    if (track[i] < 0) continue;
+    const row = rows[track[i]][lane[i]];
+    const at = filled[track[i]][lane[i]]++;
+    row.event[at] = event ? event[i] : i;
+    row.start[at] = start[i];
+    row.end[at] = start[i] + length[i];
+    row.busy[at + 1] = row.busy[at] + length[i];
+    row.waited[at + 1] = row.waited[at] + waiting[i];
+  }
+  return rows.flat();
+}
+
+/**
+ * @param {Track[]} tracks
+ * @param {Columns} events
+ */
+export function recordedRows(tracks, events) {
+  const copies = rowsOf(tracks, { ...events, track: events.engine, lane: events.engineLane });
+  return [...rowsOf(tracks, events), ...copies].sort((a, b) => a.track - b.track);
+}
+
+/**
+ * @param {Row} row
+ * @param {Span} span
+ */
+export const isActiveIn = (row, [from, to]) => row.start[firstAtLeast(row.end, from)] <= to;
+
+/**
+ * @param {PackedColumns} packed
+ * @param {string} group
+ * @param {boolean} predicted
+ * @returns {Promise<Row>}
+ */
+async function passRow(packed, group, predicted) {
+  const passes = await unpackAll(packed);
+  const zeros = new Int8Array(passes.start.length);
+  const slices = { ...passes, track: zeros, lane: zeros, waiting: zeros, event: zeros.map(() => -1) };
+  const [row] = rowsOf([{ group, name: "each pass", kind: "ranges" }], slices, predicted);
+  return { ...row, track: -1, kind: "passes" };
+}
+
+/**
+ * The recorded calls and streams, and under them the same with a finding fixed.
+ * @param {Model} model
+ * @param {NonNullable<Finding["predicted"]>} after
+ */
+export async function comparedRows({ content, events, rows }, after) {
+  const slices = await unpackAll(after.events);
+  const track = Int32Array.from(slices.event, (event) => events.track[event]);
+  const isActive = (/** @type {Row} */ row) =>
+    (row.kind === "calls" || row.kind === "stream") && isActiveIn(row, after.focus);
+  const under = (/** @type {string} */ group) => (/** @type {Row} */ row) => {
+    const label = row.kind === "calls" ? row.group : `${row.group.split("  ")[0]} ${row.label}`;
+    return { ...row, group, label };
+  };
+  const [before, fixed] = ["As recorded", "Predicted: fixed, and without tracing"];
+  return [
+    await passRow(after.passes, before, false),
+    ...rows.filter(isActive).map(under(before)),
+    await passRow(after.predictedPasses, fixed, true),
+    ...rowsOf(content.timeline.tracks, { ...slices, track }, true)
+      .filter(isActive)
+      .map(under(fixed)),
+  ];
+}

@@ -1,0 +1,71 @@
+// What content.py and timeline_data.py put into the page. Times are nanoseconds.
+
+type Span = [number, number];
+type Column = Float64Array | Int32Array | Int16Array | Int8Array | Uint8Array;
+type Columns = Record<string, Column>;
+type Packed = { length: number; base: number; planes: number; steps: boolean; data: string };
+type PackedColumns = Record<string, Packed>;
+type Track = { group: string; name: string; kind: "ranges" | "calls" | "stream" | "engine" };
+type Total = { name: number } & Record<string, number>;
+
+type Finding = Record<
+  "kind" | "title" | "saving" | "evidence" | "advice" | "assumption" | "before" | "after",
+  string
+> & {
+  where: string | null;
+  is_minor: boolean;
+  worst: number;
+  focus: Span;
+  calls: Packed;
+  predicted: null | { focus: Span; events: PackedColumns; passes: PackedColumns; predictedPasses: PackedColumns };
+};
+
+type Content = Record<
+  "verdict" | "notes" | "overlap" | "names" | "labels" | "kinds" | "launches" | "whyItWaits" | "heldBy",
+  string[]
+> &
+  Record<"pathTitle" | "findingsTitle" | "windowNote", string> & {
+    path: { category: string; label: string; ns: number }[];
+    findings: Finding[];
+    calls: Total[];
+    activities: Total[];
+    home: Span;
+    timeline: {
+      span: Span;
+      window: Span | null;
+      tracks: Track[];
+      events: PackedColumns;
+      waitedFor: PackedColumns;
+      overview: PackedColumns;
+    };
+  };
+
+type Model = { content: Content; events: Columns; waitedFor: Columns; overview: Columns; rows: Row[] };
+
+// One lane of a track. Its slices do not overlap, and `busy` and `waited` are running totals.
+type Row = {
+  track: number;
+  lane: number;
+  group: string;
+  label: string;
+  kind: Track["kind"] | "passes";
+  predicted: boolean;
+  event: Int32Array;
+  start: Float64Array;
+  end: Float64Array;
+  busy: Float64Array;
+  waited: Float64Array;
+};
+
+type Placed = { row: Row; top: number; height: number; heading: string; label: string };
+
+// What the URL's fragment keeps.
+type View = {
+  from: number;
+  to: number;
+  selected: number;
+  finding: string;
+  compare: boolean;
+  critical: boolean;
+  query: string;
+};
