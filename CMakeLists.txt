@@ -3,6 +3,7 @@ project(gpuwhy LANGUAGES CXX)
 
 option(GPUWHY_STRICT "Treat compiler warnings as errors" OFF)
 set(GPUWHY_TEST_OUTPUT "" CACHE PATH "Where to put the fake CUPTI that the tests drive the recorder with")
+set(GPUWHY_SANITIZERS "" CACHE STRING "Also put there a recorder and a fake built with each of these")
 
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -31,23 +32,34 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   find_path(CUPTI_HEADERS cupti.h PATHS ${wheel_includes} NO_DEFAULT_PATH REQUIRED)
   find_package(Threads REQUIRED)
 
-  add_library(gpuwhy_recorder MODULE
-    native/recorder/activities.cpp native/recorder/callbacks.cpp native/recorder/cupti_library.cpp
-    native/recorder/injection.cpp native/recorder/modules.cpp native/recorder/nvtx.cpp native/recorder/spool.cpp
-    native/recorder/tracing.cpp)
-  target_include_directories(gpuwhy_recorder SYSTEM PRIVATE "${CUPTI_HEADERS}")
-  target_link_libraries(gpuwhy_recorder PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
-  # The recorder enters programs that bring their own C++ runtime, and its thread outlives any dlclose.
-  target_link_options(gpuwhy_recorder PRIVATE -static-libstdc++ -Wl,-z,nodelete -Wl,--no-undefined
+  set(recorder_parts activities buffers call_sites callbacks cupti_library functions injection modules nvtx python_frames
+    spool stacks tracing translate window)
+  list(TRANSFORM recorder_parts REPLACE ".+" "native/recorder/\\0.cpp")
+
+  function(gpuwhy_cuda_library target)
+    add_library(${target} MODULE ${ARGN})
+    target_include_directories(${target} SYSTEM PRIVATE "${CUPTI_HEADERS}")
+    target_link_libraries(${target} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+    target_link_options(${target} PRIVATE -Wl,-z,nodelete)  # the recorder's thread outlives any dlclose
+    gpuwhy_warnings(${target})
+  endfunction()
+
+  gpuwhy_cuda_library(gpuwhy_recorder ${recorder_parts})
+  # The recorder enters programs that bring their own C++ runtime.
+  target_link_options(gpuwhy_recorder PRIVATE -static-libstdc++ -Wl,--no-undefined
     "-Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/native/recorder/exports.map")
-  gpuwhy_warnings(gpuwhy_recorder)
   install(TARGETS gpuwhy_recorder LIBRARY DESTINATION gpuwhy)
 
   if(GPUWHY_TEST_OUTPUT)
-    add_library(fake_cupti MODULE tests/recorder/fake_cupti.cpp)
-    target_include_directories(fake_cupti SYSTEM PRIVATE "${CUPTI_HEADERS}")
-    target_link_libraries(fake_cupti PRIVATE ${CMAKE_DL_LIBS})
-    set_target_properties(fake_cupti PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${GPUWHY_TEST_OUTPUT}")
-    gpuwhy_warnings(fake_cupti)
+    set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${GPUWHY_TEST_OUTPUT}")
+    gpuwhy_cuda_library(fake_cupti tests/recorder/fake_cupti.cpp tests/recorder/fake_cuda.cpp)
+    foreach(sanitizer IN LISTS GPUWHY_SANITIZERS)
+      gpuwhy_cuda_library(recorder_${sanitizer} ${recorder_parts})
+      gpuwhy_cuda_library(fake_cupti_${sanitizer} tests/recorder/fake_cupti.cpp tests/recorder/fake_cuda.cpp)
+      foreach(target recorder_${sanitizer} fake_cupti_${sanitizer})
+        target_compile_options(${target} PRIVATE -fsanitize=${sanitizer} -O1 -g)
+        target_link_options(${target} PRIVATE -fsanitize=${sanitizer})
+      endforeach()
+    endforeach()
   endif()
 endif()

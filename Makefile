@@ -2,13 +2,14 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 STRICT ?= OFF
+SANITIZERS := $(if $(filter ON,$(STRICT)),address;thread)
 NATIVE := $(shell find native tests -name '*.cpp' -o -name '*.h')
 INSTALLED := $(VENV)/installed-strict-$(STRICT)
 NVIDIA_TOOLS := $(foreach part,cuda-nvcc cuda-crt cuda-runtime cuda-cccl nvvm,'nvidia-$(part)==13.0.*') \
 	nvidia-cuda-cuobjdump nvidia-cuda-nvdisasm
 BIOME := npx --yes @biomejs/biome@2.6.11
 
-.PHONY: setup demo test test-gpu lint lint-page format clean
+.PHONY: setup demo test test-gpu test-sanitized lint lint-page format clean
 
 setup: $(INSTALLED)
 
@@ -18,7 +19,7 @@ $(BIN)/pip:
 
 $(INSTALLED): pyproject.toml CMakeLists.txt $(NATIVE) | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[dev]' -C cmake.define.GPUWHY_STRICT=$(STRICT) \
-		-C cmake.define.GPUWHY_TEST_OUTPUT='$(CURDIR)/build/tests'
+		-C cmake.define.GPUWHY_TEST_OUTPUT='$(CURDIR)/build/tests' -C 'cmake.define.GPUWHY_SANITIZERS=$(SANITIZERS)'
 	@touch $@
 
 # The scanner's tests compare it with NVIDIA's own tools, and are skipped where those cannot be had.
@@ -34,6 +35,11 @@ test: setup $(VENV)/nvidia-tools
 
 test-gpu: setup
 	$(BIN)/pytest -q -m gpu
+
+test-sanitized:
+	$(MAKE) setup STRICT=ON
+	GPUWHY_SANITIZER=address $(BIN)/pytest -q tests/recorder
+	GPUWHY_SANITIZER=thread $(BIN)/pytest -q tests/recorder
 
 lint: setup
 	$(BIN)/ruff check .

@@ -16,7 +16,7 @@ def compiled_scenes():
     source, binary = PROGRAMS / "scenes.cu", PROGRAMS.parent.parent / "build" / "scenes"
     if not binary.exists() or binary.stat().st_mtime < source.stat().st_mtime:
         binary.parent.mkdir(exist_ok=True)
-        subprocess.run(["nvcc", "-O2", "-arch=native", "-std=c++17", source, "-o", binary, "-lcuda"], check=True)
+        subprocess.run(["nvcc", "-O2", "-g", "-arch=native", "-std=c++17", source, "-o", binary, "-lcuda"], check=True)
     return binary
 
 

@@ -22,3 +22,7 @@ def path(trace, range_name=None):
 
 def quality(trace):
     return {damage.kind: damage.count for damage in gpuwhy.report(trace).quality}
+
+
+def rows(table, *columns, file="app.gpuwhy"):
+    return [tuple(row.values()) for row in gpuwhy.load(file).table(table).select(columns).to_pylist()]

@@ -2,19 +2,15 @@
 
 #include <memory>
 
+#include "call_sites.h"
+#include "functions.h"
 #include "modules.h"
-#include "spool.h"
+#include "window.h"
 
 namespace gpuwhy {
 namespace {
 
 std::atomic<int> open_captures{0};
-
-uint64_t CuptiNow() {
-  uint64_t time = 0;
-  cupti.cuptiGetTimestamp(&time);
-  return time;
-}
 
 Operand StreamOperand(const CUpti_CallbackData& call, CUstream handle) {
   bool per_thread = std::string_view(call.functionName).find("_ptsz") != std::string_view::npos;
@@ -49,6 +45,7 @@ void CUDA_CB RunTimed(Leading... leading, void* state) {
 template <typename Function>
 void Wrap(Spool& spool, const CUpti_CallbackData& call, CUstream stream, const Function& function,
           void* const& user_data, Function timed) {
+  if (!IsWindowOpen()) return;
   Operand operand = StreamOperand(call, stream);
   spool.Add(operand);
   // A captured function would run on every launch of its graph, long after its state was freed.
@@ -68,8 +65,12 @@ void OnDriverCall(Spool& spool, const CUpti_CallbackData& call) {
     auto& p = *static_cast<const cuStreamAddCallback_params*>(call.functionParams);
     Wrap<CUstreamCallback>(spool, call, p.hStream, p.callback, p.userData,
                            RunTimed<CUstreamCallback, CUstream, CUresult>);
-  } else if (name == "cuGraphLaunch" && entering) {
+  } else if (name == "cuGraphLaunch" && entering && IsWindowOpen()) {
     spool.Add(StreamOperand(call, static_cast<const cuGraphLaunch_params*>(call.functionParams)->hStream));
+  } else if (name == "cuProfilerStart" && !entering) {
+    OnProfilerCall(spool, true);
+  } else if (name == "cuProfilerStop" && entering) {
+    OnProfilerCall(spool, false);
   } else if (name.find("Capture") != std::string_view::npos && !entering) {
     auto result = *static_cast<const CUresult*>(call.functionReturnValue);
     if (name != "cuStreamEndCapture") {
@@ -107,8 +108,10 @@ void OnResource(Spool& spool, CUpti_CallbackId id, const CUpti_ResourceData& res
 
 void CUPTIAPI OnCallback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) noexcept {
   Shielded([&](Spool& spool) {
-    if (domain == CUPTI_CB_DOMAIN_DRIVER_API) OnDriverCall(spool, *static_cast<const CUpti_CallbackData*>(data));
-    if (domain == CUPTI_CB_DOMAIN_RESOURCE) OnResource(spool, id, *static_cast<const CUpti_ResourceData*>(data));
+    if (domain == CUPTI_CB_DOMAIN_RESOURCE) return OnResource(spool, id, *static_cast<const CUpti_ResourceData*>(data));
+    auto& call = *static_cast<const CUpti_CallbackData*>(data);
+    OnCallSite(spool, domain, id, call);
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API) OnDriverCall(spool, call);
   });
 }
 
@@ -120,14 +123,18 @@ CUpti_SubscriberHandle Subscribe() {
   return subscriber;
 }
 
+bool IsAlwaysWatched(std::string_view function) {
+  std::string_view name = PlainName(function);
+  return name == "cuLaunchHostFunc" || name == "cuStreamAddCallback" || name == "cuGraphLaunch" ||
+         name.rfind("cuStreamBeginCapture", 0) == 0 || name == "cuStreamEndCapture" || name == "cuProfilerStart" ||
+         name == "cuProfilerStop";
+}
+
 void EnableCallbacks(CUpti_SubscriberHandle subscriber) {
-  ForEachFunction(CUPTI_CB_DOMAIN_DRIVER_API, [&](uint32_t id, std::string_view function) {
-    std::string_view name = PlainName(function);
-    if (name == "cuLaunchHostFunc" || name == "cuStreamAddCallback" || name == "cuGraphLaunch" ||
-        name.rfind("cuStreamBeginCapture", 0) == 0 || name == "cuStreamEndCapture") {
-      cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
-    }
-  });
+  auto& functions = FunctionsOf(CUPTI_CB_DOMAIN_DRIVER_API);
+  for (uint32_t id = 1; id < functions.size(); id++) {
+    if (IsAlwaysWatched(functions[id].name)) cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+  }
   for (auto id : {CUPTI_CBID_RESOURCE_CONTEXT_CREATED, CUPTI_CBID_RESOURCE_GRAPHNODE_DEPENDENCY_CREATED,
                   CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED}) {
     cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);

@@ -10,4 +10,7 @@ CUpti_SubscriberHandle Subscribe();
 
 void EnableCallbacks(CUpti_SubscriberHandle subscriber);
 
+// Its callback must stay on.
+bool IsAlwaysWatched(std::string_view function);
+
 }  // namespace gpuwhy

@@ -62,6 +62,12 @@ void LoadCupti(const char* fallbacks) {
   cupti.version = version;
 }
 
+uint64_t CuptiNow() {
+  uint64_t time = 0;
+  cupti.cuptiGetTimestamp(&time);
+  return time;
+}
+
 void Require(CUptiResult result, const char* step) {
   if (result == CUPTI_SUCCESS) return;
   if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {

@@ -48,21 +48,6 @@ extern Cupti cupti;
 void LoadCupti(const char* fallbacks);
 void Require(CUptiResult result, const char* step);
 
-// Calls visit(id, name) for every function of the runtime or driver API that the loaded CUPTI knows.
-// Ids were renamed between releases, so functions are chosen by name.
-template <typename Visit>
-void ForEachFunction(CUpti_CallbackDomain domain, Visit visit) {
-  constexpr uint32_t kIdLimit = 2048;
-  for (uint32_t id = 1; id < kIdLimit; id++) {
-    const char* name = nullptr;
-    if (cupti.cuptiGetCallbackName(domain, id, &name) == CUPTI_SUCCESS && name) visit(id, std::string_view(name));
-  }
-}
-
-// cudaMemcpy_ptds_v7000 is cudaMemcpy.
-inline std::string_view PlainName(std::string_view name) {
-  name.remove_prefix(std::min(name.find_first_not_of('_'), name.size()));
-  return name.substr(0, name.find('_'));
-}
+uint64_t CuptiNow();
 
 }  // namespace gpuwhy

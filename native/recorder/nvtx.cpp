@@ -3,15 +3,20 @@
 #define NVTX_NO_IMPL
 #include <nvtx3/nvToolsExt.h>
 
+#include <cstdlib>
 #include <memory>
 
 #include "spool.h"
+#include "utf8.h"
+#include "window.h"
 
 namespace gpuwhy {
 namespace {
 
 using Attributes = const nvtxEventAttributes_t*;
 
+// A range's id carries what its end has to do.
+constexpr uint64_t kIsRecorded = 1, kOpensWindow = 2, kIdStep = 4;
 std::atomic<uint64_t> last_id{0};
 
 // A thread's open ranges. A plain list, because a thread_local with a destructor is gone before exit handlers pop
@@ -30,18 +35,7 @@ Pushed*& InnermostOf(nvtxDomainHandle_t domain) {
   return *link;
 }
 
-std::string Utf8(const char* text) { return text ? text : ""; }
-
-std::string Utf8(const wchar_t* text) {
-  std::string bytes;
-  for (; text && *text; text++) {
-    uint32_t code = *text;
-    int tail = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-    bytes += static_cast<char>(tail ? (0xff80 >> tail) | (code >> 6 * tail) : code);
-    while (tail--) bytes += static_cast<char>(0x80 | ((code >> 6 * tail) & 0x3f));
-  }
-  return bytes;
-}
+using gpuwhy::Utf8;
 
 // The handle of a domain or a registered string is its text, kept for the life of the process.
 std::string Utf8(Attributes attributes) {
@@ -64,26 +58,42 @@ Handle Register(Text text) {
   return reinterpret_cast<Handle>(const_cast<char*>(kept));
 }
 
-template <typename Message, bool kIsPushed = false>
+// PyTorch numbers each of its ranges, which would make every name a new one.
+bool CutPyTorchNumbers(std::string& name) {
+  static const bool wanted = std::getenv("GPUWHY_TORCH");
+  size_t cut = wanted ? std::min(name.find(", seq = "), name.find(", op_id = ")) : std::string::npos;
+  if (cut != std::string::npos) name.resize(cut);
+  return cut != std::string::npos;
+}
+
+template <typename Message, RangeEdge::Maker kMaker = RangeEdge::kStartEnd>
 nvtxRangeId_t Begin(nvtxDomainHandle_t domain, Message message) {
-  uint64_t id = ++last_id;
+  uint64_t id = last_id += kIdStep;
   Shielded([&](Spool& spool) {
-    uint32_t name = spool.Intern(Utf8(message));
+    std::string text = Utf8(message);
+    RangeEdge::Maker maker = CutPyTorchNumbers(text) ? RangeEdge::kPyTorch : kMaker;
+    if (OnRangeBegin(text)) id |= kOpensWindow;
+    if (!IsWindowOpen()) return;
+    id |= kIsRecorded;
+    uint32_t name = spool.Intern(text);
     uint32_t domain_name = domain ? spool.Intern(reinterpret_cast<const char*>(domain)) : kNone;
-    spool.Add(RangeEdge{Now(), id, ThreadId(), name, domain_name, kIsPushed});
+    spool.Add(RangeEdge{Now(), id, ThreadId(), name, domain_name, maker});
   });
   return id;
 }
 
 void End(nvtxDomainHandle_t, nvtxRangeId_t id) {
-  Shielded([&](Spool& spool) { spool.Add(RangeEdge{Now(), id, ThreadId(), kNone, kNone, 0}); });
+  Shielded([&](Spool& spool) {
+    if (id & kIsRecorded) spool.Add(RangeEdge{Now(), id, ThreadId(), kNone, kNone, {}});
+    if (id & kOpensWindow) OnCapturedRangeEnd();
+  });
 }
 
 template <typename Message>
 int Push(nvtxDomainHandle_t domain, Message message) noexcept {
   Pushed* enclosing = InnermostOf(domain);
-  innermost =
-      new Pushed{domain, Begin<Message, true>(domain, message), enclosing ? enclosing->depth + 1 : 0, innermost};
+  innermost = new Pushed{domain, Begin<Message, RangeEdge::kPushPop>(domain, message),
+                         enclosing ? enclosing->depth + 1 : 0, innermost};
   return innermost->depth;
 }
 

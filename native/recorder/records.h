@@ -7,7 +7,7 @@
 namespace gpuwhy {
 
 // A spool is this magic, then blocks of {uint32 type, uint32 bytes, records of that type}.
-inline constexpr char kSpoolMagic[8] = {'g', 'p', 'u', 'w', 'h', 'y', 'S', '1'};
+inline constexpr char kSpoolMagic[8] = {'g', 'p', 'u', 'w', 'h', 'y', 'S', '2'};
 
 enum class Block : uint32_t {
   kStrings,  // zero-terminated texts, numbered from 0 in the order of the file
@@ -23,6 +23,7 @@ enum class Block : uint32_t {
   kContext,
   kDevice,
   kNodeLink,
+  kCallSite,
   kCount
 };
 
@@ -30,11 +31,12 @@ inline constexpr uint32_t kNone = 0xffffffff;
 
 struct Fact {
   static constexpr Block kBlock = Block::kFact;
-  enum Key : int64_t { kProcess, kCuptiVersion, kClockOffset, kDropped, kProblem, kFinished };
+  enum Key : int64_t { kProcess, kCuptiVersion, kClockOffset, kDropped, kProblem, kFinished, kRank, kTime };
   Key key;
   int64_t value;
 };
 
+// One that has not returned has end 0.
 struct Call {
   static constexpr Block kBlock = Block::kCall;
   uint64_t start, end;
@@ -75,8 +77,10 @@ struct HostFunction {
 // The start or, with no name, the end of an NVTX range. Times are on the recorder's clock.
 struct RangeEdge {
   static constexpr Block kBlock = Block::kRangeEdge;
+  enum Maker : uint32_t { kStartEnd, kPushPop, kPyTorch };
   uint64_t time, id;
-  uint32_t thread, name, domain, is_pushed;
+  uint32_t thread, name, domain;
+  Maker maker;
 };
 
 struct Stall {
@@ -107,6 +111,14 @@ struct NodeLink {
   enum Kind : uint64_t { kDependency, kClone };
   Kind kind;
   uint64_t from, to;
+};
+
+// A call's stack, and the time that taking it cost. The stack is a text with a line for each frame, innermost first:
+// file, line and function for Python, or module and address, with tabs between them.
+struct CallSite {
+  static constexpr Block kBlock = Block::kCallSite;
+  uint64_t start, end;
+  uint32_t thread, correlation, stack, unused;
 };
 
 }  // namespace gpuwhy

@@ -3,18 +3,24 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <chrono>
+#include <cstdio>
 #include <cstdlib>
 #include <thread>
+#include <utility>
+
+#include "window.h"
 
 namespace gpuwhy {
 namespace {
 
-constexpr std::chrono::milliseconds kWritePeriod{250};
+constexpr std::chrono::milliseconds kTick{10}, kCollectionPeriod{200};
 
 std::mutex opening;
 std::atomic<Spool*> current{nullptr};
@@ -30,12 +36,7 @@ void ForgetParent() {
   opening.unlock();
 }
 
-int OpenFile(const char* folder) {
-  if (!folder) return -1;
-  // A process keeps its id across exec, so the id alone is not a unique name.
-  std::string path = std::string(folder) + "/" + std::to_string(Now()) + "-" + std::to_string(getpid()) + ".spool";
-  return open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
-}
+int Create(const std::string& path) { return open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600); }
 
 }  // namespace
 
@@ -55,9 +56,11 @@ Spool* Spool::Get() { return tried ? current.load() : Open(std::getenv("GPUWHY_S
 Spool* Spool::Open(const char* folder) {
   [[maybe_unused]] static int hooked = pthread_atfork([] { opening.lock(); }, [] { opening.unlock(); }, ForgetParent);
   std::lock_guard lock(opening);
-  if (int file = current ? -1 : OpenFile(folder); file >= 0) {
+  // A process keeps its id across exec, so the id alone is not a unique name.
+  std::string stem = folder ? folder + ("/" + std::to_string(Now()) + "-" + std::to_string(getpid())) : "";
+  if (int file = current || !folder ? -1 : Create(stem + ".spool"); file >= 0) {
     if (!only) only = new Spool;
-    only->Begin(file);
+    only->Begin(file, folder, stem);
     current = only;
   }
   tried = true;
@@ -67,9 +70,9 @@ Spool* Spool::Open(const char* folder) {
 void Spool::Close() {
   std::lock_guard lock(opening);
   if (Spool* spool = current.exchange(nullptr)) {
-    std::scoped_lock locks(spool->collect_mutex_, spool->file_mutex_);
+    std::lock_guard collecting(spool->collect_mutex_);
     close(spool->file_);
-    spool->failed_ = spool->finished_ = true;
+    spool->finished_ = true;
   }
 }
 
@@ -78,18 +81,17 @@ Spool::Spool() {
   std::atexit(FinishAtExit);
 }
 
-void Spool::Begin(int file) {
-  {
-    std::scoped_lock locks(collect_mutex_, file_mutex_, queue_mutex_);
-    file_ = file;
-    failed_ = finished_ = false;
-    collect_ = nullptr;
-    queued_ = {};
-    for (const std::string& text : texts_) queued_.Bytes(Block::kStrings).append(text).push_back('\0');
-    WriteBytes({kSpoolMagic, sizeof kSpoolMagic});
-  }
-  Add(Fact{Fact::kProcess, getpid()});
-  Write();
+void Spool::Begin(int file, const std::string& folder, const std::string& stem) {
+  std::scoped_lock locks(collect_mutex_, queue_mutex_);
+  file_ = file;
+  folder_ = folder;
+  stem_ = stem;
+  failed_ = finished_ = false;
+  collector_ = nullptr;
+  queued_ = {};
+  for (const std::string& text : texts_) queued_.Bytes(Block::kStrings).append(text).push_back('\0');
+  queued_.Add(Fact{Fact::kProcess, getpid()});
+  if (!WriteAll(file_, {kSpoolMagic, sizeof kSpoolMagic})) Fail();
 }
 
 void Spool::StartWriter() {
@@ -99,13 +101,15 @@ void Spool::StartWriter() {
   pthread_sigmask(SIG_SETMASK, &all, &before);
   try {
     std::thread([this] {
-      for (;;) {
-        std::this_thread::sleep_for(kWritePeriod);
-        Shielded([this](Spool&) { Collect(false); });
+      for (auto due = std::chrono::steady_clock::now() + kCollectionPeriod;;) {
+        std::this_thread::sleep_for(kTick);
+        auto now = std::chrono::steady_clock::now();
+        Shielded([&](Spool&) { now < due ? Tick() : Collect(false); });
+        if (now >= due) due = now + kCollectionPeriod;
       }
     }).detach();
   } catch (const std::system_error&) {
-    // Without the thread, records are still written when a buffer fills and at exit.
+    // Without the thread, records are still written at exit.
   }
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
@@ -114,14 +118,37 @@ void Spool::FinishAtExit() {
   if (current) Shielded([](Spool& spool) { spool.Collect(true); });
 }
 
+void Spool::Tick() {
+  std::lock_guard lock(collect_mutex_);
+  if (finished_) return;
+  CheckPause(*this);
+  if (auto* collector = collector_.load()) collector->tick();
+  WriteQueued();
+}
+
 void Spool::Collect(bool last) {
   std::lock_guard lock(collect_mutex_);
   if (finished_) return;
-  if (auto collect = collect_.load()) collect(last);
-  Batch trailer;
-  if (last) trailer.Add(Fact{Fact::kFinished, 1});
-  Write(std::move(trailer));
-  finished_ = last;
+  Batch pending;
+  if (auto* collector = collector_.load()) collector->collect(*this, last, pending);
+  WriteQueued();
+  WritePending(pending);
+  if (!last) return;
+  Add(Fact{Fact::kFinished, 1});
+  WriteQueued();
+  finished_ = true;
+}
+
+void Spool::Add(Batch& batch, size_t records) {
+  std::lock_guard lock(queue_mutex_);
+  if (queued_.Bytes(Block::kCall).size() + queued_.Bytes(Block::kKernel).size() >= kMostQueued) {
+    dropped_ += records;
+    return;
+  }
+  for (uint32_t type = 0; type < static_cast<uint32_t>(Block::kCount); type++) {
+    std::string &ours = queued_.Bytes(Block{type}), &theirs = batch.Bytes(Block{type});
+    ours.empty() ? ours.swap(theirs) : void(ours += theirs);
+  }
 }
 
 uint32_t Spool::Intern(std::string_view text) {
@@ -141,34 +168,51 @@ const char* Spool::Keep(std::string_view text) {
 
 void Spool::ReportProblem(const std::string& text) {
   Add(Fact{Fact::kProblem, Intern(text)});
-  Write();
+  Tick();
 }
 
-void Spool::Write(Batch batch) {
-  std::lock_guard lock(file_mutex_);
-  Batch queued;
+void Spool::WriteQueued() {
+  Batch batch;
   {
-    std::lock_guard queue_lock(queue_mutex_);
-    std::swap(queued, queued_);
+    std::lock_guard lock(queue_mutex_);
+    std::swap(batch, queued_);
+    if (dropped_) batch.Add(Fact{Fact::kDropped, std::exchange(dropped_, 0)});
   }
-  // Queued strings go first, so that a file cut off anywhere has the text of every record in it.
-  WriteBlocks(queued);
-  WriteBlocks(batch);
+  if (!failed_ && !WriteAll(file_, batch.Encoded())) Fail();
 }
 
-void Spool::WriteBlocks(Batch& batch) {
-  for (uint32_t type = 0; type < static_cast<uint32_t>(Block::kCount); type++) {
-    const std::string& bytes = batch.Bytes(static_cast<Block>(type));
-    if (bytes.empty()) continue;
-    uint32_t header[] = {type, static_cast<uint32_t>(bytes.size())};
-    WriteBytes({reinterpret_cast<const char*>(header), sizeof header});
-    WriteBytes(bytes);
-  }
+// A full disk has no room for a message, so the file's mode tells.
+void Spool::Fail() {
+  failed_ = true;
+  chmod((stem_ + ".spool").c_str(), S_IRUSR);
 }
 
-void Spool::WriteBytes(std::string_view bytes) { failed_ = failed_ || !WriteAll(file_, bytes); }
+void Spool::WritePending(const Batch& pending) {
+  std::string path = stem_ + ".pending", draft = stem_ + ".draft", bytes = pending.Encoded();
+  if (failed_) return;
+  if (bytes.empty()) return void(unlink(path.c_str()));
+  int file = Create(draft);
+  if (file < 0) return;
+  bool is_whole = WriteAll(file, {kSpoolMagic, sizeof kSpoolMagic}) && WriteAll(file, bytes);
+  close(file);
+  if (is_whole) std::rename(draft.c_str(), path.c_str());
+}
+
+// Strings go first, so that a file cut off anywhere has the text of every record in it.
+std::string Batch::Encoded() const {
+  std::string bytes;
+  for (uint32_t type = 0; type < blocks_.size(); type++) {
+    uint32_t header[] = {type, static_cast<uint32_t>(blocks_[type].size())};
+    if (header[1]) bytes.append(reinterpret_cast<const char*>(header), sizeof header).append(blocks_[type]);
+  }
+  return bytes;
+}
 
 bool WriteAll(int file, std::string_view bytes) {
+  rlimit limit;
+  if (!bytes.empty() && !getrlimit(RLIMIT_FSIZE, &limit) && lseek(file, 0, SEEK_CUR) + bytes.size() > limit.rlim_cur) {
+    return false;
+  }
   while (!bytes.empty()) {
     ssize_t written = write(file, bytes.data(), bytes.size());
     if (written > 0) {

@@ -1,6 +1,7 @@
 // The append-only file that one process records into.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <deque>
@@ -21,9 +22,23 @@ class Batch {
     Bytes(Record::kBlock).append(reinterpret_cast<const char*>(&record), sizeof record);
   }
   std::string& Bytes(Block type) { return blocks_[static_cast<size_t>(type)]; }
+  bool IsEmpty() const {
+    return std::all_of(blocks_.begin(), blocks_.end(), [](auto& bytes) { return bytes.empty(); });
+  }
+  // As the file holds them.
+  std::string Encoded() const;
 
  private:
   std::array<std::string, static_cast<size_t>(Block::kCount)> blocks_;
+};
+
+class Spool;
+
+// What the writer thread calls. `collect` also runs at the end, with true, and adds to `pending` what is still in
+// flight. That goes into a file of its own, which each collection replaces, and which counts if the process dies.
+struct Collector {
+  void (*tick)();
+  void (*collect)(Spool& spool, bool last, Batch& pending);
 };
 
 class Spool {
@@ -39,40 +54,49 @@ class Spool {
   template <typename Record>
   void Add(const Record& record) {
     std::lock_guard lock(queue_mutex_);
-    queued_.Add(record);
+    if (queued_.Bytes(Record::kBlock).size() < kMostQueued) return queued_.Add(record);
+    dropped_++;
   }
+  void Add(Batch& batch, size_t records);
   uint32_t Intern(std::string_view text);
   // A copy of the text that lasts as long as the process; equal texts share one.
   const char* Keep(std::string_view text);
   void ReportProblem(const std::string& text);
 
-  // Writes what is queued, then the batch. After a failed write, records are discarded and the program carries on.
-  void Write(Batch batch = {});
+  // After a failed write, records are discarded and the program carries on.
+  bool HasFailed() const { return failed_; }
+  const std::string& Folder() const { return folder_; }
 
-  // Sets what the writer thread calls before each periodic write, and once more, with true, at exit.
-  void CollectFrom(void (*collect)(bool last)) { collect_ = collect; }
+  void CollectWith(const Collector* collector) { collector_ = collector; }
   void Collect(bool last);
   void Finish() { Collect(true); }
   static void FinishAtExit();
 
  private:
   Spool();
-  void Begin(int file);
-  void WriteBlocks(Batch& batch);
-  void WriteBytes(std::string_view bytes);
+  void Begin(int file, const std::string& folder, const std::string& stem);
+  void Tick();
+  void Fail();
+  void WriteQueued();
+  void WritePending(const Batch& pending);
   void StartWriter();
 
+  static constexpr size_t kMostQueued = 64 << 20;  // of each type, where the disk cannot keep up
   int file_ = -1;
-  bool failed_ = false, finished_ = false;
-  std::mutex collect_mutex_, file_mutex_, queue_mutex_;  // taken in this order
+  std::string folder_, stem_;
+  std::atomic<bool> failed_{false};
+  bool finished_ = false;
+  int64_t dropped_ = 0;
+  std::mutex collect_mutex_, queue_mutex_;  // taken in this order
   Batch queued_;
   std::deque<std::string> texts_;
   std::unordered_map<std::string_view, uint32_t> text_ids_;
-  std::atomic<void (*)(bool)> collect_{nullptr};
+  std::atomic<const Collector*> collector_{nullptr};
 };
 
 uint64_t Now();
 uint32_t ThreadId();
+// Appends, unless that would pass the limit on a file's size, which kills a process.
 bool WriteAll(int file, std::string_view bytes);
 
 // No exception may cross into the driver or the program.

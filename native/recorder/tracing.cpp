@@ -1,9 +1,12 @@
 #include "tracing.h"
 
 #include <cstdlib>
+#include <sstream>
 
 #include "activities.h"
+#include "call_sites.h"
 #include "callbacks.h"
+#include "window.h"
 
 namespace gpuwhy {
 namespace {
@@ -17,11 +20,30 @@ CUpti_SubscriberHandle subscriber;
 // NVTX ranges can begin before CUPTI is loaded, so they are timed by the recorder's clock. That is CUPTI's default
 // clock too, except under WSL.
 int64_t ClockOffset() {
-  uint64_t before = Now(), theirs = 0;
-  cupti.cuptiGetTimestamp(&theirs);
-  uint64_t after = Now();
+  uint64_t before = Now(), theirs = CuptiNow(), after = Now();
   return before <= theirs && theirs <= after ? 0 : theirs - (before + (after - before) / 2);
 }
+
+void AddRank(Spool& spool) {
+  const char* variables = std::getenv("GPUWHY_RANK_VARIABLES");
+  std::istringstream list(variables ? variables : "");
+  for (std::string name; list >> name;) {
+    if (const char* rank = std::getenv(name.c_str())) return spool.Add(Fact{Fact::kRank, std::atoll(rank)});
+  }
+}
+
+void OnWindow(bool is_open) {
+  SwitchTimeline(is_open);
+  WatchCalls(is_open ? subscriber : nullptr);
+}
+
+void Collect(Spool& spool, bool last, Batch& pending) {
+  AddOpenCalls(spool, pending);  // first, so that one that returns meanwhile has its record in the flush
+  CollectActivities(spool, last, pending);
+  if (last || !pending.IsEmpty()) pending.Add(Fact{Fact::kTime, static_cast<int64_t>(CuptiNow())});
+}
+
+constexpr Collector kCollector{SampleLaunches, Collect};
 
 }  // namespace
 
@@ -30,7 +52,10 @@ void StartTracing(Spool& spool, const char* fallbacks) {
   subscriber = Subscribe();
   is_tracing = true;
   try {
-    StartActivities(spool);
+    StartActivities();
+    CheckPause(spool);
+    spool.CollectWith(&kCollector);
+    FollowWindow(OnWindow);
   } catch (...) {
     StopTracing(spool, false);
     throw;
@@ -38,13 +63,14 @@ void StartTracing(Spool& spool, const char* fallbacks) {
   EnableCallbacks(subscriber);
   spool.Add(Fact{Fact::kCuptiVersion, cupti.version});
   spool.Add(Fact{Fact::kClockOffset, ClockOffset()});
-  spool.Write();
+  AddRank(spool);
   // Exit handlers run last first. Registered again here, ours runs before those of CUPTI.
   [[maybe_unused]] static int registered = std::atexit(Spool::FinishAtExit);
 }
 
 void StopTracing(Spool& spool, bool detach) {
   if (!is_tracing.exchange(false)) return;
+  FollowWindow(nullptr);
   StopActivities();
   spool.Finish();
   cupti.cuptiUnsubscribe(subscriber);

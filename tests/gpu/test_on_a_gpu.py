@@ -14,12 +14,10 @@ import gpuwhy
 pytestmark = pytest.mark.gpu
 
 
-@pytest.fixture(scope="module")
-def features(tmp_path_factory):
+@pytest.fixture(scope="module", params=[[], ["--light"]], ids=["default", "light"])
+def features(request, tmp_path_factory, compiled):
     folder = tmp_path_factory.mktemp("features")
-    source = Path(__file__).with_name("features.cu")
-    subprocess.run(["nvcc", "-O2", "-arch=native", "-std=c++17", source, "-o", "features"], cwd=folder, check=True)
-    words = [sys.executable, "-m", "gpuwhy", "run", "./features"]
+    words = [sys.executable, "-m", "gpuwhy", "run", *request.param, compiled("features")]
     done = subprocess.run(words, cwd=folder, capture_output=True, text=True, check=True)
     assert done.stdout == "4 host functions ran\n"
     return gpuwhy.load(folder / "features.gpuwhy")

@@ -1,8 +1,15 @@
 """What a test's program calls in place of CUDA. Times are microseconds from its start."""
 
+import contextlib
 import ctypes
+import itertools
 import os
+import sys
 import time
+
+# Only the program runs under a sanitizer, and not the gpuwhy that started it.
+if (_runtime := os.environ.pop("FAKE_SANITIZER_RUNTIME", None)) is not None:
+    os.execve(sys.executable, sys.orig_argv, os.environ | {"LD_PRELOAD": _runtime})
 
 NONE = 0xFFFFFFFF
 HostFunction = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
@@ -10,6 +17,7 @@ StreamCallback = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int, ctypes.c_
 cupti = ctypes.CDLL(os.environ["FAKE_CUPTI"])
 _zero = time.clock_gettime_ns(int(os.environ.get("FAKE_CUPTI_CLOCK", time.CLOCK_REALTIME)))
 wide = ctypes.c_uint64
+_numbers = itertools.count(100_000)
 
 
 def at(microseconds):
@@ -25,12 +33,27 @@ def kernel(name, launched, start, end, correlation, stream=7):
     cupti.FakeKernel(name.encode(), at(start), at(end), correlation, stream, wide(0))
 
 
+def live(name, seconds=0.0):
+    """A call that happens now, with its callbacks. Returns its correlation id."""
+    number, start = next(_numbers), time.time_ns()
+    cupti.FakeEnter(name.encode(), number, 0)
+    time.sleep(seconds)
+    cupti.FakeEnter(name.encode(), number, 1)
+    cupti.FakeCall(name.encode(), wide(start), wide(time.time_ns()), number)
+    return number
+
+
+def launch_now(name, finishes=True, function="cudaLaunchKernel"):
+    number, now = live(function), time.time_ns() * finishes
+    cupti.FakeKernel(name.encode(), wide(now), wide(now + 1000 * finishes), number, 7, wide(0))
+
+
 def wait_for_spool(text):
     """Until the recorder's timer has written it."""
     folder, deadline = os.environ["GPUWHY_SPOOL"], time.monotonic() + 30
     while time.monotonic() < deadline:
         for name in os.listdir(folder):
-            with open(os.path.join(folder, name), "rb") as spool:
+            with contextlib.suppress(FileNotFoundError), open(os.path.join(folder, name), "rb") as spool:
                 if text.encode() in spool.read():
                     return time.sleep(0.1)
         time.sleep(0.02)

@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 import pytest
+from asking import rows
 from made_binaries import LDGSTS, NOP, cubin
 
 import gpuwhy
@@ -27,10 +28,6 @@ EVERYTHING = """
     call("cudaMemcpy", 20, 1030, 6)
     cupti.FakeDownload(at(1013), at(1015), 6, 7, wide(5 << 30))
 """
-
-
-def rows(table, *columns, file="app.gpuwhy"):
-    return [tuple(row.values()) for row in gpuwhy.load(file).table(table).select(columns).to_pylist()]
 
 
 @pytest.mark.parametrize("version", ["18", "26", "130001"])
@@ -188,7 +185,7 @@ def test_a_spool_cut_off_anywhere_is_read(record):
     record(
         EVERYTHING + '    wait_for_spool("compute"); import shutil; shutil.copytree(os.environ["GPUWHY_SPOOL"], "kept")'
     )
-    (spool,) = Path("kept").iterdir()
+    (spool,) = Path("kept").glob("*.spool")
     content, counts = spool.read_bytes(), []
     for length in [*range(0, len(content), 7), len(content)]:
         spool.write_bytes(content[:length])

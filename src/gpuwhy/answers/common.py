@@ -8,12 +8,21 @@ import numpy as np
 from gpuwhy.causes.path import Path
 from gpuwhy.causes.program import Program
 from gpuwhy.causes.quality import MEANINGS
-from gpuwhy.trace.arrays import NULL, Array, sum_by
+from gpuwhy.trace.arrays import NULL, Array, sum_by, take
 
 
 @dataclass(frozen=True)
 class NamedTime:
     name: str
+    ns: int
+
+
+@dataclass(frozen=True)
+class Source:
+    """A line of the user's code, and the calls that were seen to come from it. Only some calls get a stack."""
+
+    place: str
+    calls: int
     ns: int
 
 
@@ -33,6 +42,15 @@ def times_by_name(program: Program, names: Array, times: Array) -> tuple[NamedTi
     totals = sum_by(names, times, len(program.strings))
     order = np.argsort(-totals, kind="stable")[: np.count_nonzero(totals)]
     return tuple(NamedTime(program.strings[name], int(totals[name])) for name in order)
+
+
+def sources_of(program: Program, calls: Array) -> tuple[Source, ...]:
+    """Longest first."""
+    calls = calls[take(program.calls.source, calls) != NULL]
+    source, counts = program.calls.source[calls], np.bincount(program.calls.source[calls])
+    totals = sum_by(source, program.calls.end[calls] - program.calls.start[calls], len(counts))
+    order = [row for row in np.argsort(-totals, kind="stable") if counts[row]]
+    return tuple(Source(program.strings[row], int(counts[row]), int(totals[row])) for row in order)
 
 
 def activities_on(program: Program, path: Path, wanted: Array | bool = True) -> tuple[NamedTime, ...]:

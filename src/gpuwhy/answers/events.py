@@ -50,7 +50,7 @@ def events_of(case: Case) -> Events:
     return Events(columns, waits_by_name(graph, np.arange(len(program.calls))))
 
 
-_IDS = ("cause", "partner", "correlation", "why", "bytes")
+_IDS = ("cause", "partner", "correlation", "source", "why", "bytes")
 
 
 def _event_of(graph: Graph, nodes: Array) -> Array:
@@ -78,6 +78,7 @@ def _calls(case: Case) -> dict[str, Array]:
         "name": calls.name,
         "kind": np.full(len(calls), _CALL),
         "correlation": calls.correlation,
+        "source": calls.source,
         "cause": _event_of(graph, before),
         "partner": np.where(program.own_activity == NULL, NULL, program.own_activity + len(calls)),
         "why": wait_reasons(graph, everyone),

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from gpuwhy.answers.async_copy import ScannedKernel, described, recorded_code
-from gpuwhy.answers.common import NamedTime, times_by_name
+from gpuwhy.answers.common import NamedTime, Source, sources_of, times_by_name
 from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.graph import Graph
 from gpuwhy.causes.hardware import device_shares
@@ -62,6 +62,7 @@ class ActivityExplanation:
     pageable: bool
     device_share: float | None
     held_by: tuple[Hold, ...]
+    sources: tuple[Source, ...]
     most_delayed: str | None
     code: tuple[ScannedKernel, ...]
 
@@ -143,6 +144,7 @@ def explain_activities(scope: Scope, rows: Array) -> ActivityExplanation:
         pageable=bool(program.host_memory()[rows[longest]] == Memory.PAGEABLE),
         device_share=share or None,
         held_by=_held_by(graph, rows, delay),
+        sources=sources_of(program, program.launcher[rows]),
         most_delayed=None if latest == NULL else event_id(program, latest),
         code=tuple(described([kernel for kernel in recorded_code(program.trace) if kernel.mangled in mangled])),
     )

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from gpuwhy.answers.common import NamedTime, times_by_name
+from gpuwhy.answers.common import NamedTime, Source, sources_of, times_by_name
 from gpuwhy.answers.explain_activity import ActivityExplanation
 from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.graph import Graph
@@ -46,6 +46,7 @@ class CallExplanation:
     inferred: bool
     launch_groups: tuple[LaunchGroup, ...]
     launch_verdict: str | None
+    sources: tuple[Source, ...]
     longest: str
     launched: ActivityExplanation | None
 
@@ -131,6 +132,7 @@ def explain_calls(scope: Scope, rows: Array, launched: ActivityExplanation | Non
         inferred=bool(graph.edges.inferred[binding].any()),
         launch_groups=groups,
         launch_verdict=verdict,
+        sources=sources_of(program, rows),
         longest=event_id(program, longest),
         launched=launched,
     )

@@ -10,6 +10,7 @@ from gpuwhy.answers.communication import Communication, communication_in
 from gpuwhy.answers.limit import Limit, limit_of
 from gpuwhy.answers.summary import SummaryReport, summary_report
 from gpuwhy.answers.totals import ActivityTotal, CallTotal, Counts, activity_totals, call_totals, counts_of
+from gpuwhy.answers.unfinished import Unfinished, unfinished_in
 from gpuwhy.causes.build import graph_of
 from gpuwhy.causes.path import Category, by_category
 from gpuwhy.causes.quality import damage_counts
@@ -79,6 +80,7 @@ class Report:
     findings: tuple[Finding, ...]
     saving_together_ns: int
     kernel_gains: tuple[KernelGain, ...]
+    unfinished: tuple[Unfinished, ...]
     quality: tuple[Damage, ...]
 
 
@@ -123,6 +125,7 @@ def report_on(case: Case, whole: Case) -> Report:
         findings=ranking.findings,
         saving_together_ns=ranking.saving_together_ns,
         kernel_gains=_kernel_gains(case, int(used.compute_capability.max(initial=0)) >= _TENSOR_CORES_SINCE),
+        unfinished=unfinished_in(program),
         quality=describe_damage(damage_counts(graph)),
     )
 

@@ -77,13 +77,14 @@ def nvprof(
     demangling: Annotated[str, typer.Option(metavar="on|off")] = "on",
     log_file: Annotated[str | None, typer.Option(metavar="FILE", help="Instead of stderr; %1 is stdout.")] = None,
     children: Annotated[bool, typer.Option("--profile-child-processes")] = False,
+    from_start: Annotated[str, typer.Option("--profile-from-start", metavar="on|off")] = "on",
     quiet: Annotated[bool, typer.Option("--quiet")] = False,
     ignored: Annotated[list[str] | None, typer.Option(*_IGNORED.split(), hidden=True)] = None,
 ) -> None:
     """nvprof's timeline flags and layout, on GPUs that nvprof cannot profile."""
     summaries = (summary or gpu_summary, summary or api_summary)
     request = _Request(is_csv, unit, demangling == "on", summaries, (gpu_trace, api_trace), dependencies)
-    _validate(command, source, request, demangling)
+    _validate(command, source, request, {demangling, from_start})
     if output and not force and os.path.isfile(_expanded(output, 0)) and "%p" not in output:
         raise GpuwhyError(f"{output} exists. Add -f to overwrite it.")
     for file in filter(None, (output, log_file)):
@@ -92,7 +93,7 @@ def nvprof(
             refuse_to_overwrite(source or "", file)
     prints = not quiet and (not output or any((*summaries, gpu_trace, api_trace, dependencies)))
     if command:
-        raise typer.Exit(_profile(command, request if prints else None, output, log_file, children))
+        raise typer.Exit(_profile(command, request if prints else None, output, log_file, children, from_start == "on"))
 
     from gpuwhy.readers.detect import load
 
@@ -104,7 +105,7 @@ def nvprof(
         trace.save(_expanded(output, os.getpid()))
 
 
-def _validate(command: list[str] | None, source: str | None, request: _Request, demangling: str) -> None:
+def _validate(command: list[str] | None, source: str | None, request: _Request, switches: set[str]) -> None:
     if command and _COUNTER_FLAG.fullmatch(flag := command[0]):
         raise GpuwhyError(
             f"{flag} is about hardware counters, which Nsight Compute reads. Run `ncu --set full PROGRAM`."
@@ -113,8 +114,8 @@ def _validate(command: list[str] | None, source: str | None, request: _Request, 
         raise GpuwhyError(f"gpuwhy nvprof does not take {command[0]}. `gpuwhy nvprof --help` lists what it takes.")
     if bool(command) == bool(source):
         raise GpuwhyError("Give either a program to profile or -i and a trace.")
-    if request.unit not in _UNITS or demangling not in ("on", "off"):
-        raise GpuwhyError(f"-u takes {', '.join(_UNITS)}, and --demangling takes on or off.")
+    if request.unit not in _UNITS or switches - {"on", "off"}:
+        raise GpuwhyError(f"-u takes {', '.join(_UNITS)}, and --demangling and --profile-from-start on or off.")
     if any(request.summaries) and any(request.traces):
         raise GpuwhyError("Ask for summaries or for traces, not for both.")
 
@@ -139,11 +140,16 @@ def _write(logs: dict[str, list[str]]) -> None:
 
 
 def _profile(
-    command: list[str], request: _Request | None, output: str | None, log_file: str | None, children: bool
+    command: list[str],
+    request: _Request | None,
+    output: str | None,
+    log_file: str | None,
+    children: bool,
+    from_start: bool,
 ) -> int:
-    from gpuwhy.recording.recorder import recorder
+    from gpuwhy.recording.recorder import PROFILER_API, Options, recorder
 
-    with recorder() as session:
+    with recorder(Options(capture_range=None if from_start else PROFILER_API)) as session:
         status = session.run(command)
         trace = session.trace_or_reason(command, warn)
     if not trace:

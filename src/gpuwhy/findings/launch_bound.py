@@ -6,6 +6,7 @@ from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.limits import LAUNCH_LATENCY_NS
 from gpuwhy.findings.case import Advice, Case, Dialect, Problem
 from gpuwhy.findings.dispatch import program_work
+from gpuwhy.findings.location import example_source
 from gpuwhy.replay.plan import Lean, Plan
 from gpuwhy.trace.arrays import NULL, Array, mask_of, median, order_by, run_starts, sum_by
 from gpuwhy.trace.roles import Role
@@ -88,6 +89,6 @@ def detect(case: Case) -> Problem | None:
         calls=launches,
         worst=int(launches[np.argmax(cost * starved)]),
         edit=lambda plan: _capture(case, plan),
-        where="",
+        where=example_source(case, launches),
         is_plausible=bool(starved.mean() >= _STARVED_SHARE),
     )

@@ -1,26 +1,23 @@
 """Where in the program something happens: its Python function, its operator, its range."""
 
 import re
-import sys
 from collections import Counter
 
 import numpy as np
 
 from gpuwhy.findings.case import Case
-from gpuwhy.trace.arrays import Array
+from gpuwhy.trace.arrays import NULL, Array
 from gpuwhy.trace.names import range_family
 from gpuwhy.trace.schema import RangeKind
+from gpuwhy.trace.sources import OWN, ownership
 
 _SAMPLES = 16
 _FRAME = re.compile(r"(?P<file>[^<].*)\((?P<line>\d+)\): (?P<function>.+)")
-_LIBRARIES = {"torch", "torchvision", "numpy", "cupy", "triton"} | (sys.stdlib_module_names - {"test", "code"})
 
 
 def _user_frame(name: str) -> str | None:
     frame = _FRAME.fullmatch(name)
-    if not frame or "site-packages" in name or re.search(r"lib/python3", name):
-        return None
-    if re.split(r"[/\\.]", frame["file"])[0] in _LIBRARIES:
+    if not frame or ownership(frame["file"]) != OWN:
         return None
     return f"{frame['file']}:{frame['line']} in {frame['function']}"
 
@@ -44,22 +41,40 @@ def _place(case: Case, call: int, start: int, end: int) -> str:
     frames = [frame for name in names(RangeKind.PYTHON_FRAME) if (frame := _user_frame(name))]
     operators = [name for name in names(RangeKind.OPERATOR) if not name.startswith("autograd::")]
     annotations = [family for name in names(RangeKind.ANNOTATION) if (family := range_family(name)) != case.scope.name]
+    if calls.source[call] != NULL:
+        frames = ["the code before " * bool(end <= calls.start[call] > start) + strings[calls.source[call]]]
     loaders = [name for name in annotations if "DataLoader" in name]
     what = loaders[-1:] or operators[:1] or [f"range {name}" for name in annotations[-1:]]
     return ", ".join(frames[-1:] + what)
 
 
+def _with_sources(case: Case, rows: Array) -> Array:
+    """Only a sample of calls has a stack. Where none has, all will do."""
+    known: Array = case.program.calls.source[rows] != NULL
+    return known if known.any() else ~known
+
+
 def place_of_calls(case: Case, rows: Array) -> str:
     """The place that most of them share."""
     calls = case.program.calls
+    rows = rows[_with_sources(case, rows)]
     sample = rows[np.linspace(0, len(rows) - 1, min(len(rows), _SAMPLES)).astype(int)]
     return Counter(_place(case, row, calls.start[row], calls.end[row]) for row in sample).most_common(1)[0][0]
+
+
+def example_source(case: Case, rows: Array) -> str:
+    """For calls that are spread over a whole loop, where no one range or operator is the place."""
+    sources = case.program.calls.source[rows]
+    known, counts = np.unique(sources[sources != NULL], return_counts=True)
+    return "for example " * (len(known) > 1) + case.program.strings[known[counts.argmax()]] if len(known) else ""
 
 
 def place_of_host_work(case: Case, rows: Array, weights: Array) -> str:
     """The place of the host code before these calls that weighs the most."""
     places: Counter[str] = Counter()
-    for index in np.argsort(-weights)[:_SAMPLES]:
+    order = np.argsort(-weights)
+    heavy = order[2 * weights[order] >= weights[order[:_SAMPLES]].mean()]
+    for index in heavy[_with_sources(case, rows[heavy])][:_SAMPLES]:
         end = case.program.calls.start[rows[index]]
         places[_place(case, rows[index], end - case.graph.host_gap[rows[index]], end)] += int(weights[index])
     return places.most_common(1)[0][0]

@@ -1,6 +1,6 @@
 """Explanations of calls and activities."""
 
-from gpuwhy.answers.common import NamedTime
+from gpuwhy.answers.common import NamedTime, Source
 from gpuwhy.answers.explain_activity import ActivityExplanation, Hold
 from gpuwhy.answers.explain_call import CallExplanation
 from gpuwhy.answers.summary import SummaryExplanation
@@ -83,6 +83,9 @@ def _call(page: Page, call: CallExplanation) -> None:
     if call.wait_reason:
         page.paragraph(WHY_IT_WAITS[call.wait_reason] + " (Inferred from the timestamps.)" * call.inferred)
     page.paragraph(_what_to_quote(call))
+    if call.sources:
+        page.heading("Called from" + _sampled(call.sources, call.calls))
+        page.table([(s.place, counted(s.calls, "call"), duration(s.ns)) for s in call.sources[:_NAMES_SHOWN]], "<>>")
     if call.launch_verdict:
         page.heading("Launches by what came just before")
         rows = [(g.after, f"{g.count:,}", duration(g.typical_ns), duration(g.usual_ns)) for g in call.launch_groups]
@@ -90,6 +93,11 @@ def _call(page: Page, call: CallExplanation) -> None:
             [("after", "count", "typical", "with nothing before"), *rows[:_NAMES_SHOWN]], "<>>>", has_header=True
         )
         page.paragraph(call.launch_verdict, "  ")
+
+
+def _sampled(sources: tuple[Source, ...], calls: int) -> str:
+    seen = sum(source.calls for source in sources)
+    return f" (in a sample of {seen:,})" if seen < calls else ""
 
 
 def _what_to_quote(call: CallExplanation) -> str:
@@ -149,6 +157,9 @@ def _activity(page: Page, work: ActivityExplanation) -> None:
         facts.append(f"{duration(work.critical_ns)} is on the critical path{stopping}: {share} of the wall time.")
     else:
         facts.append("It is not on the critical path, so a faster one would gain nothing.")
+    if work.sources:
+        places = listed([source.place for source in work.sources[:_NAMES_SHOWN]])
+        facts.append(f"Launched from {places}{_sampled(work.sources, work.count)}.")
     page.paragraph(" ".join(facts), "  ")
     for code in work.code[:_NAMES_SHOWN]:
         which = f" in {short_name(code.name)}" * (len(work.matched) > 1) + f", variant {code.variant}" * bool(

@@ -77,7 +77,8 @@ def show_verdict(page: Page, report: Report) -> None:
         facts.append(f"the steady state is {percent(wall, report.wall_ns)} of the trace's {duration(report.wall_ns)}")
     if wall - report.baseline_ns > _NOTABLE_TRACING * wall:
         source = "calibrated" if report.tracing_cost_source == "calibration" else "typical"
-        facts.append(f"about {duration(report.baseline_ns / instances)}{unit} without tracing, at its {source} cost")
+        cost, untraced = (duration(ns / instances) for ns in (wall - report.baseline_ns, report.baseline_ns))
+        facts.append(f"tracing added about {cost}{unit} at its {source} cost, so untraced it takes about {untraced}")
     facts += [f"{setting}={value}" for setting, value in report.settings.items()]
     if scope.range is None and scope.ranges:
         facts.append(f"--range takes {', '.join(short_name(name, 24) for name in list(scope.ranges)[:3])}")
@@ -95,6 +96,11 @@ def show_verdict(page: Page, report: Report) -> None:
         )
     if any(damage.kind == "unexplained-delay" for damage in report.quality):
         page.paragraph("The trace seems to lack some GPU work, so idle and host time are overstated.", style="yellow")
+    for item in report.unfinished[:_ROWS_SHOWN]:
+        verb = "returned" if item.subject == "call" else "finished"
+        place = f" ({item.source})" if item.source else ""
+        text = f"{short_name(item.name)}{place} had not {verb} after {duration(item.ns)}, when the recording ended."
+        page.paragraph(text, style="yellow")
 
 
 def saving_phrase(finding: Finding, unit: str) -> str:

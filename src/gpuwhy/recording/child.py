@@ -3,13 +3,15 @@
 import os
 import signal
 import subprocess
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from types import FrameType
 
 from gpuwhy.trace.errors import GpuwhyError
 
 _PASSED_ON = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2")
 _FROM_KEYBOARD = ("SIGINT", "SIGQUIT")
+_POLL_SECONDS = 0.01
 
 
 class StartError(GpuwhyError):
@@ -20,24 +22,37 @@ class StartError(GpuwhyError):
         self.status = status
 
 
-def run_child(command: Sequence[str], environment: Mapping[str, str], silent: bool = False) -> tuple[int, int]:
+def run_child(
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    silent: bool,
+    meanwhile: Callable[[], None] | None,
+    kept_signals: Mapping[int, Callable[[], None]],
+) -> tuple[int, int]:
     """Passes open files and signals through. Returns its id, and its status or 128 plus the signal that killed it."""
     child: subprocess.Popen[bytes] | None = None
     early: list[int] = []
 
     def pass_on(number: int, _: FrameType | None) -> None:
-        if child is None:
+        if number in kept_signals:
+            kept_signals[number]()
+        elif child is None:
             early.append(number)
         elif not (signal.Signals(number).name in _FROM_KEYBOARD and _has_the_keyboard()):
             child.send_signal(number)
 
     # A signal that is ignored, as under nohup, stays ignored for the program.
     numbers = [getattr(signal, name) for name in _PASSED_ON if hasattr(signal, name)]
-    before = {n: signal.signal(n, pass_on) for n in numbers if signal.getsignal(n) != signal.SIG_IGN}
+    before = {
+        n: signal.signal(n, pass_on) for n in numbers if signal.getsignal(n) != signal.SIG_IGN or n in kept_signals
+    }
     try:
         child = _start(command, environment, subprocess.DEVNULL if silent else None)
         for number in early:
             child.send_signal(number)
+        while meanwhile and child.poll() is None:
+            meanwhile()
+            time.sleep(_POLL_SECONDS)
         status = child.wait()
     finally:
         for number, handler in before.items():

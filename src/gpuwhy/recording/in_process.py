@@ -15,7 +15,8 @@ from pathlib import Path
 from gpuwhy.recording.contexts import synchronize_all
 from gpuwhy.recording.driver import driver_version
 from gpuwhy.recording.installation import cupti_libraries, recorder_library
-from gpuwhy.recording.spool import Annotation, collect, origin_here
+from gpuwhy.recording.spool import collect, origin_here
+from gpuwhy.recording.spool_tables import Annotation
 from gpuwhy.trace.errors import GpuwhyError
 from gpuwhy.trace.model import Trace
 

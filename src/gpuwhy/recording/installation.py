@@ -14,7 +14,7 @@ def recorder_library() -> Path | None:
     """None off Linux, where the build leaves it out."""
     from gpuwhy import _core
 
-    library = Path(_core.__file__).with_name("libgpuwhy_recorder.so")
+    library = Path(os.environ.get("GPUWHY_RECORDER") or Path(_core.__file__).with_name("libgpuwhy_recorder.so"))
     return library if library.exists() else None
 
 

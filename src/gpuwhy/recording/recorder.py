@@ -4,74 +4,131 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from gpuwhy.recording import launchers
 from gpuwhy.recording.child import run_child
 from gpuwhy.recording.driver import driver_version
 from gpuwhy.recording.installation import cupti_libraries, recorder_library
+from gpuwhy.recording.window import Schedule, Window
 
 if TYPE_CHECKING:
     from gpuwhy.recording.spool import Collected
     from gpuwhy.trace.model import Trace
 
+PROFILER_API = "cudaProfilerApi"
+_INJECTION = "CUDA_INJECTION64_PATH"
+_OTHER_TOOLS = ("nsys", "ncu", "nvprof", "compute-sanitizer", "cuda-gdb")
+
+
+@dataclass(frozen=True)
+class Options:
+    scans_kernels: bool = False
+    is_light: bool = False
+    with_torch: bool = False
+    capture_range: str | None = None
+    schedule: Schedule = field(default_factory=Schedule)
+
+    def variables(self) -> dict[str, str]:
+        flags = {"GPUWHY_MODULES": self.scans_kernels, "GPUWHY_LIGHT": self.is_light, "GPUWHY_TORCH": self.with_torch}
+        variables = {name: "1" for name, is_set in flags.items() if is_set}
+        if self.with_torch:
+            paths = [str(Path(__file__).with_name("torch_hook")), os.environ.get("PYTHONPATH")]
+            variables["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+        return variables | {"GPUWHY_CAPTURE_RANGE": self.capture_range or ""}
+
+
+def _other_tool() -> str | None:
+    """The library of a tool that gpuwhy itself runs under. The driver loads only one."""
+    library = Path(os.environ.get(_INJECTION, "")).name
+    return library if library and "gpuwhy" not in library else None
+
 
 class Recorder:
-    def __init__(self, spool: Path, options: Mapping[str, str]) -> None:
+    def __init__(self, spool: Path, options: Options) -> None:
         self._spool, self._options = spool, options
         self._driver = driver_version()
+        self._collected_until: dict[Path, int] = {}
+        self.window = Window(spool, options.schedule)
         self.process = 0  # the id of the program that was run
 
     def environment(self, program: str) -> dict[str, str]:
         """Children inherit it, which is how the recorder follows them."""
-        if not (library := recorder_library()):
+        if not (library := recorder_library()) or _other_tool():
             return dict(os.environ)
         fallbacks = cupti_libraries(self._driver[0] if self._driver else None, program)
         return {
             **os.environ,
-            **self._options,
-            "CUDA_INJECTION64_PATH": str(library),
+            **self._options.variables(),
+            _INJECTION: str(library),
             "NVTX_INJECTION64_PATH": str(library),
             "GPUWHY_SPOOL": str(self._spool),
             "GPUWHY_CUPTI_FALLBACKS": os.pathsep.join(map(str, fallbacks)),
+            "GPUWHY_RANK_VARIABLES": " ".join(launchers.VARIABLES),
         }
 
-    def run(self, command: Sequence[str], silent: bool = False) -> int:
-        self.process, status = run_child(command, self.environment(command[0]), silent)
+    def run(self, command: Sequence[str], silent: bool = False, on_window: Callable[[str], None] | None = None) -> int:
+        """`on_window` hears of each time that the schedule opens or shuts the window."""
+
+        def follow_schedule() -> None:
+            if on_window and (change := self.window.update()):
+                on_window(change)
+
+        schedule = self.window.schedule
+        kept = {} if schedule.signal is None else {schedule.signal: self.window.on_signal}
+        meanwhile = None if schedule == Schedule() else follow_schedule
+        self.process, status = run_child(command, self.environment(command[0]), silent, meanwhile, kept)
         return status
 
     def trace_or_reason(self, command: Sequence[str], warn: Callable[[str], None]) -> "Trace | None":
+        """What has been recorded since the last time."""
         from gpuwhy.trace.names import program_name
 
         collected = self.collect(name := program_name(command))
-        if not collected.trace:
-            warn(f"Nothing was recorded. {' '.join(collected.problems) or self._why_nothing_was_traced(name)}")
+        has_window = self._options.capture_range or self.window.schedule != Schedule()
+        if not (trace := collected.trace) or (has_window and not len(trace.calls) + len(trace.activities)):
+            reason = self._why_the_window_is_empty() if trace else self._why_nothing_was_traced(name)
+            warn(f"Nothing was recorded. {' '.join(collected.problems) or reason}")
             return None
         for problem in collected.problems:
             warn(f"A process was not recorded. {problem}")
-        return collected.trace
+        for note in collected.notes:
+            warn(note)
+        return trace
 
     def collect(self, program: str) -> "Collected":
         # Imported only now, so that the program starts without waiting for NumPy.
         from gpuwhy.recording.spool import collect, origin_here
 
-        return collect(self._spool, origin_here(program))
+        origin, is_running = origin_here(program, self._options.is_light), not self.process
+        return collect(self._spool, origin, since=self._collected_until, is_running=is_running)
+
+    def _why_the_window_is_empty(self) -> str:
+        if (name := self._options.capture_range) == PROFILER_API:
+            return "The program made no CUDA call between cudaProfilerStart and cudaProfilerStop."
+        if name:
+            return f"The program made no CUDA call inside an NVTX range named '{name}'. Check the name."
+        return "The program made no CUDA call while the window was open. Open it sooner, or for longer."
 
     def _why_nothing_was_traced(self, program: str) -> str:
         """For a run that left neither a trace nor a problem."""
         if not recorder_library():
             return f"The recorder works only on Linux, not on {sys.platform}. Open an Nsight Systems export instead."
+        if tool := program if program in _OTHER_TOOLS else _other_tool():
+            return f"Another tool ({tool}) got the records. Run without it, or give its trace to `gpuwhy report`."
         if not self._driver:
             return "This machine has no NVIDIA driver. Run `gpuwhy doctor`."
         return f"{program} never initialized CUDA. If it should have, run `gpuwhy doctor`."
 
 
 @contextmanager
-def recorder(scans_kernels: bool = False) -> Iterator[Recorder]:
+def recorder(options: Options | None = None) -> Iterator[Recorder]:
     spool = tempfile.mkdtemp(prefix="gpuwhy-")
     try:
-        yield Recorder(Path(spool), {"GPUWHY_MODULES": "1"} if scans_kernels else {})
+        yield Recorder(Path(spool), options or Options())
     finally:
         shutil.rmtree(spool, ignore_errors=True)  # a child that outlives the program may still be writing

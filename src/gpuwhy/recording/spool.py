@@ -1,37 +1,22 @@
 """From the spools of a program's processes to one trace."""
 
 import os
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuwhy import _core
-from gpuwhy.readers import cupti
 from gpuwhy.recording.calibration import stored_costs
 from gpuwhy.recording.modules import add_scanned_kernels
-from gpuwhy.recording.spool_records import Fact, Spool, read_spool
-from gpuwhy.trace.arrays import NULL, Array, find, take
+from gpuwhy.recording.spool_records import Fact, read_spool
+from gpuwhy.recording.spool_tables import Annotation, Process
 from gpuwhy.trace.assemble import Draft
 from gpuwhy.trace.model import SETTINGS, Origin, Trace
-from gpuwhy.trace.names import without_cuda_version
-from gpuwhy.trace.schema import (
-    Activities,
-    ActivityKind,
-    Calls,
-    Devices,
-    GraphEdges,
-    RangeKind,
-    Ranges,
-    RangeStyle,
-    Stalls,
-    StreamKind,
-    Streams,
-)
 
 _PROCESS_ID_LIMIT = 1 << 22
+_TORCH_PROFILER = re.compile(r"torch/autograd/profiler\.py\t\d+\t__exit__")  # it synchronizes there
 
 
 @dataclass(frozen=True)
@@ -40,185 +25,55 @@ class Collected:
 
     trace: Trace | None
     problems: list[str]
+    notes: list[str]
 
 
-class Annotation(NamedTuple):
-    """A range that Python timed, on the recorder's clock."""
-
-    name: str
-    start: int
-    end: int
-    thread: int
+def origin_here(program: str, is_light: bool = False) -> Origin:
+    settings = {name: os.environ[name] for name in SETTINGS if name in os.environ}
+    return Origin("gpuwhy", program=program, settings=settings, is_light=is_light)
 
 
-def origin_here(program: str) -> Origin:
-    return Origin(
-        "gpuwhy", program=program, settings={name: os.environ[name] for name in SETTINGS if name in os.environ}
-    )
-
-
-def collect(folder: Path, origin: Origin, annotations: Sequence[Annotation] = ()) -> Collected:
+def collect(
+    folder: Path,
+    origin: Origin,
+    annotations: Sequence[Annotation] = (),
+    since: dict[Path, int] | None = None,
+    is_running: bool = False,
+) -> Collected:
+    """`since` holds how much of each spool has been collected before, and is brought up to date."""
     draft, problems, versions, processes = Draft(), [], set(), set()
+    since, used_torch_profiler = {} if since is None else since, False
     for path in sorted(folder.glob("*.spool")):
-        spool = read_spool(path)
+        spool = read_spool(path, since.get(path, 0))
+        since[path] = spool.length
+        used_torch_profiler |= any(_TORCH_PROFILER.search(text) for text in spool.texts)
+        if spool.ran_out_of_room:
+            draft.damage["disk-full"] += 1
+        elif spool.facts(Fact.CUPTI_VERSION) and not spool.facts(Fact.FINISHED) and not is_running:
+            draft.damage["cut-short"] += 1
         problems += [spool.texts[index] for index in spool.facts(Fact.PROBLEM)]
         versions.update(spool.facts(Fact.CUPTI_VERSION))
         for process in spool.facts(Fact.PROCESS):
             while process in processes:  # after exec, correlation ids start again under the same id
                 process += _PROCESS_ID_LIMIT
             processes.add(process)
-            _Process(spool, process, draft).add(annotations)
+            Process(spool, process, draft).add(annotations)
     add_scanned_kernels(folder, draft)
     version = "CUPTI " + ", ".join(map(str, sorted(versions)))
     trace = _calibrated(draft.finish(replace(origin, version=version))) if versions else None
-    return Collected(trace, list(dict.fromkeys(problems)))
+    if not trace and draft.damage["disk-full"]:
+        problems.append("The temporary folder is full. Set TMPDIR to one with room.")
+    notes = []
+    if draft.damage["taken-over"]:
+        notes.append(
+            f"{'torch.profiler' if used_torch_profiler else 'Another profiler'} took CUPTI and got the later records."
+        )
+    elif used_torch_profiler:
+        notes.append("The program ran torch.profiler. gpuwhy got the CUDA records, so PyTorch's own trace has none.")
+    return Collected(trace, list(dict.fromkeys(problems)), notes)
 
 
 def _calibrated(trace: Trace) -> Trace:
     names = trace.devices.name[np.isin(trace.devices.device, trace.activities.device[:1])]
     costs = stored_costs(trace.strings[names[0]]) if len(names) else {}
     return replace(trace, origin=replace(trace.origin, calibration=costs))
-
-
-def _columns(records: Array, *names: str) -> dict[str, Any]:
-    return {name: records[name] for name in names}
-
-
-class _Process:
-    def __init__(self, spool: Spool, process: int, draft: Draft) -> None:
-        self.spool, self.records, self.process, self.draft = spool, spool.records, process, draft
-
-    def add(self, annotations: Sequence[Annotation]) -> None:
-        draft = self.draft
-        draft.calls.append(self.calls())
-        draft.activities += [self.kernels(), self.transfers(), self.host_functions()]
-        draft.ranges += [self.ranges(), self.marked(annotations)]
-        draft.stalls.append(self.stalls())
-        draft.streams += self.streams()
-        draft.devices.append(self.devices())
-        draft.graph_edges.append(self.graph_edges())
-        draft.damage["dropped-record"] += sum(self.spool.facts(Fact.DROPPED))
-        if self.spool.facts(Fact.CUPTI_VERSION) and not self.spool.facts(Fact.FINISHED):
-            draft.damage["cut-short"] += 1
-
-    def names(self, ids: Array, spelled: Callable[[str], str] = str) -> Array:
-        texts = self.spool.texts
-        return self.draft.strings.translate(cupti.ids(ids), lambda i: None if i == NULL else spelled(texts[i]))
-
-    def device_of(self, context: Array) -> Array:
-        contexts = self.records["contexts"]
-        return take(contexts["device"].astype(np.int64), find((contexts["context"],), (context,)))
-
-    def placed(self, records: Array) -> dict[str, Any]:
-        optional = {
-            name: cupti.ids(records[name], zero_is_none=True) for name in ("correlation", "graph", "graph_node")
-        }
-        return {
-            **_columns(records, "start", "end", "device", "context"),
-            **optional,
-            "stream": cupti.ids(records["stream"]),
-            "process": self.process,
-        }
-
-    def calls(self) -> Calls:
-        records, operands = self.records["calls"], self.records["operands"]
-        calls = Calls.of(
-            **_columns(records, "start", "end", "thread", "correlation", "result"),
-            process=self.process,
-            name=self.names(records["name"], without_cuda_version),
-        )
-        acted_on = Calls.of(
-            **{name: cupti.ids(operands[name]) for name in ("correlation", "context", "stream", "event")},
-            process=self.process,
-            device=self.device_of(operands["context"]),
-        )
-        return cupti.with_operands(calls, acted_on)
-
-    def kernels(self) -> Activities:
-        records = self.records["kernels"]
-        shape = [f"{part}_{axis}" for part in ("grid", "block") for axis in "xyz"]
-        return Activities.of(
-            **self.placed(records),
-            **_columns(records, *shape, "registers", "static_shared", "dynamic_shared"),
-            kind=ActivityKind.KERNEL,
-            name=self.names(records["name"], _core.demangle),
-            mangled=self.names(records["name"]),
-        )
-
-    def transfers(self) -> Activities:
-        records = self.records["transfers"]
-        return Activities.of(
-            **self.placed(records),
-            **{name: cupti.memories(records[name], pageable_is=1) for name in ("source_memory", "target_memory")},
-            **{name: cupti.ids(records[name]) for name in ("source_device", "target_device")},
-            kind=np.where(records["is_memset"], ActivityKind.MEMSET, ActivityKind.COPY),
-            bytes=records["bytes"],
-            direction=cupti.directions(records["direction"]),
-        )
-
-    def host_functions(self) -> Activities:
-        records = self.records["host_functions"]
-        placed = self.placed(records) | {"device": self.device_of(records["context"])}
-        return Activities.of(**placed, kind=ActivityKind.HOST_FUNCTION)
-
-    def ranges(self) -> Ranges:
-        edges = self.records["range_edges"]
-        is_end = cupti.ids(edges["name"]) == NULL
-        starts, ends = edges[~is_end], edges[is_end]
-        # A range that was never closed lasts as long as anything is known of its process.
-        offset = sum(self.spool.facts(Fact.CLOCK_OFFSET))
-        last = max(int(self.records["calls"]["end"].max(initial=0)), int(edges["time"].max(initial=0)) + offset)
-        return Ranges.of(
-            start=starts["time"] + offset,
-            end=take(ends["time"] + offset, find((ends["id"],), (starts["id"],)), last),
-            process=self.process,
-            thread=starts["thread"],
-            kind=RangeKind.ANNOTATION,
-            name=self.names(starts["name"]),
-            domain=self.names(starts["domain"]),
-            style=np.where(starts["is_pushed"], RangeStyle.PUSH_POP, RangeStyle.START_END),
-        )
-
-    def marked(self, annotations: Sequence[Annotation]) -> Ranges:
-        start, end, thread = np.array([annotation[1:] for annotation in annotations], np.int64).reshape(-1, 3).T
-        offset = sum(self.spool.facts(Fact.CLOCK_OFFSET)[:1])
-        names = self.draft.strings.indexes([annotation.name for annotation in annotations])
-        return Ranges.of(
-            start=start + offset,
-            end=end + offset,
-            process=self.process,
-            thread=thread,
-            kind=RangeKind.ANNOTATION,
-            name=names,
-        )
-
-    def stalls(self) -> Stalls:
-        records = self.records["stalls"]
-        kind = cupti.stall_kinds(records["kind"])
-        thread = cupti.ids(records["thread"])
-        return Stalls.of(**_columns(records, "start", "end"), process=self.process, thread=thread, kind=kind)
-
-    def streams(self) -> list[Streams]:
-        contexts, streams = self.records["contexts"], self.records["streams"]
-        legacy = {"context": contexts["context"], "stream": contexts["null_stream"], "kind": StreamKind.LEGACY}
-        created = {**_columns(streams, "context", "stream"), "kind": cupti.stream_kinds(streams["flag"])}
-        return [Streams.of(**columns, process=self.process) for columns in (legacy, created)]
-
-    def devices(self) -> Devices:
-        records = self.records["devices"]
-        return Devices.of(**_columns(records, *Devices.schema()) | {"name": self.names(records["name"])})
-
-    def graph_edges(self) -> GraphEdges:
-        """Instantiating a graph clones its nodes, and only the originals' dependencies are announced."""
-        links = self.records["node_links"]
-        clones, dependencies = links[links["is_clone"] == 1], links[links["is_clone"] == 0]
-        before, after = dependencies["source"], dependencies["target"]
-        cloned_into = clones["target"] >> 32
-        for graph in dict.fromkeys(cloned_into.tolist()):
-            copies = clones[cloned_into == graph]
-            first, second = (take(copies["target"], find((copies["source"],), (ends,))) for ends in (before, after))
-            both = (first != NULL) & (second != NULL)
-            before, after = np.concatenate([before, first[both]]), np.concatenate([after, second[both]])
-        ran = np.concatenate([self.records[name]["graph_node"] for name in ("kernels", "transfers", "host_functions")])
-        edges = np.unique(np.stack([before, after], axis=1)[np.isin(after >> 32, np.unique(ran >> 32))], axis=0)
-        return GraphEdges.of(before=edges[:, 0], after=edges[:, 1], process=self.process)

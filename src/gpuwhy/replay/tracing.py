@@ -35,8 +35,8 @@ def cost_between_calls(graph: Graph, costs: Costs) -> Array:
     clocks = [index for index, name in enumerate(program.strings) if _CLOCK.fullmatch(name)]
     counts &= ~np.isin(ranges.name, clocks)
     each = np.where(ranges.kind == RangeKind.PYTHON_FRAME, costs.tracing_frame_ns, costs.tracing_operator_ns)
-    if program.trace.origin.tracer == "torch":
-        cost += sum_by(following[counts], each[counts], len(calls))
+    counts &= (ranges.kind != RangeKind.ANNOTATION) | (program.trace.origin.tracer == "torch")
+    cost += sum_by(following[counts], each[counts], len(calls))
     total: Array = cost
     return total
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gpuwhy.trace.arrays import NULL, Array, take
+from gpuwhy.trace.arrays import NULL, Array, mask_of, take
 from gpuwhy.trace.table import Column, Strings, Table
 
 
@@ -16,9 +16,9 @@ def to_arrow(table: Table, strings: Sequence[str]) -> Any:
         values = np.ascontiguousarray(getattr(table, name))
         missing = values == NULL
         if column.is_text:
-            used, codes = np.unique(np.maximum(values, 0), return_inverse=True)
-            words = [strings[index] if strings else "" for index in used]
-            array = _dictionary(codes, missing, words)
+            is_used = mask_of(values[~missing], len(strings))
+            words = [strings[index] for index in np.flatnonzero(is_used).tolist()]
+            array = _dictionary(take(np.cumsum(is_used) - 1, values), missing, words)
         elif column.labels:
             array = _dictionary(values, missing, [label.name.lower() for label in column.labels])
         else:

@@ -15,6 +15,7 @@ from gpuwhy.trace.schema import (
     Devices,
     GraphEdges,
     KernelCopies,
+    Processes,
     Ranges,
     Stalls,
     Streams,
@@ -48,6 +49,7 @@ class Draft:
     devices: list[Devices] = field(default_factory=list)
     graph_edges: list[GraphEdges] = field(default_factory=list)
     threads: list[Threads] = field(default_factory=list)
+    processes: list[Processes] = field(default_factory=list)
     totals: list[Totals] = field(default_factory=list)
     kernel_copies: list[KernelCopies] = field(default_factory=list)
 
@@ -73,6 +75,7 @@ class Draft:
             devices=devices.rows(np.unique(devices.device, return_index=True)[1]),
             graph_edges=GraphEdges.join(self.graph_edges),
             threads=Threads.join(self.threads),
+            processes=Processes.join(self.processes),
             totals=Totals.join(self.totals),
             kernel_copies=KernelCopies.join(self.kernel_copies),
         )

@@ -13,6 +13,7 @@ from gpuwhy.trace.schema import (
     Devices,
     GraphEdges,
     KernelCopies,
+    Processes,
     Ranges,
     Stalls,
     Streams,
@@ -44,6 +45,7 @@ class Origin:
     calibration: dict[str, float] = field(default_factory=dict)
     zero_ns: int = 0
     is_log: bool = False
+    is_light: bool = False
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,6 +63,7 @@ class Trace:
     devices: Devices
     graph_edges: GraphEdges
     threads: Threads
+    processes: Processes
     totals: Totals
     kernel_copies: KernelCopies
 

@@ -94,6 +94,8 @@ class Calls(Timed):
     context: Array = number("int32", "Context that it acts on")
     stream: Array = number("int32", "Stream that it acts on")
     event: Array = number("int64", "Event that it records, queries or waits for")
+    source: Array = text("The user's file, line and function, where the recorder took a stack")
+    unfinished: Array = number("int8", "1 if it had not returned when the recording ended")
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,6 +126,7 @@ class Activities(Timed):
     registers: Array = number("int16", "Registers per thread")
     static_shared: Array = number("int32", "Static shared memory per block", "bytes")
     dynamic_shared: Array = number("int32", "Dynamic shared memory per block", "bytes")
+    unfinished: Array = number("int8", "1 if it had not ended when the recording did; its start is then an estimate")
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,6 +194,15 @@ class Threads(Table):
 
 
 @dataclass(frozen=True, eq=False)
+class Processes(Table):
+    """Processes whose place in a job is known."""
+
+    process: Array = number("int32", "Process id")
+    rank: Array = number("int32", "Its rank")
+    world_size: Array = number("int32", "Number of ranks in the job")
+
+
+@dataclass(frozen=True, eq=False)
 class Totals(Table):
     """The rows of a summary log, which has no timeline."""
 
@@ -224,6 +236,7 @@ TABLES: dict[str, type[Table]] = {
     "devices": Devices,
     "graph_edges": GraphEdges,
     "threads": Threads,
+    "processes": Processes,
     "totals": Totals,
     "kernel_copies": KernelCopies,
 }

@@ -67,6 +67,7 @@ function explainCall(model, call) {
       `${labelOf(model, call)}: ${duration(total)} `,
       el("span.quiet", events.correlation[call] < 0 ? "" : `@${events.correlation[call]}`),
     ),
+    events.source[call] >= 0 && el("p", `Called from ${content.names[events.source[call]]}.`),
     el("table", ...rows),
     Boolean(reason) && el("p", reason, events.inferred[call] ? " (Inferred from the timestamps.)" : ""),
     el("p", `Quote ${quotes.join(", ").replace(/, (?=[\d.]+ \S+ as the call's)/, " and ")}.${caveat}`),

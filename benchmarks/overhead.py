@@ -1,0 +1,111 @@
+"""What each tracer adds to two launch-bound programs, and how well gpuwhy estimates the untraced time.
+
+python benchmarks/overhead.py [--nsys PATH] [--keep FOLDER]
+
+Times drift by more than tracing costs, so all the processes run side by side and take turns, a pass each, on one core.
+"""
+
+import argparse
+import os
+import random
+import select
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from scenes import GPUWHY, command, print_table
+
+import gpuwhy
+
+LAUNCHES = 4000
+PROGRAMS = {"launch_storm": f"launch_storm slow kernels={LAUNCHES}", "small_model": "small_model eager"}
+
+
+class Contestant:
+    def __init__(self, stem, words):
+        self.stem, self.times = stem, []
+        for pipe in ("asked", "done"):
+            os.mkfifo(f"{stem}.{pipe}")
+        # Opened for both reading and writing, a pipe does not wait for a program that may have failed.
+        self.asked, self.done = (os.open(f"{stem}.{pipe}", os.O_RDWR) for pipe in ("asked", "done"))
+        environment = os.environ | {"SCENE_TURNS": str(stem)}
+        with open(f"{stem}.log", "w") as log:
+            self.process = subprocess.Popen(list(map(str, words)), env=environment, stdout=log, stderr=log)
+
+    def answer(self):
+        while not select.select([self.done], [], [], 1)[0]:
+            if self.process.poll() is not None:
+                raise SystemExit(Path(f"{self.stem}.log").read_text())
+        return float(os.read(self.done, 100))
+
+    def take_turn(self):
+        os.write(self.asked, b".")
+        self.times.append(self.answer() * 1000)
+
+
+def tracers(program, stem, nsys):
+    words, run = command(PROGRAMS[program]), [*GPUWHY, "run", "-o", f"{stem}.gpuwhy", "--range", "work"]
+    ways = {
+        "none": words,
+        "nsys": [nsys, "profile", "-t", "cuda,nvtx", "-s", "none", "--cpuctxsw=none", "-o", stem, *words],
+        "gpuwhy run": [*run, *words],
+        "gpuwhy run --light": [*run, "--light", *words],
+    }
+    if program == "small_model":
+        ways |= {"gpuwhy run --torch": [*run, "--torch", *words], "torch.profiler": [*words, "--kineto", stem]}
+    for x in os.environ.get("XS", "").split():
+        ways[x] = ["env", f"GPUWHY_X={x}", *run, *["--light"] * ("L" in x), *words]
+    return ways
+
+
+def compare(program, folder, arguments):
+    field = {}
+    for number, name in enumerate(list(tracers(program, "", "")) * arguments.copies):
+        stem = folder / f"{program}-{number}"
+        field.setdefault(name, []).append(Contestant(stem, tracers(program, stem, arguments.nsys)[name]))
+    everyone, core = [one for copies in field.values() for one in copies], max(os.sched_getaffinity(0))
+    for one in everyone:
+        os.sched_setaffinity(int(one.answer()), {core})  # only its main thread
+    time.sleep(0.5)
+    for _ in range(arguments.rounds):
+        for one in random.sample(everyone, len(everyone)):
+            one.take_turn()
+    for one in everyone:
+        os.close(one.asked)
+    for one in everyone:
+        one.process.wait()
+
+    def typical(name):
+        return statistics.median(time for one in field[name] for time in one.times)
+
+    def estimate(copies):
+        files = [file for one in copies if (file := Path(f"{one.stem}.gpuwhy")).exists()]
+        reports = [gpuwhy.report(gpuwhy.load(file), range="work") for file in files]
+        untraced = statistics.mean(time for one in field["none"] for time in one.times)
+        ratios = [report.baseline_ns / report.scope.instances / untraced for report in reports]
+        return f"{statistics.mean(ratios) - 1:+.1%}" if ratios else ""
+
+    for name, copies in field.items():
+        added, medians = typical(name) - typical("none"), [statistics.median(one.times) / 1e6 for one in copies]
+        times = [f"{typical(name) / 1e6:.2f}", f"{min(medians):.2f} to {max(medians):.2f}"]
+        shares = [f"{added / typical('none'):+.0%}", f"{added / (typical('nsys') - typical('none')):.2f}"]
+        yield [program, name, *times, *shares, estimate(copies)]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--nsys", default="nsys")
+    parser.add_argument("--keep", type=Path)
+    parser.add_argument("--copies", type=int, default=3, help="processes for each tracer")
+    parser.add_argument("--rounds", type=int, default=12)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as temporary:
+        (folder := arguments.keep or Path(temporary)).mkdir(parents=True, exist_ok=True)
+        header = ["Program", "Tracer", "Pass, ms", "By process", "Added", "Against nsys", "Error of the estimate"]
+        print_table(header, [row for program in PROGRAMS for row in compare(program, folder, arguments)])
+
+
+if __name__ == "__main__":
+    main()

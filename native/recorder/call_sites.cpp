@@ -1,0 +1,117 @@
+#include "call_sites.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "callbacks.h"
+#include "functions.h"
+#include "stacks.h"
+
+namespace gpuwhy {
+namespace {
+
+constexpr int kLaunchesPerSample = 3;
+// Stacks may take a hundredth of a thread's time, and up to 3 ms of that at once.
+constexpr uint64_t kTimePerStackTime = 100, kCreditNs = 3'000'000 * kTimePerStackTime;
+
+using Key = std::pair<CUpti_CallbackDomain, CUpti_CallbackId>;
+
+struct OpenCall {
+  Key function;
+  uint64_t start;
+  uint32_t thread, correlation;
+};
+
+struct State {
+  std::mutex switching;  // CUPTI leaves it to its subscriber to take turns at switching callbacks
+  CUpti_SubscriberHandle subscriber = nullptr;
+  std::map<Key, int> launches_left;
+  std::mutex listing;
+  std::vector<OpenCall> open;
+};
+State& state = *new State;
+
+thread_local uint64_t paid_until = 0;
+thread_local uint32_t outermost = kNone;  // a driver call inside a runtime call has the same correlation id
+
+void Switch(Key key, bool on) {
+  if (!IsAlwaysWatched(FunctionsOf(key.first)[key.second].name)) {
+    cupti.cuptiEnableCallback(on, state.subscriber, key.first, key.second);
+  }
+}
+
+bool IsSampled(Key key) {
+  std::lock_guard lock(state.switching);
+  auto left = state.launches_left.find(key);
+  if (left == state.launches_left.end() || !left->second) return false;
+  if (!--left->second) Switch(key, false);
+  return true;
+}
+
+void RecordStack(Spool& spool, uint64_t start, uint32_t correlation) {
+  if (paid_until > start + kCreditNs) return;
+  uint32_t stack = TakeStack(spool);
+  uint64_t end = CuptiNow();
+  paid_until = std::min(std::max(paid_until, start) + (end - start) * kTimePerStackTime, end + kCreditNs * 11 / 10);
+  spool.Add(CallSite{start, end, ThreadId(), correlation, stack, 0});
+}
+
+}  // namespace
+
+void WatchCalls(CUpti_SubscriberHandle subscriber) {
+  if (X('S')) return;
+  std::lock_guard lock(state.switching);
+  if (subscriber) state.subscriber = subscriber;
+  state.launches_left.clear();
+  for (auto domain : kApiDomains) {
+    auto& functions = FunctionsOf(domain);
+    for (uint32_t id = 1; state.subscriber && id < functions.size(); id++) {
+      if (functions[id].interest < Interest::kLaunch || !IsRecorded(domain, functions[id])) continue;
+      bool is_launch = functions[id].interest == Interest::kLaunch;
+      if (is_launch && IsLight()) continue;
+      Switch({domain, id}, subscriber);
+      if (is_launch && subscriber) state.launches_left[{domain, id}] = kLaunchesPerSample;
+    }
+  }
+  state.subscriber = subscriber;
+  std::lock_guard listing(state.listing);
+  state.open.clear();
+}
+
+void SampleLaunches() {
+  std::lock_guard lock(state.switching);
+  for (auto& [key, left] : state.launches_left) {
+    if (!left) Switch(key, true);
+    left = kLaunchesPerSample;
+  }
+}
+
+void OnCallSite(Spool& spool, CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_CallbackData& call) {
+  auto& functions = FunctionsOf(domain);
+  Interest interest = id < functions.size() ? functions[id].interest : Interest::kGetter;
+  if (call.callbackSite == CUPTI_API_EXIT) {
+    if (interest != Interest::kBlocking) return;
+    std::lock_guard lock(state.listing);
+    auto is_this = [&](auto& open) { return open.thread == ThreadId() && open.function == Key{domain, id}; };
+    state.open.erase(std::remove_if(state.open.begin(), state.open.end(), is_this), state.open.end());
+    return;
+  }
+  if (interest != Interest::kBlocking && !(interest == Interest::kLaunch && IsSampled({domain, id}))) return;
+  if (std::exchange(outermost, call.correlationId) == call.correlationId) return;
+  uint64_t start = CuptiNow();
+  RecordStack(spool, start, call.correlationId);
+  if (interest != Interest::kBlocking) return;
+  std::lock_guard lock(state.listing);
+  state.open.push_back({{domain, id}, start, ThreadId(), call.correlationId});
+}
+
+void AddOpenCalls(Spool& spool, Batch& pending) {
+  std::lock_guard lock(state.listing);
+  for (const OpenCall& call : state.open) {
+    uint32_t name = spool.Intern(FunctionsOf(call.function.first)[call.function.second].name);
+    pending.Add(Call{call.start, 0, call.thread, name, call.correlation, 0});
+  }
+}
+
+}  // namespace gpuwhy

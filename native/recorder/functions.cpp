@@ -1,0 +1,82 @@
+#include "functions.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <initializer_list>
+
+namespace gpuwhy {
+namespace {
+
+constexpr uint32_t kIdLimit = 2048;
+
+bool StartsWithAny(std::string_view name, std::initializer_list<std::string_view> starts) {
+  return std::any_of(starts.begin(), starts.end(), [&](auto start) { return name.rfind(start, 0) == 0; });
+}
+
+Interest InterestIn(std::string_view function) {
+  std::string_view name = PlainName(function);
+  name.remove_prefix(std::min<size_t>(StartsWithAny(name, {"cuda"}) ? 4 : 2, name.size()));
+  if (name == "GetDevice" ||
+      StartsWithAny(
+          name, {"CtxGetCurrent", "CtxGetDevice", "DeviceGetAttribute", "DevicePrimaryCtxGetState", "GetLastError",
+                 "GetProcAddress", "KernelGetName", "PeekAtLastError", "PointerGetAttribute", "PopCallConfiguration",
+                 "PushCallConfiguration", "StreamGetCaptureInfo", "StreamIsCapturing", "GetKernel", "FuncGetName"})) {
+    return Interest::kGetter;
+  }
+  if (StartsWithAny(name, {"Launch", "GraphLaunch", "StreamAddCallback", "Memset"})) return Interest::kLaunch;
+  if (name.find("Synchronize") != std::string_view::npos ||
+      StartsWithAny(name, {"Memcpy", "Malloc", "MemAlloc", "Free", "MemFree", "HostAlloc", "MemHostAlloc",
+                           "HostRegister", "MemHostRegister", "HostUnregister", "MemHostUnregister", "ArrayDestroy",
+                           "MemCreate", "MemMap", "MemUnmap", "DeviceReset"})) {
+    return Interest::kBlocking;
+  }
+  bool orders = StartsWithAny(
+      name, {"EventRecord", "EventQuery", "StreamQuery", "StreamWait", "StreamBeginCapture", "StreamEndCapture", "Init",
+             "CtxCreate", "CtxDestroy", "DevicePrimaryCtxRe", "ModuleLoad", "ModuleUnload", "ModuleGetFunction",
+             "LibraryLoad", "LibraryUnload", "Link", "GraphInstantiate", "MemPrefetch"});
+  return orders ? Interest::kOrdering : Interest::kOther;
+}
+
+// Never destroyed, because other threads may still record while the process exits.
+const std::vector<Function>& List(CUpti_CallbackDomain domain) {
+  auto& functions = *new std::vector<Function>;
+  for (uint32_t id = 1; id < kIdLimit; id++) {
+    const char* name = nullptr;
+    if (cupti.cuptiGetCallbackName(domain, id, &name) != CUPTI_SUCCESS || !name) continue;
+    functions.resize(id + 1);
+    functions[id] = {name, InterestIn(name)};
+  }
+  return functions;
+}
+
+}  // namespace
+
+const std::vector<Function>& FunctionsOf(CUpti_CallbackDomain domain) {
+  static const auto &runtime = List(CUPTI_CB_DOMAIN_RUNTIME_API), &driver = List(CUPTI_CB_DOMAIN_DRIVER_API);
+  return domain == CUPTI_CB_DOMAIN_RUNTIME_API ? runtime : driver;
+}
+
+std::string_view PlainName(std::string_view name) {
+  name.remove_prefix(std::min(name.find_first_not_of('_'), name.size()));
+  return name.substr(0, name.find('_'));
+}
+
+bool X(char flag) {
+  static const char* flags = std::getenv("GPUWHY_X");
+  return flags && std::strchr(flags, flag);
+}
+
+bool IsLight() {
+  static const bool is_light = std::getenv("GPUWHY_LIGHT");
+  return is_light;
+}
+
+bool IsRecorded(CUpti_CallbackDomain domain, const Function& function) {
+  if (X('N')) return false;
+  if (X('R')) return function.interest > Interest::kOther;
+  if (!IsLight()) return function.interest != Interest::kGetter;
+  return domain == CUPTI_CB_DOMAIN_DRIVER_API && function.interest > Interest::kOther;
+}
+
+}  // namespace gpuwhy

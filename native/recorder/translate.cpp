@@ -1,0 +1,119 @@
+// Each record is read through the struct of CUDA 12.0. Later releases only appended fields, so that is right for all.
+#include "translate.h"
+
+#include "functions.h"
+
+namespace gpuwhy {
+namespace {
+
+template <typename Record>
+const Record& As(const CUpti_Activity* record) {
+  return *reinterpret_cast<const Record*>(record);
+}
+
+template <typename Record>
+Placement Place(const Record& r) {
+  return {r.start, r.end, r.graphNodeId, r.correlationId, r.deviceId, r.contextId, r.streamId, r.graphId, 0};
+}
+
+// Translates one buffer. Names are pointers that CUPTI may reuse later, so they are remembered for one buffer only.
+class Translator {
+ public:
+  Translator(Spool& spool, Batch& batch) : spool_(spool), batch_(batch) {}
+  void Add(const CUpti_Activity* record);
+
+ private:
+  uint32_t Text(const char* text) {
+    auto [entry, is_new] = texts_.try_emplace(text);
+    if (is_new) entry->second = spool_.Intern(text ? text : "unknown");
+    return entry->second;
+  }
+  void AddCall(const CUpti_ActivityAPI& r, CUpti_CallbackDomain domain) {
+    auto& functions = FunctionsOf(domain);
+    if (r.cbid >= functions.size() || !IsRecorded(domain, functions[r.cbid])) return;
+    batch_.Add(Call{r.start, r.end, r.threadId, Text(functions[r.cbid].name.data()), r.correlationId, r.returnValue});
+  }
+
+  Spool& spool_;
+  Batch& batch_;
+  std::unordered_map<const char*, uint32_t> texts_;
+};
+
+void Translator::Add(const CUpti_Activity* record) {
+  switch (record->kind) {
+    case CUPTI_ACTIVITY_KIND_RUNTIME:
+      return AddCall(As<CUpti_ActivityAPI>(record), CUPTI_CB_DOMAIN_RUNTIME_API);
+    case CUPTI_ACTIVITY_KIND_DRIVER:
+      return AddCall(As<CUpti_ActivityAPI>(record), CUPTI_CB_DOMAIN_DRIVER_API);
+    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: {
+      auto& r = As<CUpti_ActivityKernel9>(record);
+      return batch_.Add(Kernel{Place(r),
+                               Text(r.name),
+                               {r.gridX, r.gridY, r.gridZ},
+                               {r.blockX, r.blockY, r.blockZ},
+                               r.registersPerThread,
+                               r.staticSharedMemory,
+                               r.dynamicSharedMemory});
+    }
+    case CUPTI_ACTIVITY_KIND_MEMCPY: {
+      auto& r = As<CUpti_ActivityMemcpy5>(record);
+      return batch_.Add(Transfer{Place(r), r.bytes, false, r.copyKind, r.srcKind, r.dstKind, kNone, kNone});
+    }
+    case CUPTI_ACTIVITY_KIND_MEMCPY2: {
+      auto& r = As<CUpti_ActivityMemcpyPtoP4>(record);
+      return batch_.Add(
+          Transfer{Place(r), r.bytes, false, r.copyKind, r.srcKind, r.dstKind, r.srcDeviceId, r.dstDeviceId});
+    }
+    case CUPTI_ACTIVITY_KIND_MEMSET: {
+      auto& r = As<CUpti_ActivityMemset4>(record);
+      return batch_.Add(Transfer{Place(r), r.bytes, true, 0, 0, r.memoryKind, kNone, kNone});
+    }
+    case CUPTI_ACTIVITY_KIND_SYNCHRONIZATION: {
+      auto& r = As<CUpti_ActivitySynchronization>(record);
+      return batch_.Add(Operand{r.correlationId, r.contextId, r.streamId, r.cudaEventId});
+    }
+    case CUPTI_ACTIVITY_KIND_CUDA_EVENT: {
+      auto& r = As<CUpti_ActivityCudaEvent>(record);
+      return batch_.Add(Operand{r.correlationId, r.contextId, r.streamId, r.eventId});
+    }
+    case CUPTI_ACTIVITY_KIND_GRAPH_HOST_NODE:
+      return batch_.Add(HostFunction{Place(As<CUpti_ActivityGraphHostNode>(record))});
+    case CUPTI_ACTIVITY_KIND_OVERHEAD: {
+      auto& r = As<CUpti_ActivityOverhead>(record);
+      uint32_t thread = r.objectKind == CUPTI_ACTIVITY_OBJECT_THREAD ? r.objectId.pt.threadId : kNone;
+      return batch_.Add(Stall{r.start, r.end, thread, r.overheadKind});
+    }
+    case CUPTI_ACTIVITY_KIND_STREAM: {
+      auto& r = As<CUpti_ActivityStream>(record);
+      return batch_.Add(Stream{r.contextId, r.streamId, r.flag});
+    }
+    case CUPTI_ACTIVITY_KIND_CONTEXT: {
+      auto& r = As<CUpti_ActivityContext>(record);
+      return batch_.Add(Context{r.contextId, r.deviceId, r.nullStreamId});
+    }
+    case CUPTI_ACTIVITY_KIND_DEVICE: {
+      auto& r = As<CUpti_ActivityDevice4>(record);
+      return batch_.Add(Device{r.id, Text(r.name), r.numMultiprocessors, r.numMemcpyEngines,
+                               r.maxWarpsPerMultiprocessor, r.maxBlocksPerMultiprocessor,
+                               r.maxRegistersPerMultiprocessor, r.maxSharedMemoryPerMultiprocessor,
+                               r.computeCapabilityMajor * 10 + r.computeCapabilityMinor});
+    }
+    default:
+      return;
+  }
+}
+
+}  // namespace
+
+size_t Translate(Spool& spool, uint8_t* buffer, size_t bytes, Batch& batch) {
+  Translator translator(spool, batch);
+  CUpti_Activity* record = nullptr;
+  size_t count = 0;
+  while (bytes && cupti.cuptiActivityGetNextRecord(buffer, bytes, &record) == CUPTI_SUCCESS && record->kind) {
+    translator.Add(record);
+    count++;
+  }
+  return count;
+}
+
+}  // namespace gpuwhy

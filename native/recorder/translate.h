@@ -1,0 +1,11 @@
+// From CUPTI's records to the spool's.
+#pragma once
+
+#include "spool.h"
+
+namespace gpuwhy {
+
+// Adds the records of a buffer, up to its first empty slot, and returns their number.
+size_t Translate(Spool& spool, uint8_t* buffer, size_t bytes, Batch& batch);
+
+}  // namespace gpuwhy

@@ -1,0 +1,90 @@
+#include "window.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <utility>
+
+namespace gpuwhy {
+namespace {
+
+constexpr std::string_view kProfilerApi = "cudaProfilerApi";
+
+bool IsPausedIn(const std::string& folder) { return access((folder + "/paused").c_str(), F_OK) == 0; }
+
+std::string Setting(const char* name) {
+  const char* value = std::getenv(name);
+  return value ? value : "";
+}
+
+struct Window {
+  Window() {
+    // A forked child has the parent's CUPTI without its threads, and must leave it alone.
+    pthread_atfork(nullptr, nullptr, [] {
+      new (&Get().mutex) std::mutex;
+      Get().on_change = nullptr;
+    });
+  }
+  static Window& Get() {
+    static Window& window = *new Window;
+    return window;
+  }
+  template <typename Edit>
+  void Change(Edit edit) {
+    std::lock_guard lock(mutex);
+    edit();
+    bool wanted = !is_paused && (range.empty() || open_ranges > 0);
+    if (is_open.exchange(wanted) != wanted && on_change) on_change(wanted);
+  }
+
+  const std::string range = Setting("GPUWHY_CAPTURE_RANGE");
+  std::mutex mutex;
+  int open_ranges = 0;
+  std::atomic<bool> is_paused{IsPausedIn(Setting("GPUWHY_SPOOL"))}, is_open{!is_paused && range.empty()};
+  void (*on_change)(bool) = nullptr;
+};
+
+}  // namespace
+
+bool IsWindowOpen() { return Window::Get().is_open; }
+
+void FollowWindow(void (*on_change)(bool)) {
+  Window& window = Window::Get();
+  std::lock_guard lock(window.mutex);
+  if (window.on_change && window.is_open) window.on_change(false);
+  window.on_change = on_change;
+  if (on_change && window.is_open) on_change(true);
+}
+
+void CheckPause(const Spool& spool) {
+  Window& window = Window::Get();
+  bool is_paused = spool.HasFailed() || IsPausedIn(spool.Folder());
+  if (is_paused != window.is_paused) window.Change([&] { window.is_paused = is_paused; });
+}
+
+bool OnRangeBegin(std::string_view name) {
+  Window& window = Window::Get();
+  if (window.range.empty() || name != window.range) return false;
+  window.Change([&] { window.open_ranges++; });
+  return true;
+}
+
+void OnCapturedRangeEnd() {
+  Window& window = Window::Get();
+  window.Change([&] { window.open_ranges--; });
+}
+
+void OnProfilerCall(Spool& spool, bool starts) {
+  static std::atomic<uint64_t> id{1ull << 62};  // apart from those of NVTX
+  Window& window = Window::Get();
+  if (window.range != kProfilerApi) return;
+  bool changes = false;
+  uint64_t before = Now();
+  window.Change([&] { changes = std::exchange(window.open_ranges, starts) != starts; });
+  if (!changes || window.is_paused) return;
+  uint32_t name = starts ? spool.Intern(kProfilerApi) : kNone;
+  spool.Add(RangeEdge{starts ? Now() : before, id += starts, ThreadId(), name, kNone, RangeEdge::kStartEnd});
+}
+
+}  // namespace gpuwhy

@@ -1,0 +1,23 @@
+// Whether the program is being recorded just now. It is, unless something holds the window shut.
+#pragma once
+
+#include <string_view>
+
+#include "spool.h"
+
+namespace gpuwhy {
+
+bool IsWindowOpen();
+
+// From now on `on_change` is called whenever the window opens or shuts, and at once if it is open. Null ends that.
+void FollowWindow(void (*on_change)(bool is_open));
+
+// gpuwhy shuts the window by putting a file named "paused" beside the spool. So does a spool that cannot be written.
+void CheckPause(const Spool& spool);
+
+// For GPUWHY_CAPTURE_RANGE, which is an NVTX range's name or "cudaProfilerApi".
+bool OnRangeBegin(std::string_view name);  // true if it is that range
+void OnCapturedRangeEnd();
+void OnProfilerCall(Spool& spool, bool starts);  // also marks that time as a range of that name
+
+}  // namespace gpuwhy

@@ -1,0 +1,44 @@
+// What the fake CUPTI and the fake CUDA share.
+#pragma once
+
+#include <cupti.h>
+
+#include <deque>
+#include <mutex>
+#include <set>
+#include <string>
+#include <vector>
+
+// Ids unlike the real ones, since the recorder must choose functions by name.
+const std::vector<const char*> kRuntime = {nullptr,
+                                           "cudaLaunchKernel_v7000",
+                                           "cudaMemcpy_v3020",
+                                           "cudaGetDevice_v3020",
+                                           "cudaEventRecord_v3020",
+                                           "cudaStreamWaitEvent_v3020",
+                                           "cudaStreamSynchronize_v3020",
+                                           "cudaLaunchHostFunc_v10000",
+                                           "cudaGraphLaunch_v10000",
+                                           "cudaMemsetAsync_v3020"};
+const std::vector<const char*> kDriver = {nullptr,           "cuLaunchHostFunc",        "cuStreamAddCallback",
+                                          "cuGraphLaunch",   "cuStreamBeginCapture_v2", "cuStreamEndCapture",
+                                          "cuProfilerStart", "cuProfilerStop",          "cuLaunchKernel"};
+constexpr size_t kSlotBytes = 256;  // longer than any struct, as a newer release's records are
+
+struct Buffer {
+  uint8_t* bytes;
+  size_t size, used, unfinished;
+};
+
+struct State {
+  std::recursive_mutex mutex;
+  std::set<int> kinds;
+  std::set<std::pair<int, uint32_t>> callbacks;
+  std::set<std::string> names;
+  std::deque<Buffer> buffers;
+  CUpti_CallbackFunc subscriber = nullptr;
+  CUpti_BuffersCallbackRequestFunc request = nullptr;
+  CUpti_BuffersCallbackCompleteFunc complete = nullptr;
+  size_t dropped = 0;
+};
+inline State& state = *new State;
