@@ -32,8 +32,8 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   find_path(CUPTI_HEADERS cupti.h PATHS ${wheel_includes} NO_DEFAULT_PATH REQUIRED)
   find_package(Threads REQUIRED)
 
-  set(recorder_parts activities buffers call_sites callbacks cupti_library functions injection modules nvtx python_frames
-    spool stacks tracing translate window)
+  set(recorder_parts activities buffers call_sites callbacks cupti_library functions injection modules nvtx operands
+    python_frames spool stacks tracing translate window)
   list(TRANSFORM recorder_parts REPLACE ".+" "native/recorder/\\0.cpp")
 
   function(gpuwhy_cuda_library target)

@@ -104,7 +104,7 @@ def main():
     with tempfile.TemporaryDirectory() as temporary:
         (folder := arguments.keep or Path(temporary)).mkdir(parents=True, exist_ok=True)
         header = ["Program", "Tracer", "Pass, ms", "By process", "Added", "Against nsys", "Error of the estimate"]
-        print_table(header, [row for program in PROGRAMS for row in compare(program, folder, arguments)])
+        print_table(header, (row for program in PROGRAMS for row in compare(program, folder, arguments)))
 
 
 if __name__ == "__main__":

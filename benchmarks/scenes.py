@@ -1,5 +1,6 @@
 """The benchmarks' programs, and how to start them."""
 
+import itertools
 import re
 import subprocess
 import sys
@@ -42,5 +43,5 @@ def record(case, file):
 
 
 def print_table(header, rows):
-    for row in (header, ["---"] * len(header), *rows):
+    for row in itertools.chain([header, ["---"] * len(header)], rows):
         print(f"| {' | '.join(row)} |")

@@ -4,14 +4,6 @@ import pytest
 
 import gpuwhy
 
-IN_THE_DRIVER = {"cudaMemcpy": "cuMemcpyDtoH", "cudaFree": "cuMemFree"}
-
-
-def _call(trace, range_name, function):
-    if trace.origin.is_light:
-        function = IN_THE_DRIVER.get(function, function.replace("cuda", "cu"))
-    return gpuwhy.explain(trace, function, range=range_name)
-
 
 def _held(trace, range_name, name):
     hold = max(gpuwhy.explain(trace, name, range=range_name).held_by, key=lambda hold: hold.ns / hold.count)
@@ -19,7 +11,7 @@ def _held(trace, range_name, name):
 
 
 def _waited(trace, range_name, function):
-    call = _call(trace, range_name, function)
+    call = gpuwhy.explain(trace, function, range=range_name)
     return call.wait_reason, call.waited_for[0].name.split("(")[0]
 
 
@@ -33,7 +25,7 @@ def nothing_is_missing(trace):
 
 def blocking_copy(trace):
     assert _waited(trace, "copy", "cudaMemcpy") == ("blocking_copy", "first")
-    assert _call(trace, "copy", "cudaMemcpy").waiting_ns == pytest.approx(3e6, rel=0.05)
+    assert gpuwhy.explain(trace, "cudaMemcpy", range="copy").waiting_ns == pytest.approx(3e6, rel=0.05)
 
 
 def event(trace):

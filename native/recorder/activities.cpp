@@ -14,8 +14,7 @@ constexpr std::chrono::milliseconds kOverdue{400};
 
 constexpr CUpti_ActivityKind kNeededKinds[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
                                                CUPTI_ACTIVITY_KIND_MEMSET};
-constexpr CUpti_ActivityKind kUsefulKinds[] = {CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_SYNCHRONIZATION,
-                                               CUPTI_ACTIVITY_KIND_CUDA_EVENT, CUPTI_ACTIVITY_KIND_OVERHEAD};
+constexpr CUpti_ActivityKind kUsefulKinds[] = {CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_OVERHEAD};
 // Those that exist already when tracing starts have to be asked for.
 constexpr CUpti_ActivityKind kObjectKinds[] = {CUPTI_ACTIVITY_KIND_DEVICE, CUPTI_ACTIVITY_KIND_CONTEXT,
                                                CUPTI_ACTIVITY_KIND_STREAM};
@@ -35,6 +34,21 @@ void CUPTIAPI ConsumeBuffer(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t
   ReturnBuffer(buffer);
 }
 
+bool IsGpuWork(uint32_t kind) {
+  return std::count(std::begin(kNeededKinds), std::end(kNeededKinds), kind) || kind == CUPTI_ACTIVITY_KIND_MEMCPY2 ||
+         kind == CUPTI_ACTIVITY_KIND_GRAPH_HOST_NODE;
+}
+
+// CUPTI sets the top bit of the kind of a record that it has not finished, and will not read past one.
+void UnmarkUnfinished(uint8_t* copy) {
+  constexpr uint32_t kMark = 1u << 31;
+  auto* words = reinterpret_cast<uint64_t*>(copy);
+  for (size_t i = 0; i < kBufferBytes / sizeof *words; i++) {
+    if (auto kind = static_cast<uint32_t>(words[i]) ^ kMark; kind < CUPTI_ACTIVITY_KIND_COUNT && IsGpuWork(kind))
+      words[i] ^= kMark;
+  }
+}
+
 void SetZeroedBuffers(uint8_t are_zeroed) {
   size_t size = sizeof are_zeroed;
   cupti.cuptiActivitySetAttribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &size, &are_zeroed);
@@ -46,12 +60,11 @@ CUptiResult Switch(CUpti_ActivityKind kind, bool on) {
 
 void SwitchCalls(CUpti_CallbackDomain domain, bool on) {
   bool is_runtime = domain == CUPTI_CB_DOMAIN_RUNTIME_API;
-  if (is_runtime && IsLight() && !X('R')) return;
   auto switch_one = is_runtime ? cupti.cuptiActivityEnableRuntimeApi : cupti.cuptiActivityEnableDriverApi;
   auto& functions = FunctionsOf(domain);
   if (X('A')) {
     for (uint32_t id = 1; switch_one && id < functions.size(); id++) {
-      if (IsRecorded(domain, functions[id])) switch_one(id, on);
+      if (IsRecorded(functions[id])) switch_one(id, on);
     }
     return;
   }
@@ -59,7 +72,7 @@ void SwitchCalls(CUpti_CallbackDomain domain, bool on) {
   if (on) Require(result, "trace calls");
   // Enabling a kind switches all its functions on, so this comes after.
   for (uint32_t id = 1; on && switch_one && id < functions.size(); id++) {
-    if (!IsRecorded(domain, functions[id])) switch_one(id, 0);
+    if (!IsRecorded(functions[id])) switch_one(id, 0);
   }
 }
 
@@ -88,11 +101,9 @@ void SwitchTimeline(bool on) {
     if (CUptiResult result = Switch(kind, on); on) Require(result, "start tracing");
   }
   for (auto kind : kUsefulKinds) {
-    if (X('O') && kind == CUPTI_ACTIVITY_KIND_OVERHEAD) continue;
-    if (X('E') && kind != CUPTI_ACTIVITY_KIND_OVERHEAD) continue;
+    if (X('M') && kind == CUPTI_ACTIVITY_KIND_MEMCPY2) continue;
     Switch(kind, on);
   }
-  if (on && cupti.cuptiActivityEnableAllSyncRecords) cupti.cuptiActivityEnableAllSyncRecords(1);
   if (cupti.version >= kCuda131) Switch(CUPTI_ACTIVITY_KIND_GRAPH_HOST_NODE, on);
 }
 
@@ -101,24 +112,22 @@ void StopActivities() {
   SetZeroedBuffers(false);  // the next tool's may not be
 }
 
-void CollectActivities(Spool& spool, bool last, Batch& pending) {
+void FlushActivities(Spool& spool, bool last) {
   // A forced flush gives up on every kernel that is running or queued, so it is kept for the end.
   cupti.cuptiActivityFlushAll(last ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
   if (size_t dropped = TakeDroppedCount()) spool.Add(Fact{Fact::kDropped, static_cast<int64_t>(dropped)});
-  if (last) return;
-  // Any other flush withholds each buffer that has an unfinished record, and the finished ones with it.
-  bool overdue = false;
+}
+
+void AddWithheldActivities(Spool& spool, Batch& pending) {
   PeekAtBuffers(kOverdue, [&](uint8_t* copy) {
-    overdue = true;
     if (X('D')) {
-      static int n = 0;
-      FILE* f = fopen(("dump" + std::to_string(n++ % 4)).c_str(), "wb");
+      FILE* f = fopen("dump", "ab");
       fwrite(copy, 1, kBufferBytes, f);
       fclose(f);
     }
-    if (!X('F')) Translate(spool, copy, kBufferBytes, pending);
+    UnmarkUnfinished(copy);
+    Translate(spool, copy, kBufferBytes, pending);
   });
-  if (overdue && X('F')) cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
 }
 
 }  // namespace gpuwhy

@@ -11,6 +11,9 @@ void StartActivities();
 void SwitchTimeline(bool on);
 void StopActivities();
 
-void CollectActivities(Spool& spool, bool last, Batch& pending);
+// Blocks while a launch of the program's waits for room in a full queue.
+void FlushActivities(Spool& spool, bool last);
+// A flush withholds each buffer that has an unfinished record, and the finished ones with it.
+void AddWithheldActivities(Spool& spool, Batch& pending);
 
 }  // namespace gpuwhy

@@ -6,6 +6,7 @@
 
 #include "callbacks.h"
 #include "functions.h"
+#include "operands.h"
 #include "stacks.h"
 
 namespace gpuwhy {
@@ -14,6 +15,8 @@ namespace {
 constexpr int kLaunchesPerSample = 3;
 // Stacks may take a hundredth of a thread's time, and up to 3 ms of that at once.
 constexpr uint64_t kTimePerStackTime = 100, kCreditNs = 3'000'000 * kTimePerStackTime;
+// A thread's first stacks are slow, since they page the unwinding tables in.
+constexpr int kFreeStacks = 100;
 
 using Key = std::pair<CUpti_CallbackDomain, CUpti_CallbackId>;
 
@@ -33,6 +36,7 @@ struct State {
 State& state = *new State;
 
 thread_local uint64_t paid_until = 0;
+thread_local int free_stacks = kFreeStacks;
 thread_local uint32_t outermost = kNone;  // a driver call inside a runtime call has the same correlation id
 
 void Switch(Key key, bool on) {
@@ -53,21 +57,21 @@ void RecordStack(Spool& spool, uint64_t start, uint32_t correlation) {
   if (paid_until > start + kCreditNs) return;
   uint32_t stack = TakeStack(spool);
   uint64_t end = CuptiNow();
-  paid_until = std::min(std::max(paid_until, start) + (end - start) * kTimePerStackTime, end + kCreditNs * 11 / 10);
   spool.Add(CallSite{start, end, ThreadId(), correlation, stack, 0});
+  if (free_stacks) return void(free_stacks--);
+  paid_until = std::min(std::max(paid_until, start) + (end - start) * kTimePerStackTime, end + kCreditNs * 11 / 10);
 }
 
 }  // namespace
 
 void WatchCalls(CUpti_SubscriberHandle subscriber) {
-  if (X('S')) return;
   std::lock_guard lock(state.switching);
   if (subscriber) state.subscriber = subscriber;
   state.launches_left.clear();
   for (auto domain : kApiDomains) {
     auto& functions = FunctionsOf(domain);
     for (uint32_t id = 1; state.subscriber && id < functions.size(); id++) {
-      if (functions[id].interest < Interest::kLaunch || !IsRecorded(domain, functions[id])) continue;
+      if (functions[id].interest < Interest::kLaunch && !HasOperands(functions[id].name)) continue;
       bool is_launch = functions[id].interest == Interest::kLaunch;
       if (is_launch && IsLight()) continue;
       Switch({domain, id}, subscriber);

@@ -5,19 +5,13 @@
 #include "call_sites.h"
 #include "functions.h"
 #include "modules.h"
+#include "operands.h"
 #include "window.h"
 
 namespace gpuwhy {
 namespace {
 
 std::atomic<int> open_captures{0};
-
-Operand StreamOperand(const CUpti_CallbackData& call, CUstream handle) {
-  bool per_thread = std::string_view(call.functionName).find("_ptsz") != std::string_view::npos;
-  uint32_t stream = kNone;
-  if (cupti.cuptiGetStreamIdEx(call.context, handle, per_thread, &stream) != CUPTI_SUCCESS) stream = kNone;
-  return {call.correlationId, call.contextUid, stream, kNone};
-}
 
 template <typename Function>
 struct Wrapped {
@@ -78,6 +72,8 @@ void OnDriverCall(Spool& spool, const CUpti_CallbackData& call) {
     } else if (result == CUDA_SUCCESS || result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED) {
       open_captures--;
     }
+  } else if (entering && open_captures <= 0) {  // what is captured orders a graph, and not the streams
+    AddOperands(spool, call);
   }
 }
 

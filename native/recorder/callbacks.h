@@ -1,4 +1,4 @@
-// What activity records leave out: when host functions run, the stream of a graph launch, and the edges of graphs.
+// What activity records leave out: when host functions run, what calls act on, and the edges of graphs.
 #pragma once
 
 #include "cupti_library.h"

@@ -28,10 +28,9 @@ namespace gpuwhy {
   X(cuptiSubscribe)
 
 // Null where the loaded release is too old to have them.
-#define GPUWHY_OPTIONAL_FUNCTIONS(X)   \
-  X(cuptiActivityEnableAllSyncRecords) \
-  X(cuptiActivityEnableAndDump)        \
-  X(cuptiActivityEnableDriverApi)      \
+#define GPUWHY_OPTIONAL_FUNCTIONS(X) \
+  X(cuptiActivityEnableAndDump)      \
+  X(cuptiActivityEnableDriverApi)    \
   X(cuptiActivityEnableRuntimeApi)
 
 struct Cupti {

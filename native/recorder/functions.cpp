@@ -72,11 +72,8 @@ bool IsLight() {
   return is_light;
 }
 
-bool IsRecorded(CUpti_CallbackDomain domain, const Function& function) {
-  if (X('N')) return false;
-  if (X('R')) return function.interest > Interest::kOther;
-  if (!IsLight()) return function.interest != Interest::kGetter;
-  return domain == CUPTI_CB_DOMAIN_DRIVER_API && function.interest > Interest::kOther;
+bool IsRecorded(const Function& function) {
+  return function.interest > (IsLight() ? Interest::kOther : Interest::kGetter);
 }
 
 }  // namespace gpuwhy

@@ -29,9 +29,9 @@ const std::vector<Function>& FunctionsOf(CUpti_CallbackDomain domain);
 // cudaMemcpy_ptds_v7000 is cudaMemcpy.
 std::string_view PlainName(std::string_view name);
 
-// A light recording has only the driver's calls, which cost less to trace than the runtime's.
+// A light recording has only the calls that launch, order or wait, and takes no stacks of launches.
 bool IsLight();
-bool IsRecorded(CUpti_CallbackDomain domain, const Function& function);
+bool IsRecorded(const Function& function);
 bool X(char flag);
 
 }  // namespace gpuwhy

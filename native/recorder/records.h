@@ -31,7 +31,17 @@ inline constexpr uint32_t kNone = 0xffffffff;
 
 struct Fact {
   static constexpr Block kBlock = Block::kFact;
-  enum Key : int64_t { kProcess, kCuptiVersion, kClockOffset, kDropped, kProblem, kFinished, kRank, kTime };
+  enum Key : int64_t {
+    kProcess,
+    kCuptiVersion,
+    kClockOffset,
+    kDropped,
+    kProblem,
+    kFinished,
+    kRank,
+    kTime,
+    kFlushBlocked
+  };
   Key key;
   int64_t value;
 };

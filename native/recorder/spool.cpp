@@ -70,19 +70,19 @@ Spool* Spool::Open(const char* folder) {
 void Spool::Close() {
   std::lock_guard lock(opening);
   if (Spool* spool = current.exchange(nullptr)) {
-    std::lock_guard collecting(spool->collect_mutex_);
+    std::scoped_lock locks(spool->collect_mutex_, spool->file_mutex_);
     close(spool->file_);
     spool->finished_ = true;
   }
 }
 
 Spool::Spool() {
-  StartWriter();
+  StartThreads();
   std::atexit(FinishAtExit);
 }
 
 void Spool::Begin(int file, const std::string& folder, const std::string& stem) {
-  std::scoped_lock locks(collect_mutex_, queue_mutex_);
+  std::scoped_lock locks(collect_mutex_, file_mutex_, queue_mutex_);
   file_ = file;
   folder_ = folder;
   stem_ = stem;
@@ -94,8 +94,8 @@ void Spool::Begin(int file, const std::string& folder, const std::string& stem) 
   if (!WriteAll(file_, {kSpoolMagic, sizeof kSpoolMagic})) Fail();
 }
 
-void Spool::StartWriter() {
-  // The thread inherits this mask, so that it never takes a signal meant for the program.
+void Spool::StartThreads() {
+  // The threads inherit this mask, so that they never take a signal meant for the program.
   sigset_t all, before;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
@@ -106,10 +106,17 @@ void Spool::StartWriter() {
         auto now = std::chrono::steady_clock::now();
         Shielded([&](Spool&) { now < due ? Tick() : Collect(false); });
         if (now >= due) due = now + kCollectionPeriod;
+        rounds_++;
+      }
+    }).detach();
+    std::thread([this] {
+      for (uint64_t seen = 0;;) {
+        std::this_thread::sleep_for(kCollectionPeriod);
+        if (uint64_t now = rounds_; std::exchange(seen, now) == now) Shielded([&](Spool&) { Salvage(); });
       }
     }).detach();
   } catch (const std::system_error&) {
-    // Without the thread, records are still written at exit.
+    // Without the threads, records are still written at exit.
   }
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
@@ -123,6 +130,7 @@ void Spool::Tick() {
   if (finished_) return;
   CheckPause(*this);
   if (auto* collector = collector_.load()) collector->tick();
+  std::lock_guard writing(file_mutex_);
   WriteQueued();
 }
 
@@ -131,12 +139,23 @@ void Spool::Collect(bool last) {
   if (finished_) return;
   Batch pending;
   if (auto* collector = collector_.load()) collector->collect(*this, last, pending);
+  std::lock_guard writing(file_mutex_);
   WriteQueued();
   WritePending(pending);
   if (!last) return;
   Add(Fact{Fact::kFinished, 1});
   WriteQueued();
   finished_ = true;
+}
+
+void Spool::Salvage() {
+  std::lock_guard writing(file_mutex_);
+  auto* collector = collector_.load();
+  if (finished_ || !collector) return;
+  Batch pending;
+  collector->salvage(*this, pending);
+  WriteQueued();
+  WritePending(pending);
 }
 
 void Spool::Add(Batch& batch, size_t records) {

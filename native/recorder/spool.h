@@ -36,9 +36,11 @@ class Spool;
 
 // What the writer thread calls. `collect` also runs at the end, with true, and adds to `pending` what is still in
 // flight. That goes into a file of its own, which each collection replaces, and which counts if the process dies.
+// While the writer thread is stuck in one of those two, a second thread calls `salvage`, which must not block.
 struct Collector {
   void (*tick)();
   void (*collect)(Spool& spool, bool last, Batch& pending);
+  void (*salvage)(Spool& spool, Batch& pending);
 };
 
 class Spool {
@@ -76,18 +78,20 @@ class Spool {
   Spool();
   void Begin(int file, const std::string& folder, const std::string& stem);
   void Tick();
+  void Salvage();
   void Fail();
   void WriteQueued();
   void WritePending(const Batch& pending);
-  void StartWriter();
+  void StartThreads();
 
   static constexpr size_t kMostQueued = 64 << 20;  // of each type, where the disk cannot keep up
   int file_ = -1;
   std::string folder_, stem_;
   std::atomic<bool> failed_{false};
-  bool finished_ = false;
+  std::atomic<bool> finished_{false};
   int64_t dropped_ = 0;
-  std::mutex collect_mutex_, queue_mutex_;  // taken in this order
+  std::atomic<uint64_t> rounds_{0};                      // of the writer thread
+  std::mutex collect_mutex_, file_mutex_, queue_mutex_;  // taken in this order
   Batch queued_;
   std::deque<std::string> texts_;
   std::unordered_map<std::string_view, uint32_t> text_ids_;

@@ -39,11 +39,19 @@ void OnWindow(bool is_open) {
 
 void Collect(Spool& spool, bool last, Batch& pending) {
   AddOpenCalls(spool, pending);  // first, so that one that returns meanwhile has its record in the flush
-  CollectActivities(spool, last, pending);
+  FlushActivities(spool, last);
+  if (!last) AddWithheldActivities(spool, pending);
   if (last || !pending.IsEmpty()) pending.Add(Fact{Fact::kTime, static_cast<int64_t>(CuptiNow())});
 }
 
-constexpr Collector kCollector{SampleLaunches, Collect};
+void Salvage(Spool& spool, Batch& pending) {
+  AddOpenCalls(spool, pending);
+  AddWithheldActivities(spool, pending);
+  pending.Add(Fact{Fact::kFlushBlocked, 1});
+  pending.Add(Fact{Fact::kTime, static_cast<int64_t>(CuptiNow())});
+}
+
+constexpr Collector kCollector{SampleLaunches, Collect, Salvage};
 
 }  // namespace
 

@@ -30,7 +30,7 @@ class Translator {
   }
   void AddCall(const CUpti_ActivityAPI& r, CUpti_CallbackDomain domain) {
     auto& functions = FunctionsOf(domain);
-    if (r.cbid >= functions.size() || !IsRecorded(domain, functions[r.cbid])) return;
+    if (r.cbid >= functions.size() || !IsRecorded(functions[r.cbid])) return;
     batch_.Add(Call{r.start, r.end, r.threadId, Text(functions[r.cbid].name.data()), r.correlationId, r.returnValue});
   }
 
@@ -67,14 +67,6 @@ void Translator::Add(const CUpti_Activity* record) {
     case CUPTI_ACTIVITY_KIND_MEMSET: {
       auto& r = As<CUpti_ActivityMemset4>(record);
       return batch_.Add(Transfer{Place(r), r.bytes, true, 0, 0, r.memoryKind, kNone, kNone});
-    }
-    case CUPTI_ACTIVITY_KIND_SYNCHRONIZATION: {
-      auto& r = As<CUpti_ActivitySynchronization>(record);
-      return batch_.Add(Operand{r.correlationId, r.contextId, r.streamId, r.cudaEventId});
-    }
-    case CUPTI_ACTIVITY_KIND_CUDA_EVENT: {
-      auto& r = As<CUpti_ActivityCudaEvent>(record);
-      return batch_.Add(Operand{r.correlationId, r.contextId, r.streamId, r.eventId});
     }
     case CUPTI_ACTIVITY_KIND_GRAPH_HOST_NODE:
       return batch_.Add(HostFunction{Place(As<CUpti_ActivityGraphHostNode>(record))});

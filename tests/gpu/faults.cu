@@ -30,7 +30,7 @@ int main(int, char** argv) {
   launch_later(1, 1);
   slow<<<1, 32>>>(1);
   if (fault == "hang" || fault == "full_queue") {
-    cudaStreamQuery(0);
+    if (fault == "full_queue") usleep(500'000);
     slow<<<1, 32>>>(20'000'000);
     std::thread([] { sleep(3), kill(getpid(), SIGKILL); }).detach();
     launch_later(fault == "hang" ? 3 : 3000, 10);

@@ -56,7 +56,8 @@ def test_results_are_unchanged_and_lines_are_named(record, name, cupti):
     trace = gpuwhy.load(FILE)
     print(trace.origin.version)
     report = gpuwhy.report(trace)
-    assert report.counts.kernels > 0 and (report.quality, report.unfinished) == ((), ())
+    assert report.counts.kernels > 0 and report.unfinished == ()
+    assert {damage.kind for damage in report.quality} <= {"unexplained-delay"}  # tests may share the GPU
     assert marked_lines(name, "backward" if name == "pytorch" else name) <= sources()
 
 

@@ -1,7 +1,8 @@
-"""The recorder on a real GPU. Set GPUWHY_CUPTI to try another release of CUPTI."""
+"""The recorder on a real GPU. GPUWHY_OTHER_CUPTI names a second CUPTI to try."""
 
 import importlib.util
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -12,13 +13,16 @@ from feature_checks import CHECKS
 import gpuwhy
 
 pytestmark = pytest.mark.gpu
+WAYS = {"default": ([], {}), "light": (["--light"], {})}
+if other := os.environ.get("GPUWHY_OTHER_CUPTI"):
+    WAYS["other CUPTI"] = ([], {"GPUWHY_CUPTI": other})
 
 
-@pytest.fixture(scope="module", params=[[], ["--light"]], ids=["default", "light"])
+@pytest.fixture(scope="module", params=WAYS)
 def features(request, tmp_path_factory, compiled):
-    folder = tmp_path_factory.mktemp("features")
-    words = [sys.executable, "-m", "gpuwhy", "run", *request.param, compiled("features")]
-    done = subprocess.run(words, cwd=folder, capture_output=True, text=True, check=True)
+    folder, (flags, settings) = tmp_path_factory.mktemp("features"), WAYS[request.param]
+    words = [sys.executable, "-m", "gpuwhy", "run", *flags, compiled("features")]
+    done = subprocess.run(words, cwd=folder, env=os.environ | settings, capture_output=True, text=True, check=True)
     assert done.stdout == "4 host functions ran\n"
     return gpuwhy.load(folder / "features.gpuwhy")
 

@@ -50,7 +50,7 @@ def test_a_hung_kernel_and_the_call_behind_it_are_named(run, flags):
 
 def test_a_launch_that_hangs_on_a_full_queue_is_named(run):
     assert (run("full_queue"), finished()) == (137, AT_FIRST)
-    assert {item.name for item in gpuwhy.report(gpuwhy.load(FILE)).unfinished} == {"slow(long)", "cudaLaunchKernel"}
+    assert {item.name for item in gpuwhy.report(gpuwhy.load(FILE)).unfinished} == {"cudaLaunchKernel"}
 
 
 def test_long_kernels_and_a_deep_queue_lose_nothing_and_have_their_lines(run):

@@ -32,6 +32,7 @@ void Emit(CUpti_ActivityKind kind, Record record, bool is_unfinished = false) {
   }
   Buffer& buffer = state.buffers.back();
   std::memcpy(buffer.bytes + buffer.used, &record, sizeof record);
+  KindAt(buffer.bytes + buffer.used) |= is_unfinished ? kUnfinished : 0;
   buffer.used += kSlotBytes;
   buffer.unfinished += is_unfinished;
 }
@@ -119,7 +120,8 @@ void FakeFinishKernels(uint64_t start, uint64_t end) {
   for (Buffer& buffer : state.buffers) {
     for (size_t at = 0; at < buffer.used; at += kSlotBytes) {
       auto& kernel = *reinterpret_cast<CUpti_ActivityKernel9*>(buffer.bytes + at);
-      if (kernel.kind != CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL || kernel.end) continue;
+      if (!(KindAt(buffer.bytes + at) & kUnfinished)) continue;
+      KindAt(buffer.bytes + at) ^= kUnfinished;
       kernel.start = start;
       kernel.end = end;
     }
@@ -155,14 +157,19 @@ void FakeMemset(uint64_t start, uint64_t end, uint32_t correlation, uint32_t str
   Emit(CUPTI_ACTIVITY_KIND_MEMSET, record);
 }
 
-void FakeEvent(uint32_t correlation, uint32_t stream, uint32_t event) {
-  Emit(CUPTI_ACTIVITY_KIND_CUDA_EVENT, CUpti_ActivityCudaEvent{{}, correlation, 1, stream, event, 0});
+void FakeEventRecord(uint32_t correlation, uint32_t stream, uintptr_t event) {
+  cuEventRecord_params parameters{reinterpret_cast<CUevent>(event), Handle(stream)};
+  CallDriver("cuEventRecord", correlation, &parameters);
 }
 
-void FakeSync(uint32_t correlation, uint32_t stream, uint32_t event) {
-  auto record = Placed<CUpti_ActivitySynchronization>(0, 0, correlation, stream);
-  record.cudaEventId = event;
-  Emit(CUPTI_ACTIVITY_KIND_SYNCHRONIZATION, record);
+void FakeEventWait(uint32_t correlation, uint32_t stream, uintptr_t event) {
+  cuStreamWaitEvent_params parameters{Handle(stream), reinterpret_cast<CUevent>(event), 0};
+  CallDriver("cuStreamWaitEvent", correlation, &parameters);
+}
+
+void FakeBlockedLaunch() {
+  std::lock_guard lock(state.context);
+  pause();
 }
 
 void FakeOverhead(uint64_t start, uint64_t end, uint32_t kind) {

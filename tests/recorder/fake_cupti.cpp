@@ -101,17 +101,22 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requ
 CUptiResult cuptiActivityFlushAll(uint32_t forced) {
   std::deque<Buffer> ready, kept;
   {
+    std::lock_guard not_while_a_launch_is_blocked(state.context);
     std::lock_guard lock(state.mutex);
     for (const Buffer& buffer : state.buffers) (forced || !buffer.unfinished ? ready : kept).push_front(buffer);
     state.buffers.assign(kept.rbegin(), kept.rend());
   }
-  for (const Buffer& buffer : ready) state.complete(nullptr, 0, buffer.bytes, buffer.size, buffer.used);
+  for (const Buffer& buffer : ready) {
+    for (size_t at = 0; at < buffer.used; at += kSlotBytes) KindAt(buffer.bytes + at) &= ~kUnfinished;
+    state.complete(nullptr, 0, buffer.bytes, buffer.size, buffer.used);
+  }
   return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t size, CUpti_Activity** record) {
   uint8_t* next = *record ? reinterpret_cast<uint8_t*>(*record) + kSlotBytes : buffer;
   if (next >= buffer + size) return CUPTI_ERROR_MAX_LIMIT_REACHED;
+  if (KindAt(next) & kUnfinished) return CUPTI_ERROR_INVALID_KIND;
   *record = reinterpret_cast<CUpti_Activity*>(next);
   return CUPTI_SUCCESS;
 }

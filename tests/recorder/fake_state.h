@@ -19,11 +19,17 @@ const std::vector<const char*> kRuntime = {nullptr,
                                            "cudaStreamSynchronize_v3020",
                                            "cudaLaunchHostFunc_v10000",
                                            "cudaGraphLaunch_v10000",
-                                           "cudaMemsetAsync_v3020"};
+                                           "cudaMemsetAsync_v3020",
+                                           "cudaStreamCreate_v3020"};
 const std::vector<const char*> kDriver = {nullptr,           "cuLaunchHostFunc",        "cuStreamAddCallback",
                                           "cuGraphLaunch",   "cuStreamBeginCapture_v2", "cuStreamEndCapture",
-                                          "cuProfilerStart", "cuProfilerStop",          "cuLaunchKernel"};
+                                          "cuProfilerStart", "cuProfilerStop",          "cuLaunchKernel",
+                                          "cuEventRecord",   "cuStreamWaitEvent"};
 constexpr size_t kSlotBytes = 256;  // longer than any struct, as a newer release's records are
+
+constexpr uint32_t kUnfinished = 1u << 31;  // in a record's kind
+
+inline uint32_t& KindAt(uint8_t* record) { return *reinterpret_cast<uint32_t*>(record); }
 
 struct Buffer {
   uint8_t* bytes;
@@ -40,5 +46,6 @@ struct State {
   CUpti_BuffersCallbackRequestFunc request = nullptr;
   CUpti_BuffersCallbackCompleteFunc complete = nullptr;
   size_t dropped = 0;
+  std::mutex context;  // held by a launch that waits for room in the queue
 };
 inline State& state = *new State;

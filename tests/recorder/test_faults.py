@@ -40,6 +40,19 @@ def test_a_hang_keeps_the_finished_work_and_names_what_never_ended(record, endin
     assert "cudaStreamSynchronize (fake_cuda.py:" in done.stderr and "had not returned" in done.stderr
 
 
+def test_a_launch_that_blocks_the_flush_is_named_and_no_kernel_is_guessed(record):
+    record("""
+        import threading
+        cupti.FakeInit(), launch_now("first"), wait_for_spool("first")
+        launch_now("ended unseen", finishes=False), launch_now("hung", finishes=False)
+        threading.Timer(1.5, lambda: os._exit(1)).start()
+        cupti.FakeBlockedLaunch()
+    """)
+    report = gpuwhy.report(gpuwhy.load("app.gpuwhy"))
+    assert (rows("activities", "name"), report.counts.api_calls) == ([("first",)], 4)
+    assert [item.name for item in report.unfinished] == ["cudaLaunchKernel"]
+
+
 def test_a_long_kernel_that_does_end_keeps_its_time(record):
     record("""
         cupti.FakeInit()

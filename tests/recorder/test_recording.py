@@ -20,9 +20,9 @@ EVERYTHING = """
     kernel("_Z7computePfi", 2, 10, 1010, 2, stream=13)
     cupti.FakeOverhead(at(3), at(5), 5 << 16)
     call("cudaEventRecord", 10, 11, 3)
-    cupti.FakeEvent(3, 13, 42)
+    cupti.FakeEventRecord(3, 13, wide(42))
     call("cudaStreamWaitEvent", 12, 13, 4)
-    cupti.FakeSync(4, 14, 42)
+    cupti.FakeEventWait(4, 14, wide(42))
     call("cudaMemsetAsync", 14, 18, 5)
     cupti.FakeMemset(at(1012), at(1014), 5, 14, wide(64))
     call("cudaMemcpy", 20, 1030, 6)
@@ -37,8 +37,8 @@ def test_every_kind_of_record_arrives(record, version):
     assert "Where the time went" in done.stderr
     assert rows("calls", "name", "start", "stream", "event") == [
         ("cudaLaunchKernel", 0, None, None),
-        ("cudaEventRecord", 8000, 13, 42),
-        ("cudaStreamWaitEvent", 10_000, 14, 42),
+        ("cudaEventRecord", 8000, 13, 1),
+        ("cudaStreamWaitEvent", 10_000, 14, 1),
         ("cudaMemsetAsync", 12_000, None, None),
         ("cudaMemcpy", 18_000, None, None),
     ]

@@ -95,6 +95,7 @@ def test_a_bad_flag_starts_nothing(record, flag):
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
 
 
-def test_a_light_recording_has_the_drivers_calls(record):
-    record('cupti.FakeInit(), live("cudaMemcpy"), launch_now("k", function="cuLaunchKernel")', "--light")
-    assert (rows("calls", "name"), kernels()) == ([("cuLaunchKernel",)], ["k"])
+@pytest.mark.parametrize(("flags", "others"), [((), [("cudaStreamCreate",)]), (("--light",), [])])
+def test_a_light_recording_has_only_calls_that_launch_or_wait(record, flags, others):
+    record('cupti.FakeInit(), live("cudaMemcpy"), launch_now("k"), live("cudaStreamCreate")', *flags)
+    assert (rows("calls", "name"), kernels()) == ([("cudaMemcpy",), ("cudaLaunchKernel",), *others], ["k"])

@@ -24,6 +24,7 @@ class Fact(IntEnum):
     FINISHED = 5
     RANK = 6
     TIME = 7
+    FLUSH_BLOCKED = 8
 
 
 class RangeMaker(IntEnum):

@@ -10,7 +10,7 @@ from gpuwhy import _core
 from gpuwhy.readers import cupti
 from gpuwhy.recording.spool_records import Fact, RangeMaker, Spool
 from gpuwhy.recording.stacks import own_lines
-from gpuwhy.recording.unfinished import with_unfinished
+from gpuwhy.recording.unfinished import with_blocked_launch, with_unfinished
 from gpuwhy.trace.arrays import NULL, Array, find, take
 from gpuwhy.trace.assemble import Draft
 from gpuwhy.trace.names import without_cuda_version
@@ -55,7 +55,10 @@ class Process:
     def add(self, annotations: Sequence[Annotation]) -> None:
         draft = self.draft
         work = Activities.join([self.kernels(), self.transfers(), self.host_functions()])
-        calls, work = with_unfinished(self.calls(), work, max(self.spool.facts(Fact.TIME), default=0))
+        calls = self.calls()
+        if self.spool.facts(Fact.FLUSH_BLOCKED):
+            calls, work = with_blocked_launch(calls, work)
+        calls, work = with_unfinished(calls, work, max(self.spool.facts(Fact.TIME), default=0))
         draft.calls.append(calls)
         draft.activities.append(work)
         draft.processes.append(Processes.of(rank=self.spool.facts(Fact.RANK), process=self.process))
@@ -79,6 +82,12 @@ class Process:
         contexts = self.records["contexts"]
         return take(contexts["device"].astype(np.int64), find((contexts["context"],), (context,)))
 
+    def context_of(self, records: Array) -> Array:
+        """The recorder leaves it out for a stream that is not of the caller's context."""
+        streams, stated = self.records["streams"], cupti.ids(records["context"])
+        owner = take(streams["context"].astype(np.int64), find((streams["stream"],), (records["stream"],)))
+        return np.where(stated == NULL, owner, stated)
+
     def placed(self, records: Array) -> dict[str, Any]:
         optional = {
             name: cupti.ids(records[name], zero_is_none=True) for name in ("correlation", "graph", "graph_node")
@@ -98,10 +107,12 @@ class Process:
             name=self.names(records["name"], without_cuda_version),
             source=self.sources(records["correlation"]),
         )
+        context = self.context_of(operands)
         acted_on = Calls.of(
-            **{name: cupti.ids(operands[name]) for name in ("correlation", "context", "stream", "event")},
+            **{name: cupti.ids(operands[name]) for name in ("correlation", "stream", "event")},
             process=self.process,
-            device=self.device_of(operands["context"]),
+            context=context,
+            device=self.device_of(context),
         )
         return cupti.with_operands(calls, acted_on)
 
@@ -140,7 +151,8 @@ class Process:
 
     def host_functions(self) -> Activities:
         records = self.records["host_functions"]
-        placed = self.placed(records) | {"device": self.device_of(records["context"])}
+        context = self.context_of(records)
+        placed = self.placed(records) | {"context": context, "device": self.device_of(context)}
         return Activities.of(**placed, kind=ActivityKind.HOST_FUNCTION)
 
     def ranges(self) -> Ranges:

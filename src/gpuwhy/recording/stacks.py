@@ -56,7 +56,8 @@ def _own_python(frames: list[_Frame]) -> _Frame | None:
     outside = [frame for frame in frames if not frame.file.startswith(_PACKAGE) and ownership(frame.file) != FRAMEWORK]
     # The script that starts an installed program is the same for every call.
     useful = [frame for frame in outside if Path(frame.file).parent.name != "bin" or frame.file.endswith(".py")]
-    return min(useful, key=lambda frame: ownership(frame.file), default=None)
+    # "<string>" is the text after `python -c`, but also any code that a library generates.
+    return min(useful, key=lambda frame: (ownership(frame.file), frame.file == "<string>"), default=None)
 
 
 def _own_native(frames: list[_Frame]) -> _Frame | None:

@@ -30,6 +30,18 @@ def with_unfinished(calls: Calls, work: Activities, last_seen: int) -> tuple[Cal
     return calls, _until(replace(work, start=start), is_first, last_seen).rows(~is_open | is_first)
 
 
+def with_blocked_launch(calls: Calls, work: Activities) -> tuple[Calls, Activities]:
+    """A launch that waits for room in the queue keeps CUPTI from reading the GPU's clock, so work with no end may have
+    ended. That launch has no record, and is taken to be like the latest one."""
+    launches = np.flatnonzero(np.isin(calls.correlation, work.correlation[work.end == 0]))
+    if len(launches) and not (calls.end == 0).any():
+        latest = calls.rows(launches[[calls.end[launches].argmax()]])
+        start = calls.end[calls.thread == latest.thread[0]].max()
+        same = {name: getattr(latest, name) for name in ("process", "thread", "name")}
+        calls = Calls.join([calls, Calls.of(**same, start=start + 1, end=0)])
+    return calls, work.rows(work.end > 0)
+
+
 def _until(table: T, is_open: Array, last_seen: int) -> T:
     end = np.where(is_open, np.maximum(table.start, last_seen), table.end)
     return replace(table, end=end, unfinished=is_open.astype(np.int8))
