@@ -31,15 +31,15 @@ demo: setup
 	@$(BIN)/gpuwhy demo
 
 test: setup $(VENV)/nvidia-tools
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n auto
 
 test-gpu: setup
 	$(BIN)/pytest -q -m gpu
 
 test-sanitized:
 	$(MAKE) setup STRICT=ON
-	GPUWHY_SANITIZER=address $(BIN)/pytest -q tests/recorder
-	GPUWHY_SANITIZER=thread $(BIN)/pytest -q tests/recorder
+	GPUWHY_SANITIZER=address $(BIN)/pytest -q -n auto tests/recorder
+	GPUWHY_SANITIZER=thread $(BIN)/pytest -q -n auto tests/recorder
 
 lint: setup
 	$(BIN)/ruff check .

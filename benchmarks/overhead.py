@@ -55,8 +55,6 @@ def tracers(program, stem, nsys):
     }
     if program == "small_model":
         ways |= {"gpuwhy run --torch": [*run, "--torch", *words], "torch.profiler": [*words, "--kineto", stem]}
-    for x in os.environ.get("XS", "").split():
-        ways[x] = ["env", f"GPUWHY_X={x}", *run, *["--light"] * ("L" in x), *words]
     return ways
 
 

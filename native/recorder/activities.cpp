@@ -1,7 +1,5 @@
 #include "activities.h"
 
-#include <cstdio>
-
 #include "buffers.h"
 #include "functions.h"
 #include "translate.h"
@@ -9,7 +7,7 @@
 namespace gpuwhy {
 namespace {
 
-constexpr uint32_t kCuda131 = 130100;
+constexpr uint32_t kCuda128 = 26, kCuda131 = 130100;
 constexpr std::chrono::milliseconds kOverdue{400};
 
 constexpr CUpti_ActivityKind kNeededKinds[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
@@ -62,18 +60,15 @@ void SwitchCalls(CUpti_CallbackDomain domain, bool on) {
   bool is_runtime = domain == CUPTI_CB_DOMAIN_RUNTIME_API;
   auto switch_one = is_runtime ? cupti.cuptiActivityEnableRuntimeApi : cupti.cuptiActivityEnableDriverApi;
   auto& functions = FunctionsOf(domain);
-  if (X('A')) {
-    for (uint32_t id = 1; switch_one && id < functions.size(); id++) {
-      if (IsRecorded(functions[id])) switch_one(id, on);
-    }
-    return;
+  auto kind = is_runtime ? CUPTI_ACTIVITY_KIND_RUNTIME : CUPTI_ACTIVITY_KIND_DRIVER;
+  // With the kind on, CUPTI intercepts even the functions that are switched off, which doubles the cost to PyTorch.
+  // Switching single ones on without it is known to work from 12.8.
+  bool needs_kind = !switch_one || cupti.version < kCuda128;
+  if (on && needs_kind) Require(Switch(kind, true), "trace calls");
+  for (uint32_t id = 1; switch_one && id < functions.size(); id++) {
+    if (IsRecorded(functions[id]) != needs_kind) switch_one(id, on && !needs_kind);
   }
-  CUptiResult result = Switch(is_runtime ? CUPTI_ACTIVITY_KIND_RUNTIME : CUPTI_ACTIVITY_KIND_DRIVER, on);
-  if (on) Require(result, "trace calls");
-  // Enabling a kind switches all its functions on, so this comes after.
-  for (uint32_t id = 1; on && switch_one && id < functions.size(); id++) {
-    if (!IsRecorded(functions[id])) switch_one(id, 0);
-  }
+  if (!on) Switch(kind, false);
 }
 
 size_t TakeDroppedCount() {
@@ -100,10 +95,7 @@ void SwitchTimeline(bool on) {
   for (auto kind : kNeededKinds) {
     if (CUptiResult result = Switch(kind, on); on) Require(result, "start tracing");
   }
-  for (auto kind : kUsefulKinds) {
-    if (X('M') && kind == CUPTI_ACTIVITY_KIND_MEMCPY2) continue;
-    Switch(kind, on);
-  }
+  for (auto kind : kUsefulKinds) Switch(kind, on);
   if (cupti.version >= kCuda131) Switch(CUPTI_ACTIVITY_KIND_GRAPH_HOST_NODE, on);
 }
 
@@ -120,11 +112,6 @@ void FlushActivities(Spool& spool, bool last) {
 
 void AddWithheldActivities(Spool& spool, Batch& pending) {
   PeekAtBuffers(kOverdue, [&](uint8_t* copy) {
-    if (X('D')) {
-      FILE* f = fopen("dump", "ab");
-      fwrite(copy, 1, kBufferBytes, f);
-      fclose(f);
-    }
     UnmarkUnfinished(copy);
     Translate(spool, copy, kBufferBytes, pending);
   });

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <cstring>
 #include <initializer_list>
 
 namespace gpuwhy {
@@ -60,11 +59,6 @@ const std::vector<Function>& FunctionsOf(CUpti_CallbackDomain domain) {
 std::string_view PlainName(std::string_view name) {
   name.remove_prefix(std::min(name.find_first_not_of('_'), name.size()));
   return name.substr(0, name.find('_'));
-}
-
-bool X(char flag) {
-  static const char* flags = std::getenv("GPUWHY_X");
-  return flags && std::strchr(flags, flag);
 }
 
 bool IsLight() {

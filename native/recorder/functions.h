@@ -32,6 +32,5 @@ std::string_view PlainName(std::string_view name);
 // A light recording has only the calls that launch, order or wait, and takes no stacks of launches.
 bool IsLight();
 bool IsRecorded(const Function& function);
-bool X(char flag);
 
 }  // namespace gpuwhy

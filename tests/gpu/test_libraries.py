@@ -62,7 +62,7 @@ def test_results_are_unchanged_and_lines_are_named(record, name, cupti):
 
 
 def test_operators_and_record_function_ranges_are_recorded_on_request(record):
-    record("pytorch", "--torch")
+    assert "Warning" not in record("pytorch", "--torch")
     ranges = rows("ranges", "name", "kind", file=FILE)
     assert ranges.count(("update", "annotation")) == 4 and ("aten::item", "operator") in ranges
 

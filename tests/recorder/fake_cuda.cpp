@@ -6,6 +6,7 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <thread>
 
 #include "fake_state.h"
 
@@ -21,10 +22,10 @@ uint32_t IdOf(const std::vector<const char*>& names, const char* name) {
 }
 
 template <typename Record>
-void Emit(CUpti_ActivityKind kind, Record record, bool is_unfinished = false) {
+void Emit(CUpti_ActivityKind kind, Record record, bool is_unfinished = false, uint32_t function = 0) {
   record.kind = kind;
   std::lock_guard lock(state.mutex);
-  if (!state.kinds.count(kind)) return;
+  if (!state.kinds.count(kind) && !state.functions.count({kind, function})) return;
   if (state.buffers.empty() || state.buffers.back().used + kSlotBytes > state.buffers.back().size) {
     Buffer& buffer = state.buffers.emplace_back();
     size_t limit;
@@ -98,7 +99,7 @@ void FakeEnter(const char* name, uint32_t correlation, int leaves) {
 void FakeCall(const char* name, uint64_t start, uint64_t end, uint32_t correlation) {
   uint32_t id = IdOf(IsRuntime(name) ? kRuntime : kDriver, name), process = getpid(), thread = syscall(SYS_gettid);
   Emit(IsRuntime(name) ? CUPTI_ACTIVITY_KIND_RUNTIME : CUPTI_ACTIVITY_KIND_DRIVER,
-       CUpti_ActivityAPI{{}, id, start, end, process, thread, correlation, 0});
+       CUpti_ActivityAPI{{}, id, start, end, process, thread, correlation, 0}, false, id);
 }
 
 void FakeKernel(const char* name, uint64_t start, uint64_t end, uint32_t correlation, uint32_t stream, uint64_t node) {
@@ -220,6 +221,15 @@ void FakeModule(const char* cubin, size_t bytes) {
   CUpti_ModuleResourceData module{1, bytes, cubin};
   CUpti_ResourceData resource{nullptr, {}, &module};
   Notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED, &resource);
+}
+
+// A race and a read past an allocation, for a sanitizer to catch.
+int FakeMisbehave(size_t past) {
+  std::vector<int> numbers(1);
+  std::thread other([&] { numbers[0] = 1; });
+  numbers[0] = 2;
+  other.join();
+  return numbers[past];
 }
 
 // NVTX is the real thing: it is all in its headers.

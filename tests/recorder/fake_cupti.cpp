@@ -11,6 +11,12 @@ uint32_t Setting(const char* name, uint32_t otherwise) {
   return value ? std::atoi(value) : otherwise;
 }
 
+CUptiResult SwitchFunction(CUpti_ActivityKind kind, CUpti_CallbackId id, bool on) {
+  std::lock_guard lock(state.mutex);
+  on ? void(state.functions.insert({kind, id})) : void(state.functions.erase({kind, id}));
+  return CUPTI_SUCCESS;
+}
+
 }  // namespace
 
 extern "C" {
@@ -76,6 +82,14 @@ CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
   return CUPTI_SUCCESS;
 }
 
+CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId id, uint8_t on) {
+  return SwitchFunction(CUPTI_ACTIVITY_KIND_RUNTIME, id, on);
+}
+
+CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId id, uint8_t on) {
+  return SwitchFunction(CUPTI_ACTIVITY_KIND_DRIVER, id, on);
+}
+
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle) {
   std::lock_guard lock(state.mutex);
   state.subscriber = nullptr;
@@ -87,7 +101,7 @@ CUptiResult cuptiFinalize() { return CUPTI_SUCCESS; }
 
 bool FakeIsTracing() {
   std::lock_guard lock(state.mutex);
-  return state.subscriber || !state.kinds.empty();
+  return state.subscriber || !state.kinds.empty() || !state.functions.empty();
 }
 
 CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,

@@ -39,7 +39,7 @@ struct Buffer {
 struct State {
   std::recursive_mutex mutex;
   std::set<int> kinds;
-  std::set<std::pair<int, uint32_t>> callbacks;
+  std::set<std::pair<int, uint32_t>> callbacks, functions;  // by domain and by kind
   std::set<std::string> names;
   std::deque<Buffer> buffers;
   CUpti_CallbackFunc subscriber = nullptr;

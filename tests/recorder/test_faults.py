@@ -89,7 +89,8 @@ def test_records_that_another_profiler_takes_are_missed(record):
     done = record("""
         cupti.FakeInit()
         launch_now("ours")
-        cupti.cuptiActivityDisable(5)
+        for function in range(20):
+            cupti.cuptiActivityEnableRuntimeApi(function, 0)
         for _ in range(20):
             live("cudaMemcpy", 0.01)
     """)
@@ -158,3 +159,11 @@ for round_ in range(400):
     spool.unlink()
     assert written > 100e6
     assert (min(pages[-100:]) - min(pages[50:150])) * os.sysconf("SC_PAGE_SIZE") < written / 10
+
+
+@pytest.mark.skipif("GPUWHY_SANITIZER" not in os.environ, reason="for `make test-sanitized`")
+def test_the_sanitizer_watches_the_recorder_and_catches_a_planted_bug(record):
+    done = record('cupti.FakeInit(), print(open("/proc/self/maps").read(), flush=True), cupti.FakeMisbehave(wide(1))')
+    (log,) = Path().glob("sanitizer.*")
+    assert "FakeMisbehave" in log.read_text() and f"librecorder_{os.environ['GPUWHY_SANITIZER']}" in done.stdout
+    log.unlink()

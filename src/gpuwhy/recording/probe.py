@@ -68,13 +68,15 @@ class _Probe:
         launch = cuda.launcher(cuda.kernel(SHORT_KERNEL, _INCREMENT), device.value or 0, self.stream)
         upload = partial(cuda.call, "cuMemcpyHtoDAsync_v2", device, pinned, size, self.stream)
         download = partial(cuda.call, "cuMemcpyDtoHAsync_v2", pinned, device, size, self.stream)
+        # The recorder leaves most getters alone, and records this one.
+        cheapest = partial(cuda.call, "cuStreamGetFlags", self.stream, ctypes.byref(ctypes.c_uint()))
         launch_ns, stream_period_ns = self.timed(launch, NODES)
         graph_launch_ns, graph_ns = self.timed(self.graph_of(launch), 4)
         return {
             "device": cuda.device_names()[0],
             "upload_gbps": _COPY_BYTES / self.timed(upload, 1)[1],
             "download_gbps": _COPY_BYTES / self.timed(download, 1)[1],
-            "call_ns": self.timed(partial(cuda.call, "cuCtxGetDevice", ctypes.byref(ctypes.c_int())), NODES)[0],
+            "call_ns": self.timed(cheapest, NODES)[0],
             "launch_ns": launch_ns,
             "stream_period_ns": stream_period_ns,
             "graph_launch_ns": graph_launch_ns,

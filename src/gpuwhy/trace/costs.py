@@ -18,7 +18,7 @@ class Costs:
 
     # What the tracer adds
     tracing_launch_ns: float = 1_300
-    tracing_call_ns: float = 400  # to any other call, recorded or not
+    tracing_call_ns: float = 400  # to any other call that it intercepts
     tracing_kernel_ns: float = 200  # to a kernel's duration
     tracing_graph_node_ns: float = 1_200  # to a graph launch, for each node
     tracing_operator_ns: float = 2_000  # for each PyTorch operator recorded

@@ -3,6 +3,7 @@
 This runs in the program's own interpreter, which need not have gpuwhy.
 """
 
+import atexit
 import importlib.machinery
 import importlib.util
 import os
@@ -27,17 +28,27 @@ def _emit_ranges(torch: Any) -> None:
     _without_waiting(torch, emitting.__enter__)
     originals = {name: getattr(profiler, name) for name in ("_prepare_profiler", "_enable_profiler")}
 
+    def stop() -> None:
+        atexit.unregister(stop_if_running)
+        vars(profiler).update(originals)
+        _without_waiting(torch, lambda: emitting.__exit__(None, None, None))
+
+    def stop_if_running() -> None:
+        """PyTorch warns of a leak otherwise."""
+        if torch.autograd._profiler_enabled():
+            stop()
+
     def giving_way(original: Callable[..., object]) -> Callable[..., object]:
         def start(*arguments: object, **options: object) -> object:
             # A thread can have only one of PyTorch's profilers.
             if torch.autograd._profiler_enabled():
-                vars(profiler).update(originals)
-                _without_waiting(torch, lambda: emitting.__exit__(None, None, None))
+                stop()
                 print("gpuwhy: The program starts PyTorch's profiler, so --torch ends here.", file=sys.stderr)
             return original(*arguments, **options)
 
         return start
 
+    atexit.register(stop_if_running)
     vars(profiler).update({name: giving_way(original) for name, original in originals.items()})
 
 
