@@ -17,6 +17,10 @@ constexpr CUpti_ActivityKind kUsefulKinds[] = {CUPTI_ACTIVITY_KIND_MEMCPY2, CUPT
 constexpr CUpti_ActivityKind kObjectKinds[] = {CUPTI_ACTIVITY_KIND_DEVICE, CUPTI_ACTIVITY_KIND_CONTEXT,
                                                CUPTI_ACTIVITY_KIND_STREAM};
 
+// With the kind of a call's record on, CUPTI intercepts even the functions that are switched off, which doubles the
+// cost to PyTorch. Single functions can be switched on without it, but once CUDA has started that has no effect.
+bool uses_single_functions = false;
+
 void CUPTIAPI ProvideBuffer(uint8_t** buffer, size_t* bytes, size_t* max_records) noexcept {
   *buffer = LendBuffer();
   *bytes = *buffer ? kBufferBytes : 0;
@@ -61,14 +65,18 @@ void SwitchCalls(CUpti_CallbackDomain domain, bool on) {
   auto switch_one = is_runtime ? cupti.cuptiActivityEnableRuntimeApi : cupti.cuptiActivityEnableDriverApi;
   auto& functions = FunctionsOf(domain);
   auto kind = is_runtime ? CUPTI_ACTIVITY_KIND_RUNTIME : CUPTI_ACTIVITY_KIND_DRIVER;
-  // With the kind on, CUPTI intercepts even the functions that are switched off, which doubles the cost to PyTorch.
-  // Switching single ones on without it is known to work from 12.8.
-  bool needs_kind = !switch_one || cupti.version < kCuda128;
-  if (on && needs_kind) Require(Switch(kind, true), "trace calls");
-  for (uint32_t id = 1; switch_one && id < functions.size(); id++) {
-    if (IsRecorded(functions[id]) != needs_kind) switch_one(id, on && !needs_kind);
+  if (switch_one && uses_single_functions) {
+    for (uint32_t id = 1; id < functions.size(); id++) {
+      if (IsRecorded(functions[id])) switch_one(id, on);
+    }
+    uses_single_functions = on || is_runtime;  // the driver's turn is last, and any later window needs the kinds
+    return;
   }
-  if (!on) Switch(kind, false);
+  if (CUptiResult result = Switch(kind, on); on) Require(result, "trace calls");
+  // Enabling a kind switches all its functions on, so this comes after.
+  for (uint32_t id = 1; on && switch_one && id < functions.size(); id++) {
+    if (!IsRecorded(functions[id])) switch_one(id, 0);
+  }
 }
 
 size_t TakeDroppedCount() {
@@ -78,7 +86,8 @@ size_t TakeDroppedCount() {
 
 }  // namespace
 
-void StartActivities() {
+void StartActivities(bool records_from_the_start) {
+  uses_single_functions = records_from_the_start && cupti.version >= kCuda128;  // the oldest that has been tried
   PrepareBuffers();
   SetZeroedBuffers(true);
   Require(cupti.cuptiSetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM), "use system thread ids");

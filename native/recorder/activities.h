@@ -6,7 +6,7 @@
 namespace gpuwhy {
 
 // Starts the records of devices, contexts and streams, which stay on between windows.
-void StartActivities();
+void StartActivities(bool records_from_the_start);
 // The records of calls and of the GPU's work. Throws where they cannot be switched on.
 void SwitchTimeline(bool on);
 void StopActivities();

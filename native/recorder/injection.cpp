@@ -1,4 +1,5 @@
 // The ways in: from the driver, which loads the library that CUDA_INJECTION64_PATH names, and from gpuwhy.record.
+#include <cstdlib>
 #include <stdexcept>
 
 #include "tracing.h"
@@ -13,7 +14,7 @@ int InitializeInjection() {
   std::call_once(once, [] {
     Shielded([](Spool& spool) {
       try {
-        gpuwhy::StartTracing(spool);
+        gpuwhy::StartTracing(spool, std::getenv("GPUWHY_CUPTI_FALLBACKS"), true);
       } catch (const std::runtime_error& error) {
         spool.ReportProblem(error.what());
       }
@@ -29,7 +30,7 @@ const char* GpuwhyStart(const char* folder, const char* cupti_fallbacks) {
   Spool* spool = Spool::Open(folder);
   if (!spool) return "The temporary folder cannot be written. Set TMPDIR.";
   try {
-    gpuwhy::StartTracing(*spool, cupti_fallbacks);
+    gpuwhy::StartTracing(*spool, cupti_fallbacks, false);
     return nullptr;
   } catch (const std::exception& error) {
     Spool::Close();

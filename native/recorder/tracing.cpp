@@ -55,13 +55,13 @@ constexpr Collector kCollector{SampleLaunches, Collect, Salvage};
 
 }  // namespace
 
-void StartTracing(Spool& spool, const char* fallbacks) {
-  if (!cupti.version) LoadCupti(fallbacks ? fallbacks : std::getenv("GPUWHY_CUPTI_FALLBACKS"));
+void StartTracing(Spool& spool, const char* fallbacks, bool is_injected) {
+  if (!cupti.version) LoadCupti(fallbacks);
   subscriber = Subscribe();
   is_tracing = true;
   try {
-    StartActivities();
     CheckPause(spool);
+    StartActivities(is_injected && IsWindowOpen());
     spool.CollectWith(&kCollector);
     FollowWindow(OnWindow);
   } catch (...) {

@@ -5,8 +5,8 @@
 
 namespace gpuwhy {
 
-// Throws std::runtime_error with a sentence for the user. Without `fallbacks`, they come from the environment.
-void StartTracing(Spool& spool, const char* fallbacks = nullptr);
+// Throws std::runtime_error with a sentence for the user. The driver injects the recorder as CUDA starts.
+void StartTracing(Spool& spool, const char* fallbacks, bool is_injected);
 
 // Writes what CUPTI still holds, and gives it back for other tools. Unless it is also detached, CUPTI goes on
 // slowing every launch; detaching is safe only while the GPU is idle and no other thread is inside CUDA.

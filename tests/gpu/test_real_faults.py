@@ -64,12 +64,13 @@ def test_long_kernels_and_a_deep_queue_lose_nothing_and_have_their_lines(run):
 @pytest.mark.parametrize("name", ["step", "cudaProfilerApi"])
 def test_a_capture_range_has_its_work_alone(run, name):
     assert (run("windows", "--capture-range", name), finished()) == (0, {"later": 15})
-    assert gpuwhy.report(gpuwhy.load(FILE), range=name).scope.instances == 3
+    report = gpuwhy.report(gpuwhy.load(FILE), range=name)
+    assert (report.scope.instances, report.counts.kernels) == (3, 15)
 
 
 def test_a_timed_window_has_a_part_of_a_long_run(run):
     assert run("server", "--delay", "3", "--duration", "0.3") == 0
-    assert 0 < finished()["later"] < 400 and not gpuwhy.load(FILE).damage
+    assert 0 < finished()["later"] < 400 and not gpuwhy.load(FILE).damage and rows("calls", "name", file=FILE)
 
 
 @pytest.mark.skipif(not shutil.which("nsys"), reason="needs nsys")

@@ -196,7 +196,7 @@ def test_a_faster_range_scales_its_host_code_and_its_gpu_work():
 
 def test_the_baseline_leaves_out_the_cost_of_tracing():
     written = Simulation([("launch", FREE, 1.0)] * 100).written
-    costs = {"tracing_launch_ns": 1000, "tracing_kernel_ns": 0}
+    costs = {"tracing_launch_ns": 700, "tracing_call_ns": 300, "tracing_kernel_ns": 0}
     result = gpuwhy.whatif(written.trace(calibration=costs))
     assert result.recorded_ns - result.baseline_ns == 100_000
     assert "calibrated" in result.assumptions[-1]

@@ -73,7 +73,9 @@ extern "C" {
 // What the driver does when a program first uses CUDA. Stream 7 is the legacy one, 13 blocks and 14 does not.
 void FakeInit() {
   void* recorder = dlopen(std::getenv("CUDA_INJECTION64_PATH"), RTLD_NOW);
+  state.is_starting = true;
   reinterpret_cast<int (*)()>(dlsym(recorder, "InitializeInjection"))();
+  state.is_starting = false;
   CUpti_ActivityDevice4 device{};
   device.name = "Fake GPU";
   device.numMultiprocessors = 4;

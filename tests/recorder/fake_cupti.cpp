@@ -13,7 +13,8 @@ uint32_t Setting(const char* name, uint32_t otherwise) {
 
 CUptiResult SwitchFunction(CUpti_ActivityKind kind, CUpti_CallbackId id, bool on) {
   std::lock_guard lock(state.mutex);
-  on ? void(state.functions.insert({kind, id})) : void(state.functions.erase({kind, id}));
+  if (!on) state.functions.erase({kind, id});
+  if (on && state.is_starting) state.functions.insert({kind, id});  // later, the real one ignores it too
   return CUPTI_SUCCESS;
 }
 

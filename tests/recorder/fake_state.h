@@ -46,6 +46,7 @@ struct State {
   CUpti_BuffersCallbackRequestFunc request = nullptr;
   CUpti_BuffersCallbackCompleteFunc complete = nullptr;
   size_t dropped = 0;
+  bool is_starting = false;
   std::mutex context;  // held by a launch that waits for room in the queue
 };
 inline State& state = *new State;

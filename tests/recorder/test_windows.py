@@ -18,6 +18,7 @@ UNTIL = """
 
 
 def kernels(file="app.gpuwhy"):
+    assert len(rows("calls", "name", file=file)) >= len(rows("activities", "name", file=file))
     return [name for (name,) in rows("activities", "name", file=file)]
 
 

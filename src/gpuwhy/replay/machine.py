@@ -28,12 +28,21 @@ class Machine:
         return f"pinned uploads run at {self.costs.upload_gbps:.0f} GB/s ({_PHRASES[self.link_source]})"
 
 
+def _hides_getters(program: Program) -> bool:
+    """Other tracers record them, or at least skip their correlation ids."""
+    steps = np.diff(program.calls.correlation)
+    return program.trace.origin.tracer == "gpuwhy" and 2 * int((steps == 1).sum()) > len(steps)
+
+
 def machine_of(program: Program, link_gbps: float | None = None) -> Machine:
     activities, devices, calibration = program.activities, program.trace.devices, program.trace.origin.calibration
     capability = take(devices.compute_capability, find((devices.device,), (activities.device[:1],)))
     default = default_link_gbps(int(capability.max(initial=NULL)))
     costs = Costs(default, default).with_values(calibration)
     source: Source = "calibration" if "upload_gbps" in calibration else "default"
+
+    if _hides_getters(program):  # one of which, cuKernelGetName, the runtime calls inside every launch
+        costs = costs.with_values({"tracing_launch_ns": costs.tracing_launch_ns + costs.tracing_call_ns})
 
     seen = {}
     large = (
