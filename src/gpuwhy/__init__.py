@@ -10,6 +10,7 @@ __all__ = [
     "Diff",
     "Finding",
     "GpuwhyError",
+    "JobReport",
     "Overlap",
     "Recording",
     "Report",
@@ -25,6 +26,7 @@ __all__ = [
     "overlap",
     "record",
     "report",
+    "report_job",
     "scan",
     "whatif",
 ]

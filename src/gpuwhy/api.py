@@ -5,6 +5,7 @@ from gpuwhy.answers.explain import explain
 from gpuwhy.answers.explain_activity import ActivityExplanation
 from gpuwhy.answers.explain_call import CallExplanation
 from gpuwhy.answers.overlap import Overlap, overlap
+from gpuwhy.answers.ranks.job import JobReport, report_job
 from gpuwhy.answers.report import Report, report
 from gpuwhy.answers.scan import Scan, scan
 from gpuwhy.answers.summary import SummaryExplanation, SummaryReport
@@ -26,6 +27,7 @@ __all__ = [
     "Diff",
     "Finding",
     "GpuwhyError",
+    "JobReport",
     "Overlap",
     "Recording",
     "Report",
@@ -41,6 +43,7 @@ __all__ = [
     "overlap",
     "record",
     "report",
+    "report_job",
     "scan",
     "whatif",
 ]

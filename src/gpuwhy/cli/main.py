@@ -26,13 +26,15 @@ from gpuwhy.cli import (
     whatif,
 )
 from gpuwhy.cli.shared import warn
+from gpuwhy.cli.status_line import StatusLine
 from gpuwhy.recording.child import StartError
+from gpuwhy.trace import progress
 from gpuwhy.trace.errors import GpuwhyError
 
 _BAD_INPUT = 2
 _INTERNAL_ERROR = 70
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.command()(demo.demo)
 # Everything from the program's name on is the program's.
 app.command(context_settings={"allow_interspersed_args": False})(run.run)
@@ -76,6 +78,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
+    if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+        progress.listeners.append(StatusLine(sys.stderr))
     try:
         app(prog_name="gpuwhy")
     except (GpuwhyError, OSError) as error:

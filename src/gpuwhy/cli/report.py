@@ -1,19 +1,39 @@
+import os
 from typing import Annotated
 
 import typer
 
-from gpuwhy.cli.shared import AsJson, RangeName, TraceFile, present
+from gpuwhy.cli.shared import AsJson, RangeName, present
 
 
 def report(
-    trace: TraceFile,
+    traces: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="TRACE...",
+            help="From gpuwhy, nsys, nvprof or PyTorch, or a log; - is stdin. Several, or a folder, are a job's ranks.",
+        ),
+    ],
     range_name: RangeName = None,
     everything: Annotated[bool, typer.Option("--all", help="Show every finding and table row in full.")] = False,
+    ranks: Annotated[bool, typer.Option("--ranks", help="Treat the processes of one trace as a job's ranks.")] = False,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Read a job's ranks on this Dask cluster.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Where the time went, what to fix, and what each fix saves."""
-    from gpuwhy import api
-    from gpuwhy.output.report_text import show_report
+    if ranks or scheduler or len(traces) > 1 or os.path.isdir(traces[0]):
+        from gpuwhy.answers.ranks.job import report_job
+        from gpuwhy.output.job_text import show_job
 
-    result = api.report(api.load(trace), range=range_name)
-    present(result, as_json, lambda page: show_report(page, result, trace, everything))
+        job = report_job(*traces, range=range_name, scheduler=scheduler)
+        present(job, as_json, lambda page: show_job(page, job, everything))
+        return
+
+    from gpuwhy.answers.report import report
+    from gpuwhy.output.report_text import show_report
+    from gpuwhy.readers.detect import load
+
+    result = report(load(traces[0]), range=range_name)
+    present(result, as_json, lambda page: show_report(page, result, traces[0], everything))

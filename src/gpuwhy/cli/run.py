@@ -136,6 +136,8 @@ def save_and_report(trace: "Trace", file: str, range_name: str | None, to_stderr
     from gpuwhy.output.report_text import show_report
 
     file = save_somewhere(trace, file)
-    warn(f"Saved {file}")
+    warn(
+        f"Saved {file}" + f". By rank: gpuwhy report --ranks {shlex.quote(file)}" * (len(set(trace.processes.rank)) > 1)
+    )
     result = api.report(trace, range=range_name)
     present(result, False, lambda page: show_report(page, result, file), to_stderr)

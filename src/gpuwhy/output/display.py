@@ -8,6 +8,7 @@ from gpuwhy.answers.diff import Diff
 from gpuwhy.answers.explain_activity import ActivityExplanation
 from gpuwhy.answers.explain_call import CallExplanation
 from gpuwhy.answers.overlap import Overlap
+from gpuwhy.answers.ranks.job import JobReport
 from gpuwhy.answers.report import Report
 from gpuwhy.answers.scan import Scan
 from gpuwhy.answers.summary import SummaryExplanation, SummaryReport
@@ -15,6 +16,7 @@ from gpuwhy.answers.whatif import WhatIf
 from gpuwhy.output.bench_text import show_benchmark
 from gpuwhy.output.diff_text import show_diff
 from gpuwhy.output.explain_text import show_explanation
+from gpuwhy.output.job_text import show_job
 from gpuwhy.output.overlap_text import show_overlap
 from gpuwhy.output.page import Page
 from gpuwhy.output.report_text import show_report
@@ -25,6 +27,7 @@ from gpuwhy.timing.results import Benchmark
 _SHOWN_BY: dict[tuple[type, ...], Callable[[Page, Any], None]] = {
     (Benchmark,): show_benchmark,
     (Diff,): show_diff,
+    (JobReport,): show_job,
     (WhatIf,): show_whatif,
     (Scan,): lambda page, scan: show_scan(page, scan, everything=False),
     (Overlap,): lambda page, overlap: show_overlap(page, overlap, ""),

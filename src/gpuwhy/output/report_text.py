@@ -15,7 +15,7 @@ from gpuwhy.output.summary_text import show_summary
 from gpuwhy.trace.names import bare_kernel, plain_function, short_name
 from gpuwhy.trace.units import counted, duration, percent
 
-_FINDINGS_SHOWN = 3
+FINDINGS_SHOWN = 3
 _ROWS_SHOWN = 4
 _NOTABLE_TRACING = 0.05
 _NOTHING = 0.005
@@ -146,8 +146,8 @@ def _findings(page: Page, report: Report, unit: str, everything: bool) -> None:
     for number, finding in enumerate((finding for finding in report.findings if not finding.is_minor), start=1):
         page.paragraph(f"{finding.title}  [{finding.kind}]", f"  {number}. ", "bold")
         page.paragraph(saving_phrase(finding, unit), "     ", "green")
-        if everything or number <= _FINDINGS_SHOWN:
-            _details(page, finding, with_code=everything or number == 1)
+        if everything or number <= FINDINGS_SHOWN:
+            show_details(page, finding, with_code=everything or number == 1)
     for note in closing_notes(report):
         page.paragraph(note, "  ")
     if minor := [finding for finding in report.findings if finding.is_minor]:
@@ -158,7 +158,7 @@ def _findings(page: Page, report: Report, unit: str, everything: bool) -> None:
                 page.paragraph(finding.advice, "    ")
 
 
-def _details(page: Page, finding: Finding, with_code: bool) -> None:
+def show_details(page: Page, finding: Finding, with_code: bool) -> None:
     page.paragraph(f"{f'At {finding.where}. ' if finding.where else ''}{finding.evidence}", "     ")
     page.paragraph(f"{finding.advice} Assumes {finding.assumption}.", "     ")
     if with_code:
@@ -224,7 +224,7 @@ def _tables(page: Page, report: Report, everything: bool) -> None:
 def _next_commands(report: Report, file: str) -> list[str]:
     scope = report.scope.range
     if major := [finding for finding in report.findings if not finding.is_minor]:
-        fixes = [word for finding in major[:_FINDINGS_SHOWN] for word in ("--fix", finding.kind)]
+        fixes = [word for finding in major[:FINDINGS_SHOWN] for word in ("--fix", finding.kind)]
         return [command("explain", file, scope, major[0].event), command("whatif", file, scope, *fixes)]
     if report.limit.name and report.limit.category == "kernel" and report.kernel_gains:
         kernel = bare_kernel(report.limit.name)

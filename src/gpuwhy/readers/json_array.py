@@ -54,9 +54,18 @@ class JsonArray(Generic[T]):
 
     def other_array(self, key: str) -> list[Any]:
         """A short array before or after the long one, once that has been read."""
-        if not (opening := _opening(key).search(self._around)):
-            return []
-        text = _core.cut_json_elements(self._around[opening.end() :], [], limits.JSON_DEPTH)[0]
+        opening = _opening(key).search(self._around)
+        return self._elements_from(opening.end()) if opening else []
+
+    def other_object(self, key: str) -> dict[str, Any]:
+        opening = re.search(rb'"%s"\s*:\s*(?=\{)' % key.encode(), self._around)
+        found = self._elements_from(opening.end(), most=1) if opening else []
+        return found[0] if found else {}
+
+    def _elements_from(self, start: int, most: int | None = None) -> list[Any]:
+        text, ends = _core.cut_json_elements(self._around[start:], [], limits.JSON_DEPTH)[:2]
+        if most and len(ends) >= most:
+            text = text[: ends[most - 1]] + b"]"
         try:
             return msgspec.json.decode(text.decode(errors="replace"), type=list)
         except msgspec.DecodeError:

@@ -26,6 +26,7 @@ from gpuwhy.trace.schema import (
     Devices,
     Direction,
     Memory,
+    Processes,
     RangeKind,
     Ranges,
     Stalls,
@@ -64,6 +65,10 @@ class _Arguments(msgspec.Struct, gc=False):
     shared: Any = msgspec.field(name="shared memory", default=NULL)
     graph: Any = msgspec.field(name="graph id", default=NULL)
     graph_node: Any = msgspec.field(name="graph node id", default=NULL)
+    collective: Any = msgspec.field(name="Collective name", default=None)
+    group: Any = msgspec.field(name="Process Group Name", default=None)
+    members: Any = msgspec.field(name="Process Group Ranks", default="")
+    sequence: Any = msgspec.field(name="Seq", default=NULL)
     wait_on_stream: Any = NULL
     record: Any = msgspec.field(name="wait_on_cuda_event_record_corr_id", default=NULL)
 
@@ -95,7 +100,7 @@ def read(source: Source) -> Trace:
             "is JSON but no PyTorch profiler trace. Write one with `profile.export_chrome_trace(path)`."
         )
     profile.draft.damage += events.damage
-    return profile.trace(events.other_array("deviceProperties"))
+    return profile.trace(events.other_array("deviceProperties"), events.other_object("distributedInfo"))
 
 
 def _integer(value: Any) -> int:
@@ -160,7 +165,7 @@ class _Profile:
         draft.ranges += [self.ranges(events[category], kind) for category, kind in _RANGES.items()]
         draft.stalls.append(Stalls.of(**self.timed(stalls), kind=[cupti.stall_kind(e.name) for e in stalls]))
 
-    def trace(self, devices: list[Any]) -> Trace:
+    def trace(self, devices: list[Any], job: dict[str, Any]) -> Trace:
         draft, calls = self.draft, Calls.join(self.draft.calls)
         # The pid of a GPU event is its device, so its process is that of its call.
         usual = int(calls.process[0]) if len(calls) else 0
@@ -172,6 +177,9 @@ class _Profile:
         draft.calls = [cupti.with_operands(calls, replace(operands, process=process_of(operands.correlation)))]
         draft.activities = [replace(activities, process=process_of(activities.correlation))]
         draft.devices += [self.device(properties) for properties in devices if isinstance(properties, dict)]
+        if "rank" in job:
+            place = {name: min(_integer(job.get(name)), 2**31 - 1) for name in ("rank", "world_size")}
+            draft.processes.append(Processes.of(process=[usual], **place))
         return draft.finish(Origin("torch"))
 
     def timed(self, events: list[_Event]) -> dict[str, Array]:
@@ -217,11 +225,24 @@ class _Profile:
         return Activities.of(
             **self.placed(events),
             **shape,
+            **self.communication(events),
             kind=ActivityKind.KERNEL,
             name=self.draft.strings.indexes([event.name for event in events]),
             registers=_argument(events, "registers"),
             static_shared=_argument(events, "shared"),  # the file has only the sum of static and dynamic
         )
+
+    def communication(self, kernels: list[_Event]) -> dict[str, Array]:
+        if not any(operations := _values(kernels, "collective")):
+            return {}
+        groups = zip(_values(kernels, "group"), _values(kernels, "members"), strict=True)
+        return {
+            "collective": self.draft.strings.indexes([(name and str(name)) or None for name in operations]),
+            "communicator": self.draft.strings.indexes(
+                [None if name is None else f"{name} {members}".strip() for name, members in groups]
+            ),
+            "sequence": _argument(kernels, "sequence"),
+        }
 
     def copies(self, events: list[_Event]) -> Activities:
         direction, source, target = np.array([_copy_traits(event.name) for event in events]).reshape(-1, 3).T

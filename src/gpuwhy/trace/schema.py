@@ -127,6 +127,9 @@ class Activities(Timed):
     static_shared: Array = number("int32", "Static shared memory per block", "bytes")
     dynamic_shared: Array = number("int32", "Dynamic shared memory per block", "bytes")
     unfinished: Array = number("int8", "1 if it had not ended when the recording did; its start is then an estimate")
+    collective: Array = text("The operation of an NCCL kernel, as PyTorch names it")
+    communicator: Array = text("Its process group")
+    sequence: Array = number("int64", "Its number in that group")
 
 
 @dataclass(frozen=True, eq=False)

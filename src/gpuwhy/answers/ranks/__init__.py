@@ -1,0 +1,1 @@
+"""Several traces as the ranks of one job."""
