@@ -9,7 +9,7 @@ NVIDIA_TOOLS := $(foreach part,cuda-nvcc cuda-crt cuda-runtime cuda-cccl nvvm,'n
 	nvidia-cuda-cuobjdump nvidia-cuda-nvdisasm
 BIOME := npx --yes @biomejs/biome@2.6.11
 
-.PHONY: setup demo test test-gpu test-sanitized lint lint-page format clean
+.PHONY: setup demo test test-gpu test-sanitized test-packaging lint lint-page format clean
 
 setup: $(INSTALLED)
 
@@ -40,6 +40,9 @@ test-sanitized:
 	$(MAKE) setup STRICT=ON
 	GPUWHY_SANITIZER=address $(BIN)/pytest -q -n auto tests/recorder
 	GPUWHY_SANITIZER=thread $(BIN)/pytest -q -n auto tests/recorder
+
+test-packaging: setup
+	scripts/check_packaging.sh $(abspath $(BIN))/python
 
 lint: setup
 	$(BIN)/ruff check .

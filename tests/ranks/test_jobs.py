@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
-from jobs import TRANSFER, write_job
+from job import TRANSFER, write_job
 from written import Written
 
 import gpuwhy

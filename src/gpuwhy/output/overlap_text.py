@@ -72,6 +72,9 @@ def show_overlap(page: Page, result: Overlap, file: str) -> None:
 
 def _sweep(page: Page, sweep: Sweep) -> None:
     best, times = sweep.best, {(layout.streams, layout.chunks): layout.predicted_ns for layout in sweep.layouts}
+    if best.predicted_ns >= sweep.recorded_ns:
+        page.heading("No other count of chunks or streams is predicted to be faster")
+        return
     page.heading(
         f"Best pipeline for one pass: {counted(best.chunks, 'chunk')} in {counted(best.streams, 'stream')}, "
         f"{duration(best.predicted_ns)} (now {duration(sweep.recorded_ns)})"

@@ -1,4 +1,4 @@
-"""Data-parallel jobs, written as PyTorch's profiler writes them. Times are microseconds."""
+"""Simulated data-parallel jobs, written as PyTorch's profiler writes them. Times are microseconds."""
 
 import json
 import random
@@ -52,3 +52,7 @@ def write_job(folder, ranks, steps=6, slow=None, numbered=True, name="ncclDevKer
         place = {"backend": "nccl", "rank": rank, "world_size": options.get("world_size", ranks)}
         (folder / f"worker{rank}.json").write_text(json.dumps({"distributedInfo": place, "traceEvents": events[rank]}))
     return folder
+
+
+if __name__ == "__main__":
+    write_job("job", ranks=4, steps=20, slow={2: {"host": 1500}})

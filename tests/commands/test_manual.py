@@ -1,0 +1,84 @@
+"""The manual says what the product does."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import typer
+
+import gpuwhy
+from gpuwhy.binary.cuobjdump import find_tool
+from gpuwhy.cli.main import app
+from gpuwhy.findings.kinds import DETECTORS
+from gpuwhy.trace.schema import TABLES
+
+ROOT = Path(__file__).parents[2]
+PAGES = {page.name: page.read_text() for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+MANUAL = "\n".join(PAGES.values())
+VERBS = typer.main.get_command(app).commands
+
+
+def blocks(text, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.M | re.S)
+
+
+@pytest.fixture
+def examples():
+    shutil.copytree(ROOT / "examples", ".", dirs_exist_ok=True)
+
+
+@pytest.mark.parametrize("page", [name for name, text in PAGES.items() if blocks(text, "console")])
+def test_commands_print_what_is_shown(page, examples):
+    tools = [Path(sys.executable).parent, Path(find_tool("nvcc") or "").parent, os.environ["PATH"]]
+    for entry in re.split(r"^\$ ", "".join(blocks(PAGES[page], "console")), flags=re.M)[1:]:
+        command, *shown = entry.splitlines()
+        if command.startswith("nvcc") and not find_tool("nvcc"):
+            pytest.skip("needs nvcc")
+        environment = os.environ | {"PATH": os.pathsep.join(map(str, tools))}
+        output = subprocess.run(command, shell=True, env=environment, capture_output=True, text=True, check=True).stdout
+        printed = iter(output.splitlines())
+        assert [line for line in shown if line != "..." and line not in printed][:1] == [], output
+
+
+def flags_of(verb):
+    return {flag for option in VERBS[verb].params if not getattr(option, "hidden", False) for flag in option.opts}
+
+
+def test_other_commands_have_real_verbs_and_flags():
+    commands = re.findall(r"`gpuwhy ([a-z][^`]*)`", MANUAL) + re.findall(
+        r"^gpuwhy (.*)", "".join(blocks(MANUAL, "sh")), re.M
+    )
+    assert len(commands) > 40
+    for verb, *words in (shlex.split(command, comments=True) for command in commands):
+        assert {word for word in words if re.match(r"--?[a-z]", word)} <= flags_of(verb), (verb, words)
+
+
+def test_the_python_example_runs(examples, capsys):
+    exec(blocks(PAGES["api.md"], "python")[0])
+    assert "readback" in capsys.readouterr().out
+
+
+def test_the_reference_is_complete():
+    flags = {flag for verb in VERBS if verb != "nvprof" for flag in flags_of(verb) if flag.startswith("--")}
+    assert {flag for flag in flags - {"--output"} if not re.search(rf"{flag}\b", MANUAL)} == set()
+    assert [name for name in gpuwhy.__all__ if not re.search(rf"`{name}\b", PAGES["api.md"])] == []
+    assert [kind for kind in DETECTORS if f"`{kind}`" not in PAGES["findings.md"]] == []
+    for name, table in TABLES.items():
+        section = PAGES["tables.md"].split(f"## {name}\n")[1].split("## ")[0]
+        assert re.findall(r"^\| `(\w+)`", section, re.M) == list(table.schema())
+
+
+def test_links_lead_somewhere():
+    for name, text in PAGES.items():
+        folder = ROOT if name == "README.md" else ROOT / "docs"
+        assert [link for link in re.findall(r"\]\(([\w./-]+)", text) if not (folder / link).exists()] == []
+
+
+def test_the_shell_completes_verbs(command):
+    settings = {"_GPUWHY_COMPLETE": "complete_bash", "COMP_WORDS": "gpuwhy wh", "COMP_CWORD": "1"}
+    assert command(env=os.environ | settings).stdout.split() == ["whatif"]
