@@ -18,8 +18,8 @@ find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module ${SK
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
-  native/core/json_elements.cpp native/core/module.cpp
-  native/core/schedule.cpp native/core/share.cpp native/core/sequences.cpp)
+  native/core/column_bindings.cpp native/core/columns.cpp native/core/json_elements.cpp native/core/module.cpp
+  native/core/schedule.cpp native/core/sequences.cpp native/core/share.cpp native/core/sqlite_table.cpp)
 gpuwhy_warnings(_core)
 install(TARGETS _core LIBRARY DESTINATION gpuwhy)
 

@@ -1,5 +1,6 @@
 """Traces written out by hand. Times are microseconds."""
 
+import copy
 import itertools
 from dataclasses import fields
 
@@ -98,4 +99,4 @@ class Written:
         self.draft.graph_edges.append(GraphEdges.of(process=[1], before=before, after=after))
 
     def trace(self, tracer="gpuwhy", calibration=FREE_TRACING):
-        return self.draft.finish(Origin(tracer, program="test", calibration=dict(calibration)))
+        return copy.copy(self.draft).finish(Origin(tracer, program="test", calibration=dict(calibration)))

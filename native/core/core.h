@@ -25,14 +25,25 @@ struct Claims {
   int32_t capacity;
 };
 
-struct Schedule {
-  std::vector<int64_t> time;
-  std::vector<int32_t> edge;     // per node: the edge that set its time, or -1
-  std::vector<int32_t> blocker;  // per claim: the claim whose release it waited for, or -1
+// Most nodes have an edge of their own, kept by node, where the source -1 is none. An edge to -1 is left out.
+// `recorded` and the own edges may end early: later nodes were recorded at 0, and have none.
+struct Network {
+  Times recorded;
+  Indexes own_source;
+  Times own_lag;
+  Indexes source, target;
+  Times lag;
 };
 
-// The earliest time of every node. A node with no edge into it stays at its `recorded` time.
-Schedule Reschedule(Times recorded, Indexes source, Indexes target, Times lag, const Claims& claims);
+struct Schedule {
+  size_t nodes;
+  int64_t* time;
+  int32_t* edge;  // may be null. Per node: the edge that set its time, -2 for its own, or -1
+};
+
+// The earliest time of every node. A node with no edge into it stays at its recorded time.
+// Returns, per claim, the claim whose release it waited for, or -1.
+std::vector<int32_t> Reschedule(const Network& network, const Claims& claims, Schedule result);
 
 struct Shares {
   std::vector<int32_t> demand;     // what it can have had, given the others

@@ -1,23 +1,18 @@
-// Python bindings. Indexes are checked here, so that a mistake in Python is an exception and not a crash.
-#include <nanobind/nanobind.h>
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
 #include <cstdlib>
-#include <initializer_list>
 #include <memory>
-#include <stdexcept>
 
+#include "bindings.h"
 #include "core.h"
 #include "json_elements.h"
+#include "sqlite_table.h"
 
 #if __has_include(<cxxabi.h>)
 #include <cxxabi.h>
 #endif
-
-namespace nb = nanobind;
 
 namespace gpuwhy {
 namespace {
@@ -33,40 +28,31 @@ View<T> Viewed(const Input<T>& array) {
 }
 
 Indexes Within(const IndexesIn& array, int64_t low, size_t limit) {
-  auto outside = [&](int32_t index) { return index < low || index >= static_cast<int64_t>(limit); };
-  if (std::any_of(array.data(), array.data() + array.size(), outside)) throw std::out_of_range("index out of range");
+  int32_t least = INT32_MAX, most = INT32_MIN;
+  for (const int32_t *index = array.data(), *end = index + array.size(); index < end; index++) {
+    least = std::min(least, *index), most = std::max(most, *index);
+  }
+  if (least < low || most >= static_cast<int64_t>(limit)) throw std::out_of_range("index out of range");
   return Viewed(array);
 }
 
-void RequireEqual(std::initializer_list<size_t> sizes) {
-  if (std::min(sizes) != std::max(sizes)) throw std::invalid_argument("columns differ in length");
-}
-
-template <typename T>
-nb::ndarray<nb::numpy, T, nb::ndim<1>> Owned(std::vector<T>& values) {
-  auto* kept = new std::vector<T>(std::move(values));
-  kept->reserve(1);  // NumPy wants an address even for an empty array
-  nb::capsule owner(kept, [](void* vector) noexcept { delete static_cast<std::vector<T>*>(vector); });
-  return {kept->data(), {kept->size()}, owner};
-}
-
-template <typename Work>
-auto WithoutGil(Work work) {
-  nb::gil_scoped_release released;
-  return work();
-}
-
-nb::tuple RescheduleArrays(TimesIn recorded, IndexesIn source, IndexesIn target, TimesIn lag, IndexesIn node,
-                           IndexesIn resource, IndexesIn demand, TimesIn hold, int32_t capacity) {
+// `edge` may be empty, where only the times are wanted.
+auto RescheduleArrays(TimesIn recorded, IndexesIn own_source, TimesIn own_lag, IndexesIn source, IndexesIn target,
+                      TimesIn lag, IndexesIn node, IndexesIn resource, IndexesIn demand, TimesIn hold, int32_t capacity,
+                      Output<int64_t> time, Output<int32_t> edge) {
+  size_t nodes = time.size();
+  RequireEqual({own_source.size(), own_lag.size()});
   RequireEqual({source.size(), target.size(), lag.size()});
   RequireEqual({node.size(), resource.size(), demand.size(), hold.size()});
-  size_t nodes = recorded.size();
-  Schedule result = WithoutGil([&] {
+  RequireEqual({nodes, std::max({nodes, recorded.size(), own_source.size()}), edge.size() ? edge.size() : nodes});
+  std::vector<int32_t> blocker = WithoutGil([&] {
+    Network network{Viewed(recorded),         Within(own_source, -1, nodes), Viewed(own_lag),
+                    Within(source, 0, nodes), Within(target, -1, nodes),     Viewed(lag)};
     Claims claims{Within(node, 0, nodes), Within(resource, 0, INT32_MAX), Within(demand, 1, capacity + 1), Viewed(hold),
                   capacity};
-    return Reschedule(Viewed(recorded), Within(source, 0, nodes), Within(target, 0, nodes), Viewed(lag), claims);
+    return Reschedule(network, claims, {nodes, time.data(), edge.size() ? edge.data() : nullptr});
   });
-  return nb::make_tuple(Owned(result.time), Owned(result.edge), Owned(result.blocker));
+  return Owned(blocker);
 }
 
 nb::tuple ShareArrays(TimesIn ready, TimesIn start, TimesIn end, IndexesIn demand, int32_t capacity, int64_t handover) {
@@ -107,6 +93,17 @@ nb::tuple CutJson(nb::bytes input, const std::vector<std::string>& scaled_keys, 
                         batch.repaired, batch.closed, batch.too_deep);
 }
 
+nb::object ScanColumns(nb::bytes file, uint32_t root_page, const std::vector<size_t>& wanted) {
+  std::string path(file.c_str(), file.size());
+  std::optional<TableScan> scan = WithoutGil([&] { return ScanTable(path, root_page, wanted); });
+  if (!scan) return nb::none();
+  nb::list columns;
+  for (TableColumn& column : scan->columns) {
+    columns.append(column.values.empty() ? nb::cast(column.constant) : nb::cast(Owned(column.values)));
+  }
+  return nb::make_tuple(scan->rows, columns);
+}
+
 std::string Demangle(const std::string& name) {
 #if __has_include(<cxxabi.h>)
   // Without this check a C kernel named "f" or "i" would come back as a type.
@@ -129,5 +126,7 @@ NB_MODULE(_core, module) {
   module.def("assign_lanes", gpuwhy::LaneArray);
   module.def("prefix_matches", gpuwhy::MatchArray);
   module.def("cut_json_elements", gpuwhy::CutJson);
+  module.def("scan_sqlite_table", gpuwhy::ScanColumns);
+  gpuwhy::BindColumns(module);
   module.def("demangle", gpuwhy::Demangle);
 }

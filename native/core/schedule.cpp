@@ -1,8 +1,7 @@
 #include <algorithm>
 #include <limits>
-#include <numeric>
+#include <memory>
 #include <queue>
-#include <set>
 
 #include "core.h"
 
@@ -13,38 +12,38 @@ namespace {
 // negative lag, such as that to an overlapping kernel, is still known in time.
 class Scheduler {
  public:
-  Scheduler(Times recorded, Indexes source, Indexes target, Times lag, const Claims& claims)
-      : recorded_(recorded),
-        target_(target),
-        lag_(lag),
+  Scheduler(const Network& network, const Claims& claims, Schedule result)
+      : network_(network),
         claims_(claims),
-        first_out_(recorded.size + 1),
-        out_(source.size),
-        unmet_(recorded.size),
-        claim_of_(recorded.size, -1) {
-    for (size_t edge = 0; edge < source.size; edge++) {
-      first_out_[source[edge]]++;
-      unmet_[target[edge]]++;
+        result_(result),
+        first_out_(result.nodes, -1),
+        next_out_(new int32_t[network.own_source.size + network.source.size]),
+        unmet_(result.nodes),
+        claim_of_(claims.node.size ? result.nodes : 0, -1),
+        blocker_(claims.node.size, -1) {
+    // Own edges are numbered as their nodes are, and the others after them. Each list comes out in rising order.
+    int32_t owned = network.own_source.size;
+    for (int32_t edge = network.source.size; edge-- > 0;) {
+      if (network.target[edge] >= 0) Link(owned + edge, network.source[edge], network.target[edge]);
     }
-    std::partial_sum(first_out_.begin(), first_out_.end(), first_out_.begin());
-    for (size_t edge = source.size; edge-- > 0;) out_[--first_out_[source[edge]]] = edge;
+    for (int32_t node = owned; node-- > 0;) {
+      if (network.own_source[node] >= 0) Link(node, network.own_source[node], node);
+    }
     for (size_t claim = 0; claim < claims.node.size; claim++) {
       claim_of_[claims.node[claim]] = claim;
-      if (static_cast<size_t>(claims.resource[claim]) >= resources_.size())
-        resources_.resize(claims.resource[claim] + 1);
+      resources_.resize(std::max<size_t>(resources_.size(), claims.resource[claim] + 1));
     }
-    result_.time.assign(recorded.size, std::numeric_limits<int64_t>::min());
-    result_.edge.assign(recorded.size, -1);
-    result_.blocker.assign(claims.node.size, -1);
+    std::fill_n(result.time, result.nodes, kUnset);
+    if (result.edge) std::fill_n(result.edge, result.nodes, -1);
   }
 
-  Schedule Run() && {
-    for (size_t node = 0; node < recorded_.size; node++) {
+  std::vector<int32_t> Run() && {
+    for (size_t node = 0; node < result_.nodes; node++) {
       if (unmet_[node] == 0) Force(node);
     }
     Drain();
-    if (settled_ < recorded_.size) BreakCycles();
-    return std::move(result_);
+    if (settled_ < result_.nodes) BreakCycles();
+    return std::move(blocker_);
   }
 
  private:
@@ -56,18 +55,28 @@ class Scheduler {
   };
   struct Resource {
     int32_t used = 0, last_released = -1;
-    std::set<int32_t> waiting;
+    std::vector<int32_t> waiting;  // in rising order
   };
+  static constexpr int64_t kUnset = std::numeric_limits<int64_t>::min();
 
-  void Force(int32_t node) {
-    if (result_.edge[node] < 0) result_.time[node] = recorded_[node];
-    unmet_[node] = 0;
-    Unblock(node);
+  void Link(int32_t edge, int32_t source, int32_t target) {
+    next_out_[edge] = first_out_[source];
+    first_out_[source] = edge;
+    unmet_[target]++;
   }
 
-  void Unblock(int32_t node) {
-    if (claim_of_[node] < 0) return work_.push_back(node);
+  int64_t Recorded(size_t node) const { return node < network_.recorded.size ? network_.recorded[node] : 0; }
+
+  void Force(int32_t node) {
+    if (result_.time[node] == kUnset) result_.time[node] = Recorded(node);
+    unmet_[node] = 0;
+    if (!WaitsForRoom(node)) work_.push_back(node);
+  }
+
+  bool WaitsForRoom(int32_t node) {
+    if (claim_of_.empty() || claim_of_[node] < 0) return false;
     events_.push({result_.time[node], claim_of_[node], false});
+    return true;
   }
 
   void Drain() {
@@ -80,18 +89,29 @@ class Scheduler {
   }
 
   void Propagate() {
+    const Network network = network_;
+    const int32_t owned = network.own_source.size;
+    int64_t* time = result_.time;
     while (!work_.empty()) {
       int32_t node = work_.back();
       work_.pop_back();
-      settled_++;
-      for (int32_t slot = first_out_[node]; slot < first_out_[node + 1]; slot++) {
-        int32_t edge = out_[slot], next = target_[edge];
-        if (unmet_[next] == 0) continue;
-        if (int64_t time = result_.time[node] + lag_[edge]; time > result_.time[next]) {
-          result_.time[next] = time;
-          result_.edge[next] = edge;
+      // Most nodes release just one other, which is then followed without the stack.
+      for (int32_t released; node >= 0; node = released) {
+        released = -1;
+        settled_++;
+        int64_t now = time[node];
+        for (int32_t edge = first_out_[node]; edge >= 0; edge = next_out_[edge]) {
+          bool is_own = edge < owned;
+          int32_t next = is_own ? edge : network.target[edge - owned];
+          if (unmet_[next] == 0) continue;
+          if (int64_t then = now + (is_own ? network.own_lag[edge] : network.lag[edge - owned]); then > time[next]) {
+            time[next] = then;
+            if (result_.edge) result_.edge[next] = is_own ? -2 : edge - owned;
+          }
+          if (--unmet_[next] > 0 || WaitsForRoom(next)) continue;
+          if (released >= 0) work_.push_back(released);
+          released = next;
         }
-        if (--unmet_[next] == 0) Unblock(next);
       }
     }
   }
@@ -103,7 +123,8 @@ class Scheduler {
       resource.used -= claims_.demand[event.claim];
       resource.last_released = event.claim;
     } else {
-      resource.waiting.insert(event.claim);
+      resource.waiting.insert(std::upper_bound(resource.waiting.begin(), resource.waiting.end(), event.claim),
+                              event.claim);
     }
   }
 
@@ -119,7 +140,7 @@ class Scheduler {
       resource.used += claims_.demand[claim];
       if (now > result_.time[node]) {
         result_.time[node] = now;
-        result_.blocker[claim] = resource.last_released;
+        blocker_[claim] = resource.last_released;
       }
       events_.push({result_.time[node] + claims_.hold[claim], claim, true});
       work_.push_back(node);
@@ -129,10 +150,10 @@ class Scheduler {
   // Only contradictory timestamps make a cycle. It is cut at the node that was recorded first.
   void BreakCycles() {
     std::vector<int32_t> stuck;
-    for (size_t node = 0; node < recorded_.size; node++) {
+    for (size_t node = 0; node < result_.nodes; node++) {
       if (unmet_[node] > 0) stuck.push_back(node);
     }
-    std::stable_sort(stuck.begin(), stuck.end(), [&](int32_t a, int32_t b) { return recorded_[a] < recorded_[b]; });
+    std::stable_sort(stuck.begin(), stuck.end(), [&](int32_t a, int32_t b) { return Recorded(a) < Recorded(b); });
     for (int32_t node : stuck) {
       if (unmet_[node] == 0) continue;
       Force(node);
@@ -140,21 +161,21 @@ class Scheduler {
     }
   }
 
-  Times recorded_;
-  Indexes target_;
-  Times lag_;
+  const Network& network_;
   const Claims& claims_;
-  std::vector<int32_t> first_out_, out_, unmet_, claim_of_, work_, touched_;
+  Schedule result_;
+  std::vector<int32_t> first_out_;
+  std::unique_ptr<int32_t[]> next_out_;
+  std::vector<int32_t> unmet_, claim_of_, blocker_, work_, touched_;
   std::vector<Resource> resources_;
   std::priority_queue<Event> events_;
   size_t settled_ = 0;
-  Schedule result_;
 };
 
 }  // namespace
 
-Schedule Reschedule(Times recorded, Indexes source, Indexes target, Times lag, const Claims& claims) {
-  return Scheduler(recorded, source, target, lag, claims).Run();
+std::vector<int32_t> Reschedule(const Network& network, const Claims& claims, Schedule result) {
+  return Scheduler(network, claims, result).Run();
 }
 
 }  // namespace gpuwhy

@@ -42,12 +42,15 @@ void FitTurns(Times ready, Times start, Times end, int32_t capacity, int64_t han
 }
 
 void FindFullSpans(Times start, int32_t capacity, Shares& shares) {
-  std::vector<std::pair<int64_t, int32_t>> changes;
+  std::vector<std::pair<int64_t, int32_t>> changes(2 * start.size);
+  auto by_time = [](auto& a, auto& b) { return a.first < b.first; };
+  auto releases = changes.begin() + start.size;
   for (size_t row = 0; row < start.size; row++) {
-    changes.emplace_back(start[row], shares.demand[row]);
-    changes.emplace_back(shares.release[row], -shares.demand[row]);
+    changes[row] = {start[row], shares.demand[row]};
+    releases[row] = {shares.release[row], -shares.demand[row]};
   }
-  std::sort(changes.begin(), changes.end());
+  if (!std::is_sorted(releases, changes.end(), by_time)) std::sort(releases, changes.end(), by_time);
+  std::inplace_merge(changes.begin(), releases, changes.end(), by_time);
 
   // The spans so far that were emptier than every later one: their use, rising, and when each ended.
   std::vector<std::pair<int32_t, int64_t>> lows;

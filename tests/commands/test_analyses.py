@@ -103,7 +103,8 @@ def test_names_from_a_trace_stay_text(cli):
     ("words", "message"),
     [
         ("report missing.gpuwhy", "does not exist"),
-        ("report .", "is a folder"),
+        ("explain . @1", "is a folder"),
+        ("report .", "No other file could be used"),
         ("report notes.txt", "is not a trace"),
         ("report empty", "is empty"),
         ("report other.json", "no PyTorch profiler trace"),

@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from gpuwhy.causes.path import Category, activity_categories
 from gpuwhy.causes.scope import Scope
-from gpuwhy.trace.arrays import Intervals
+from gpuwhy.trace.arrays import Intervals, distinct
 
 
 @dataclass(frozen=True)
@@ -21,7 +19,7 @@ class Communication:
 def communication_in(scope: Scope) -> Communication | None:
     work, category = scope.graph.program.activities, activity_categories(scope.graph.program)
     collectives, total, hidden = scope.activities & (category == Category.COMMUNICATION), 0, 0
-    for device in np.unique(work.device[collectives]):
+    for device in distinct(work.device[collectives]):
         ours, others = (rows & (work.device == device) for rows in (collectives, category == Category.KERNEL))
         talking = Intervals(work.start[ours], work.end[ours])
         total += talking.length

@@ -13,7 +13,7 @@ from gpuwhy.causes.path import Category, activity_categories
 from gpuwhy.causes.scope import Scope
 from gpuwhy.findings.case import Case
 from gpuwhy.findings.slow_launch import slow_launches
-from gpuwhy.trace.arrays import NULL, Array, sum_by, take
+from gpuwhy.trace.arrays import NULL, Array, sum_by
 from gpuwhy.trace.roles import QUERIES, SYNCS, Role
 from gpuwhy.trace.schema import RangeKind
 
@@ -82,7 +82,7 @@ def _calls(case: Case) -> dict[str, Array]:
         "cause": _event_of(graph, before),
         "partner": np.where(program.own_activity == NULL, NULL, program.own_activity + len(calls)),
         "why": wait_reasons(graph, everyone),
-        "inferred": take(graph.edges.inferred, graph.binding[nodes.call_end(wait)], False) & (graph.waiting > 0),
+        "inferred": graph.inferred[nodes.call_end(wait)] & (graph.waiting > 0),
         "critical": sum_by(nodes.call_of(path.node[on_path]), path.length[on_path], len(calls)),
         "waiting": graph.waiting,
         "transfer": graph.transferring,

@@ -103,7 +103,6 @@ def explain_calls(scope: Scope, rows: Array, launched: ActivityExplanation | Non
     longest = int(rows[np.argmax(length)])
     waited = rows[graph.waiting[rows] > 0]
     waits = _wait_of(graph, waited)
-    binding = graph.binding[graph.nodes.call_end(waits)]
     reason = int(wait_reasons(graph, rows[[np.argmax(graph.waiting[rows])]])[0])
     own_work = program.activities.rows(take(mask_of(rows, len(program.calls)), program.launcher, False))
     startup, tracing = graph.startup[rows], graph.tracing[graph.nodes.call_end(rows)]
@@ -129,7 +128,7 @@ def explain_calls(scope: Scope, rows: Array, launched: ActivityExplanation | Non
         gpu_work=times_by_name(program, own_work.name, own_work.duration),
         waited_for=times_by_name(program, *waits_by_name(graph, waited)[1:]),
         wait_reason=None if reason == NULL else WAIT_REASONS[reason],
-        inferred=bool(graph.edges.inferred[binding].any()),
+        inferred=bool(graph.inferred[graph.nodes.call_end(waits)].any()),
         launch_groups=groups,
         launch_verdict=verdict,
         sources=sources_of(program, rows),

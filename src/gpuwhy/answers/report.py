@@ -21,6 +21,7 @@ from gpuwhy.findings.ranking import Finding, rank
 from gpuwhy.replay.faster import faster_activities
 from gpuwhy.replay.machine import machine_of
 from gpuwhy.replay.predict import Replayer
+from gpuwhy.trace.arrays import distinct
 from gpuwhy.trace.model import Trace
 
 _TOP_KERNELS = 3
@@ -102,8 +103,10 @@ def cases_of(trace: Trace, range_name: str | None) -> tuple[Case, Case]:
 def report_on(case: Case, whole: Case) -> Report:
     graph, program, scope, replayer = whole.graph, whole.program, whole.scope, whole.replayer
     trace, steady = program.trace, None if case is whole else case.scope
+    used = trace.devices.rows(np.isin(trace.devices.device, distinct(program.activities.device[scope.activities])))
+    replayer.measure_baselines([case.scope, scope])
+    gains = _kernel_gains(case, int(used.compute_capability.max(initial=0)) >= _TENSOR_CORES_SINCE)
     ranking, path = rank(case, whole), scope.recorded_path
-    used = trace.devices.rows(np.isin(trace.devices.device, program.activities.device[scope.activities]))
     ranges = dict(list(annotation_counts(graph).items())[:_RANGES_NAMED])
     return Report(
         program=trace.origin.program,
@@ -124,7 +127,7 @@ def report_on(case: Case, whole: Case) -> Report:
         tracing_cost_source=replayer.machine.tracing_source,
         findings=ranking.findings,
         saving_together_ns=ranking.saving_together_ns,
-        kernel_gains=_kernel_gains(case, int(used.compute_capability.max(initial=0)) >= _TENSOR_CORES_SINCE),
+        kernel_gains=gains,
         unfinished=unfinished_in(program),
         quality=describe_damage(damage_counts(graph)),
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuwhy.causes.scope import Scope
-from gpuwhy.trace.arrays import max_by, sum_by
+from gpuwhy.trace.arrays import distinct, max_by, sum_by
 from gpuwhy.trace.schema import ActivityKind
 
 
@@ -51,7 +51,7 @@ def call_totals(scope: Scope) -> tuple[CallTotal, ...]:
     name = program.calls.name[rows]
     parts = (np.ones(len(rows)), program.calls.duration, graph.waiting, graph.transferring, graph.overhead)
     sums = np.stack([sum_by(name, part[rows], len(program.strings)) for part in parts], axis=1)
-    totals = (CallTotal(program.strings[index], *sums[index].tolist()) for index in np.unique(name))
+    totals = (CallTotal(program.strings[index], *sums[index].tolist()) for index in distinct(name))
     return tuple(sorted(totals, key=lambda total: -total.total_ns))
 
 

@@ -6,7 +6,18 @@ from gpuwhy.causes.edges import Edge, Edges, Nodes, link
 from gpuwhy.causes.limits import CLOCK_SKEW_NS, LATENCY_LIMIT_NS, SMALL_COPY_BYTES, STAGED_COPY_BYTES
 from gpuwhy.causes.ordering import Operations, awaited_events, drains
 from gpuwhy.causes.program import Program
-from gpuwhy.trace.arrays import NULL, Array, find, last_at_or_before, max_by, order_by, run_ends, run_starts, take
+from gpuwhy.trace.arrays import (
+    NULL,
+    Array,
+    distinct,
+    find,
+    last_at_or_before,
+    max_by,
+    order_by,
+    run_ends,
+    run_starts,
+    take,
+)
 from gpuwhy.trace.roles import NOT_READY, QUERIES, SYNCS, Role
 from gpuwhy.trace.schema import Direction, Memory, StreamKind
 
@@ -103,7 +114,7 @@ def _device_waits(program: Program, nodes: Nodes, operations: Operations, calls:
     guessed = take(program.stream_context, program.caller_stream[calls])
     guessed = np.where(guessed == NULL, context_matching("process"), guessed)
     is_stated = records.context[calls] != NULL
-    only_one = len(example) == len(np.unique(activities.process[example]))
+    only_one = len(example) == len(distinct(activities.process[example]))
     inferred = (program.role[calls] != Role.DEVICE_SYNC) | ~(is_stated | only_one)
     markers, marker_edges = drains(program, nodes, operations, calls, np.where(is_stated, stated, guessed), Edge.STREAM)
     return link(markers, nodes.call_end(calls), Edge.WAIT, inferred), marker_edges

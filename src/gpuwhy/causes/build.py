@@ -4,19 +4,19 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from gpuwhy import _core
 from gpuwhy.causes import blocking, ordering, unlinked
 from gpuwhy.causes.clocks import realigned
 from gpuwhy.causes.cuda_graphs import graph_edges
 from gpuwhy.causes.edges import Edge, Edges, Nodes, link
-from gpuwhy.causes.graph import Graph
-from gpuwhy.causes.hardware import CAPACITY, claim_hardware
+from gpuwhy.causes.graph import Graph, Timeline, own_sources
+from gpuwhy.causes.hardware import claim_hardware
 from gpuwhy.causes.host_functions import with_host_functions
 from gpuwhy.causes.launch_queue import queue_edges
 from gpuwhy.causes.limits import CLOCK_SKEW_NS, LAUNCH_LATENCY_NS, STREAM_GAP_NS
 from gpuwhy.causes.program import Program, join_records
+from gpuwhy.causes.scheduling import Network, schedule
 from gpuwhy.causes.threads import thread_edges
-from gpuwhy.trace.arrays import NULL, Array, mask_of, max_by, take
+from gpuwhy.trace.arrays import NULL, Array, all_rows, mask_of, max_by, previous_in_group, rows_where, take
 from gpuwhy.trace.model import Trace
 
 _EARLIEST = -(2**62)
@@ -43,7 +43,7 @@ def _build(program: Program) -> Graph:
     within_graphs, follows_a_node = graph_edges(program, nodes, operations)
     on_gpu = Edges.join(
         [
-            _launch_edges(program, nodes, transfers, np.flatnonzero(~follows_a_node)),
+            _launch_edges(program, nodes, transfers, rows_where(~follows_a_node)),
             *ordering.default_stream_edges(program, operations),
             ordering.stream_edges(operations),
             *ordering.event_edges(program, nodes, operations),
@@ -53,17 +53,19 @@ def _build(program: Program) -> Graph:
     )
     time = _times(program, nodes, on_gpu)
     # A file can be wrong about a stream's flags, and threads can race to two streams.
-    contradicted = time[on_gpu.source] > time[on_gpu.target] + CLOCK_SKEW_NS
-    on_gpu = on_gpu.rows(~(contradicted & (on_gpu.kind == Edge.DEFAULT_STREAM)))
+    legacy = np.flatnonzero(on_gpu.kind == Edge.DEFAULT_STREAM)
+    contradicted = legacy[time[on_gpu.source[legacy]] > time[on_gpu.target[legacy]] + CLOCK_SKEW_NS]
+    on_gpu = on_gpu.rows(~mask_of(contradicted, len(on_gpu)))
 
     ready = _ready(nodes, on_gpu, time)
     events = unlinked.inferred_event_edges(program, nodes, ready)
     ready = np.maximum(ready, _ready(nodes, events, time))
     claims = claim_hardware(program, ready)
-    activities = np.arange(nodes.activities)
+    activities = all_rows(nodes.activities)
     ready = np.where(claims.blocker == NULL, ready, program.activities.start)
     default_stream = unlinked.inferred_default_stream_edges(program, nodes, ready)
     ready = np.maximum(ready, _ready(nodes, default_stream, time))
+    call_starts, overridden = thread_edges(program, nodes)
     edges = Edges.join(
         [
             on_gpu,
@@ -72,15 +74,25 @@ def _build(program: Program) -> Graph:
             unlinked.cooperative_launch_edges(program, nodes, ready),
             link(nodes.activity_end(claims.blocker), nodes.activity_start(activities), Edge.HARDWARE, inferred=True),
             _anchors(program, nodes, on_gpu),
-            link(nodes.activity_start(activities), nodes.activity_end(activities), Edge.RUN),
             *blocking.confirmed_waits(program, nodes, waits, time, polls),
             transfers,
             queue_edges(program, nodes, operations, time, transfers),
-            _call_edges(nodes, polls),
-            *thread_edges(program, nodes),
+            overridden,
         ]
     )
-    return Graph(program, nodes, edges, operations, claims, time, binding_edges(nodes, edges, time), polls)
+    timeline, inferred = _timeline(nodes, edges, time, call_starts, polls)
+    return Graph(program, nodes, edges, operations, claims, timeline, inferred, polls)
+
+
+def _timeline(nodes: Nodes, edges: Edges, time: Array, call_starts: Edges, polls: Array) -> tuple[Timeline, Array]:
+    """And per node, whether the edge that held it is inferred."""
+    previous, via = own_sources(nodes, call_starts, polls)
+    inferred = np.zeros(nodes.count, bool)
+    inferred[nodes.call_starts] = call_starts.inferred
+    binding = edges.rows(binding_edges(nodes, edges, time, previous))
+    target = binding.target.astype(np.intp)
+    previous[target], via[target], inferred[target] = binding.source, binding.kind, binding.inferred
+    return Timeline(time, previous, via), inferred
 
 
 def _launch_edges(program: Program, nodes: Nodes, transfers: Edges, activities: Array) -> Edges:
@@ -89,14 +101,6 @@ def _launch_edges(program: Program, nodes: Nodes, transfers: Edges, activities: 
     blocks = take(mask_of(nodes.call_of(transfers.target), nodes.calls), call, False)
     source = np.where(blocks, nodes.call_start(call), nodes.call_end(call))
     return link(source, nodes.activity_start(activities), Edge.LAUNCH)
-
-
-def _call_edges(nodes: Nodes, poll_ended_by: Array) -> Edges:
-    """A polling loop is one wait, from the start of its first query to the end of its last."""
-    calls = np.arange(nodes.calls)
-    begun_by, polls = calls.copy(), np.flatnonzero(poll_ended_by != NULL)[::-1]
-    begun_by[poll_ended_by[polls]] = polls
-    return link(nodes.call_start(begun_by), nodes.call_end(calls), Edge.CALL)
 
 
 def _anchors(program: Program, nodes: Nodes, on_gpu: Edges) -> Edges:
@@ -109,28 +113,38 @@ def _anchors(program: Program, nodes: Nodes, on_gpu: Edges) -> Edges:
 def _times(program: Program, nodes: Nodes, on_gpu: Edges) -> Array:
     calls, activities = program.calls, program.activities
     markers = np.zeros(nodes.count - nodes.first_marker, np.int64)
-    recorded = np.concatenate([calls.start, calls.end, activities.start, activities.end, markers])
-    edges = on_gpu.rows(on_gpu.target >= nodes.first_marker)
-    no_lag, none = np.zeros(len(edges), np.int64), np.zeros(0, np.int32)
-    return _core.reschedule(recorded, edges.source, edges.target, no_lag, none, none, none, no_lag[:0], CAPACITY)[0]
+    time = np.concatenate([calls.start, calls.end, activities.start, activities.end, markers])
+    edges, first = on_gpu.rows(on_gpu.target >= nodes.first_marker), nodes.first_marker
+    # Only markers move, so they are scheduled alone, with an edge from time 0 for each recorded source.
+    is_timed, count = edges.source < first, nodes.count - first
+    source = np.where(is_timed, count, edges.source - first)
+    lag = take(time, np.where(is_timed, edges.source, NULL), 0)
+    time[first:] = schedule(Network(count + 1, markers, source, edges.target - first, lag)).time[:-1]
+    return time
 
 
 def _expected(nodes: Nodes, edges: Edges, time: Array) -> Array:
     """Per edge: when its target would have happened if only this edge held it."""
-    since = time[edges.source]
-    starts_activity = nodes.activity_of(edges.target) != NULL
-    after_launch = np.minimum(since + LAUNCH_LATENCY_NS, time[edges.target])
-    return np.where(starts_activity, np.where(edges.kind == Edge.LAUNCH, after_launch, since + STREAM_GAP_NS), since)
+    usual = np.where(np.arange(len(Edge)) == Edge.LAUNCH, LAUNCH_LATENCY_NS, STREAM_GAP_NS).astype(np.int32)
+    starts_activity = (edges.target >= nodes.activity_starts.start) & (edges.target < nodes.first_marker)
+    expected = take(time, edges.source)
+    expected += take(usual, edges.kind) * starts_activity
+    np.minimum(expected, take(time, edges.target), out=expected, where=starts_activity & (edges.kind == Edge.LAUNCH))
+    return expected
 
 
 def _ready(nodes: Nodes, edges: Edges, time: Array) -> Array:
     """Per activity: when these edges let it start."""
-    ready = max_by(edges.target, _expected(nodes, edges, time), nodes.count, 0)[nodes.activity_starts]
-    return np.minimum(ready, time[nodes.activity_starts])
+    ready = max_by(nodes.activity_of(edges.target), _expected(nodes, edges, time), nodes.activities + 1, 0)[:-1]
+    return np.minimum(ready, time[nodes.activity_starts], out=ready)
 
 
-def binding_edges(nodes: Nodes, edges: Edges, time: Array) -> Array:
-    """The edge that let go last. Of equals, the one listed last."""
-    expected = np.where(edges.kind == Edge.HARDWARE, -_EARLIEST, _expected(nodes, edges, time))
-    latest = np.flatnonzero(expected == max_by(edges.target, expected, nodes.count, _EARLIEST)[edges.target])
-    return max_by(edges.target[latest], latest, nodes.count).astype(np.int32)
+def binding_edges(nodes: Nodes, edges: Edges, time: Array, own_source: Array) -> Array:
+    """Per edge: it let its target go last. Of equals that is the node's own edge, or else the one listed last."""
+    expected = _expected(nodes, edges, time)
+    expected[edges.kind == Edge.HARDWARE] = -_EARLIEST
+    is_latest = expected == take(max_by(edges.target, expected, nodes.count, _EARLIEST), edges.target)
+    is_latest &= expected > take(time, take(own_source, edges.target), _EARLIEST)
+    latest = rows_where(is_latest & (edges.kind != Edge.THREAD))
+    overruled = previous_in_group(take(edges.target, latest))
+    return mask_of(np.delete(latest, overruled[overruled != NULL]), len(edges))

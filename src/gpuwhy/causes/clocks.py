@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuwhy.causes.limits import CLOCK_SKEW_NS, LATENCY_LIMIT_NS, LAUNCH_LATENCY_NS
 from gpuwhy.causes.program import Program
-from gpuwhy.trace.arrays import NULL, Array, group_ids, last_at_or_before, take
+from gpuwhy.trace.arrays import NULL, Array, distinct, group_ids, last_at_or_before, take
 from gpuwhy.trace.model import Trace
 from gpuwhy.trace.roles import Role
 from gpuwhy.trace.schema import Direction
@@ -25,7 +25,7 @@ def realigned(program: Program) -> Trace | None:
     if not contradicts.any():
         return None
     shift, clock = np.zeros(len(activities), np.int64), group_ids(activities.process, activities.device)
-    for one in np.unique(clock[contradicts]):
+    for one in distinct(clock[contradicts]):
         rows = np.flatnonzero(clock == one)
         shift[rows] = _offsets(activities.start[rows], at_least[rows], at_most[rows])
     if not shift.any():
@@ -50,7 +50,7 @@ def _room_before_waits(program: Program) -> Array:
     waits = np.concatenate([syncs, downloads])
     awaited = take(program.own_activity, np.concatenate([sender, downloads]))
     # A sync that does not name its device may have been for another.
-    one_device = len(np.unique(activities.device)) == 1
+    one_device = len(distinct(activities.device)) == 1
     sure = (awaited != NULL) & usable[waits] & (one_device | (calls.device[waits] == take(activities.device, awaited)))
     room = np.full(len(activities), _FAR)
     np.minimum.at(room, awaited[sure], calls.end[waits[sure]] - activities.end[awaited[sure]])

@@ -5,7 +5,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from gpuwhy.trace.arrays import NULL, Array
+from gpuwhy.trace.arrays import NULL, ROW, Array, mask_of, take
 from gpuwhy.trace.table import Table, label, number
 
 
@@ -40,12 +40,15 @@ class Edges(Table):
     kind: Array = label(Edge, "Why")
     inferred: Array = number("bool", "Concluded from timestamps, not guaranteed by CUDA's rules")
 
+    def of_kind(self, *kinds: Edge) -> Array:
+        return take(mask_of(np.array(kinds), len(Edge)), self.kind)
+
 
 def link(source: Array, target: Array, kind: Edge | Array, inferred: bool | Array = False) -> Edges:
     """Leaves out the pairs with a NULL end."""
     edges = Edges.of(source=source, target=target, kind=kind, inferred=inferred)
     whole = (source != NULL) & (target != NULL)
-    return edges if whole.all() else edges.rows(whole)
+    return edges.rows(whole)
 
 
 class Nodes:
@@ -62,7 +65,7 @@ class Nodes:
 
     def add_markers(self, count: int) -> Array:
         self.count += count
-        return np.arange(self.count - count, self.count)
+        return np.arange(self.count - count, self.count, dtype=ROW)
 
     def call_start(self, calls: Array) -> Array:
         return calls
@@ -93,12 +96,23 @@ class Nodes:
         return slice(2 * self.calls + self.activities, self.first_marker)
 
     def call_of(self, nodes: Array) -> Array:
-        return np.where((nodes >= 0) & (nodes < 2 * self.calls), nodes % max(self.calls, 1), NULL)
+        return _row_of(nodes, 0, self.calls)
 
     def activity_of(self, nodes: Array) -> Array:
-        offset = nodes - 2 * self.calls
-        return np.where((offset >= 0) & (nodes < self.first_marker), offset % max(self.activities, 1), NULL)
+        return _row_of(nodes, 2 * self.calls, self.activities)
+
+
+def _row_of(nodes: Array, first: int, count: int) -> Array:
+    """Arithmetic, since choosing between two arrays is several times slower."""
+    row = np.subtract(nodes, first, dtype=ROW, casting="unsafe")
+    is_inside = (row >= 0) & (row < 2 * count)
+    row -= (row >= count) * ROW(count)
+    row += 1
+    row *= is_inside
+    row -= 1
+    return row
 
 
 def _shifted(rows: Array, offset: int) -> Array:
-    return np.where(rows == NULL, NULL, rows + offset)
+    nodes: Array = rows + (rows != NULL) * ROW(offset)
+    return nodes

@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from gpuwhy.causes import stalls
-from gpuwhy.causes.edges import BLOCKING, Edge, Edges, Nodes
+from gpuwhy.causes.edges import Edge, Edges, Nodes
 from gpuwhy.causes.hardware import Claims
 from gpuwhy.causes.ordering import Operations
 from gpuwhy.causes.program import Program
-from gpuwhy.trace.arrays import NULL, Array, mask_of, take
+from gpuwhy.trace.arrays import NULL, ROW, Array, all_rows, mask_of, sparse, take
 from gpuwhy.trace.schema import StallKind
 
 
@@ -23,30 +23,43 @@ class Timeline:
     via: Array
 
 
+def own_sources(nodes: Nodes, call_starts: Edges, poll_ended_by: Array) -> tuple[Array, Array]:
+    """Per node: the source and kind of its own edge. A polling loop is one wait, from its first query to its last."""
+    source, kind = np.full(nodes.count, NULL, ROW), np.full(nodes.count, NULL, np.int8)
+    source[nodes.call_starts], kind[nodes.call_starts] = call_starts.source, call_starts.kind
+    source[nodes.call_ends], kind[nodes.call_ends] = all_rows(nodes.calls), Edge.CALL
+    polls = np.flatnonzero(poll_ended_by != NULL)[::-1]
+    source[nodes.call_end(poll_ended_by[polls])] = nodes.call_start(polls)
+    source[nodes.activity_ends], kind[nodes.activity_ends] = nodes.activity_start(all_rows(nodes.activities)), Edge.RUN
+    return source, kind
+
+
 @dataclass(frozen=True, eq=False)
 class Graph:
+    """A call's start and end and an activity's end each have an edge of their own. `edges` holds all the others."""
+
     program: Program
     nodes: Nodes
     edges: Edges
     operations: Operations
     claims: Claims
-    time: Array  # per node
-    binding: Array  # per node: its binding edge, or NULL for the very first
+    timeline: Timeline
+    inferred: Array  # per node: the edge that held it is inferred
     poll_ended_by: Array  # per call: the last query of its polling loop
 
-    @cached_property
-    def timeline(self) -> Timeline:
-        return Timeline(self.time, take(self.edges.source, self.binding), take(self.edges.kind, self.binding))
+    @property
+    def time(self) -> Array:
+        return self.timeline.time
 
     def through_markers(self, node: Array) -> tuple[Array, Array, Array]:
         """What held each node, past any markers: that node, the most specific edge, and if any was inferred."""
         first = self.nodes.first_marker
-        origin, via = self.timeline.previous, self.timeline.via
-        inferred = take(self.edges.inferred, self.binding, False)
+        origin, via, inferred = self.timeline.previous, self.timeline.via, self.inferred
         rows = np.concatenate([np.arange(first, self.nodes.count), node])
         origin, via, inferred = origin[rows], via[rows], inferred[rows]
         for _ in range(len(rows).bit_length()):  # each round doubles the distance covered
-            pending = np.flatnonzero(origin >= first)
+            if not len(pending := np.flatnonzero(origin >= first)):
+                break
             marker = origin[pending] - first
             via[pending] = np.maximum(via[pending], via[marker])
             inferred[pending] |= inferred[marker]
@@ -56,7 +69,7 @@ class Graph:
 
     def calls_with(self, *kinds: Edge) -> Array:
         """Per call: an edge of one of these kinds leads to its end, binding or not."""
-        return mask_of(self.nodes.call_of(self.edges.target[np.isin(self.edges.kind, kinds)]), self.nodes.calls)
+        return mask_of(self.nodes.call_of(self.edges.target[self.edges.of_kind(*kinds)]), self.nodes.calls)
 
     @cached_property
     def blocks_on_copy(self) -> Array:
@@ -66,7 +79,9 @@ class Graph:
     def released_by(self) -> Array:
         """Per call: the node that ended its wait for other work, or NULL. Its own transfer is no waiting."""
         previous, via = self.timeline.previous, self.timeline.via
-        node = np.where(np.isin(via[self.nodes.call_ends], BLOCKING), previous[self.nodes.call_ends], NULL)
+        node = np.full(self.nodes.calls, NULL, ROW)
+        blocked = np.flatnonzero(via[self.nodes.call_ends] != Edge.CALL)
+        node[blocked] = previous[self.nodes.call_ends][blocked]
         copies = np.flatnonzero(via[self.nodes.call_ends] == Edge.TRANSFER)
         began = self.nodes.activity_start(self.program.own_activity[copies])
         node[copies] = np.where(via[began] == Edge.LAUNCH, NULL, previous[began])
@@ -75,33 +90,39 @@ class Graph:
     @cached_property
     def waiting(self) -> Array:
         """Per call: how long it waited for other work. Every query of a polling loop shares that loop's wait."""
-        calls, program = self.program.calls, self.program
-        node = np.where(self.poll_ended_by == NULL, self.released_by, take(self.released_by, self.poll_ended_by))
-        transfers = self.timeline.via[self.nodes.call_ends] == Edge.TRANSFER
-        at_most = np.where(transfers, np.minimum(program.per_call(program.activities.start), calls.end), calls.end)
-        waiting: Array = np.maximum(np.minimum(take(self.time, node, 0), at_most) - calls.start, 0)
-        return waiting
+        program = self.program
+        rows = np.flatnonzero((self.released_by != NULL) | (self.poll_ended_by != NULL))
+        start, end, ended_by = program.calls.start[rows], program.calls.end[rows], self.poll_ended_by[rows]
+        node = self.released_by[np.where(ended_by == NULL, rows, ended_by)]
+        transfers = self.timeline.via[self.nodes.call_ends][rows] == Edge.TRANSFER
+        at_most = np.where(transfers, np.minimum(take(program.activities.start, program.own_activity[rows]), end), end)
+        return sparse(rows, np.maximum(np.minimum(take(self.time, node, 0), at_most) - start, 0), self.nodes.calls)
 
     @cached_property
     def transferring(self) -> Array:
         """Per call: how long it was blocked on its own copy."""
-        calls, program = self.program.calls, self.program
-        start, end = program.per_call(program.activities.start), program.per_call(program.activities.end)
-        overlap = np.maximum(np.minimum(end, calls.end) - np.maximum(start, calls.start), 0)
-        return np.where(self.timeline.via[self.nodes.call_ends] == Edge.TRANSFER, overlap, 0)
+        rows = np.flatnonzero(self.timeline.via[self.nodes.call_ends] == Edge.TRANSFER)
+        calls, copies = self.program.calls.rows(rows), self.program.activities.rows(self.program.own_activity[rows])
+        return sparse(
+            rows,
+            np.maximum(np.minimum(copies.end, calls.end) - np.maximum(copies.start, calls.start), 0),
+            self.nodes.calls,
+        )
 
     @cached_property
     def overhead(self) -> Array:
         """Per call: the time that is neither waiting nor transfer."""
-        overhead: Array = self.program.calls.duration - self.waiting - self.transferring
+        overhead = self.program.calls.duration
+        overhead -= self.waiting
+        overhead -= self.transferring
         return overhead
 
     @cached_property
     def host_gap(self) -> Array:
         """Per call: the host code before it, since its thread's last call or the hand-off to that thread."""
-        start = self.program.calls.start
-        previous = self.timeline.previous[self.nodes.call_starts]
-        return np.where(previous == NULL, 0, np.maximum(start - self.time[previous], 0))
+        gap: Array = self.program.calls.start - take(self.time, self.timeline.previous[self.nodes.call_starts])
+        np.maximum(gap, 0, out=gap)
+        return gap
 
     @cached_property
     def startup(self) -> Array:

@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from gpuwhy.causes.program import Program
-from gpuwhy.trace.arrays import NULL, Array
+from gpuwhy.trace.arrays import NULL, Array, distinct
 from gpuwhy.trace.errors import GpuwhyError
 from gpuwhy.trace.names import bare_kernel, plain_function, without_signature
 
 
 def _rows_named(program: Program, column: Array, accepts: Callable[[str], bool]) -> Array:
-    return np.isin(column, [name for name in np.unique(column) if name != NULL and accepts(program.strings[name])])
+    return np.isin(column, [name for name in distinct(column) if name != NULL and accepts(program.strings[name])])
 
 
 def calls_named(program: Program, wanted: str) -> Array:
@@ -37,7 +37,7 @@ def activities_named(program: Program, wanted: str, exactly: bool = False) -> Ar
 
 
 def activity_names(program: Program) -> list[str]:
-    return [bare_kernel(program.strings[name]) for name in np.unique(program.activities.name)]
+    return [bare_kernel(program.strings[name]) for name in distinct(program.activities.name)]
 
 
 def suggestion(wanted: str, names: Iterable[str]) -> str:
@@ -62,7 +62,7 @@ def call_with_id(program: Program, text: str) -> Array:
         rows &= calls.process == int(match[1])
     if not rows.any():
         raise GpuwhyError(f"No call has the id {text}. Explaining a function or a kernel by name shows ids.")
-    if len(np.unique(calls.process[rows])) > 1:
+    if len(distinct(calls.process[rows])) > 1:
         raise GpuwhyError(
             f"Several processes have a call {text}. Name one, as in {event_id(program, int(rows.argmax()))}."
         )

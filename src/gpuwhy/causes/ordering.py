@@ -9,6 +9,7 @@ from gpuwhy.causes.program import Program
 from gpuwhy.trace.arrays import (
     NULL,
     Array,
+    distinct,
     first_at_or_after,
     group_ids,
     last_at_or_before,
@@ -55,7 +56,7 @@ def list_operations(program: Program, nodes: Nodes) -> Operations:
         first=nodes.activity_start(single),
         last=nodes.activity_end(single),
     )
-    launches = np.unique(program.launcher[program.in_graph])
+    launches = distinct(program.launcher[program.in_graph])
     opens, closes = nodes.add_markers(len(launches)), nodes.add_markers(len(launches))
     graphs = Operations.of(
         stream=program.call_stream[launches], issue=launches, call=launches, first=opens, last=closes

@@ -11,7 +11,7 @@ from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.graph import Graph, Timeline
 from gpuwhy.causes.limits import LATE_NS, LATENCY_LIMIT_NS
 from gpuwhy.causes.program import Program
-from gpuwhy.trace.arrays import NULL, Array, sum_by, take
+from gpuwhy.trace.arrays import NULL, Array, distinct, sum_by, take
 from gpuwhy.trace.names import is_collective
 from gpuwhy.trace.roles import QUERIES, SYNCS
 from gpuwhy.trace.schema import ActivityKind
@@ -45,7 +45,7 @@ def activity_categories(program: Program) -> Array:
     if program not in _categories:
         activities = program.activities
         category = np.array([_OF_ACTIVITY[kind] for kind in ActivityKind], np.int8)[activities.kind]
-        collectives = [name for name in np.unique(activities.name) if is_collective(program.strings[name])]
+        collectives = [name for name in distinct(activities.name) if is_collective(program.strings[name])]
         _categories[program] = np.where(np.isin(activities.name, collectives), Category.COMMUNICATION, category)
     return _categories[program]
 

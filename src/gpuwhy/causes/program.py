@@ -8,6 +8,7 @@ import numpy as np
 from gpuwhy.trace.arrays import (
     NULL,
     Array,
+    distinct,
     find,
     first_at_or_after,
     group_ids,
@@ -50,7 +51,7 @@ class Program:
     stream_id: Array
 
     def has_role(self, *roles: Role) -> Array:
-        return mask_of(np.array(roles), len(Role))[self.role]
+        return take(mask_of(np.array(roles), len(Role)), self.role)
 
     @cached_property
     def is_outermost(self) -> Array:
@@ -158,7 +159,7 @@ def _outermost(calls: Calls, thread: Array) -> Array:
 def _roles(trace: Trace, outermost: Array, launcher: Array) -> Array:
     calls = trace.calls
     by_name = np.zeros(len(trace.strings), np.int8)
-    for name in np.unique(calls.name):
+    for name in distinct(calls.name):
         by_name[name] = role_of(trace.strings[name])
     role = np.where(outermost == np.arange(len(calls)), by_name[calls.name], Role.OTHER).astype(np.int8)
     # Some tracers do not know every function's name. One that launched something is a launch.

@@ -14,6 +14,7 @@ from gpuwhy.trace.arrays import (
     NULL,
     Array,
     Intervals,
+    distinct,
     find,
     first_at_or_after,
     last_at_or_before,
@@ -117,7 +118,7 @@ class Scope:
     @cached_property
     def gpu_busy_ns(self) -> int:
         work = self.graph.program.activities
-        on_device = (self.gpu_work & (work.device == device) for device in np.unique(work.device))
+        on_device = (self.gpu_work & (work.device == device) for device in distinct(work.device))
         return sum(Intervals(work.start[rows], work.end[rows]).length for rows in on_device)
 
     def critical_path(self, timeline: Timeline) -> Path:
@@ -195,7 +196,7 @@ def _named_range(graph: Graph, wanted: str) -> Scope:
     trace = graph.program.trace
     ranges = trace.ranges.rows(trace.ranges.kind == RangeKind.ANNOTATION)
     names = [
-        name for name in np.unique(ranges.name) if wanted in (trace.strings[name], range_family(trace.strings[name]))
+        name for name in distinct(ranges.name) if wanted in (trace.strings[name], range_family(trace.strings[name]))
     ]
     if names:
         return between(graph, "range", wanted, ranges.rows(np.isin(ranges.name, names)))

@@ -9,6 +9,7 @@ from gpuwhy.trace.arrays import (
     NULL,
     Array,
     Intervals,
+    distinct,
     find,
     group_ids,
     last_at_or_before,
@@ -64,7 +65,7 @@ def covered_time(program: Program, stalls: Stalls | Ranges, start: Array, end: A
         thread,
     )
     covered = np.zeros(len(calls), np.int64)
-    for one in np.unique(thread[thread != NULL]):
+    for one in distinct(thread[thread != NULL]):
         rows = np.flatnonzero(program.thread == one)
         covered[rows] = Intervals(stalls.start[thread == one], stalls.end[thread == one]).overlap(
             start[rows], end[rows]

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from gpuwhy.trace.arrays import NULL, group_ids, max_by, sum_by
+from gpuwhy.trace.arrays import NULL, distinct, group_ids, max_by, sum_by
 from gpuwhy.trace.errors import GpuwhyError
 from gpuwhy.trace.model import Trace
 from gpuwhy.trace.roles import SYNCS, Role, role_of
@@ -28,7 +28,7 @@ class CallEstimate:
 
 
 def run_names(trace: Trace) -> list[str]:
-    runs = np.unique(trace.totals.run)
+    runs = distinct(trace.totals.run)
     return [f"run {number}" for number in runs] if len(runs) > 1 else []
 
 
@@ -59,7 +59,7 @@ def merged(totals: Totals) -> Totals:
 def estimate_calls(trace: Trace, totals: Totals) -> dict[str, CallEstimate]:
     """By function. Each run starts CUDA once, and its calls can wait only for its own work."""
     estimates: dict[str, CallEstimate] = {}
-    for run in np.unique(totals.run):
+    for run in distinct(totals.run):
         for name, new in _estimate_run(trace, totals.rows(totals.run == run)).items():
             old = estimates.get(name, CallEstimate(0, 0, 0, None))
             sums = (getattr(old, part) + getattr(new, part) for part in ("transfer_ns", "waiting_ns", "startup_ns"))

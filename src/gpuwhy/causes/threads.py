@@ -4,20 +4,33 @@ import numpy as np
 
 from gpuwhy.causes.edges import Edge, Edges, Nodes, link
 from gpuwhy.causes.program import Program
-from gpuwhy.trace.arrays import NULL, Array, last_at_or_before, order_by, run_starts, running_max, take
+from gpuwhy.trace.arrays import (
+    NULL,
+    Array,
+    all_rows,
+    constant,
+    last_at_or_before,
+    order_by,
+    rows_where,
+    run_starts,
+    running_max,
+    take,
+)
 
 _JOIN_NS = 1_000_000
 _OVERLAPS_PER_TURN = 0.05
 
 
-def thread_edges(program: Program, nodes: Nodes) -> list[Edges]:
-    calls, nested = np.arange(len(program.calls)), np.flatnonzero(~program.is_outermost)
-    return [
-        link(nodes.call_end(program.previous_call), nodes.call_start(calls), Edge.THREAD),
-        link(nodes.call_start(program.outermost[nested]), nodes.call_start(nested), Edge.THREAD),
-        _hand_offs(program, nodes),
-        _first_calls(program, nodes),
-    ]
+def thread_edges(program: Program, nodes: Nodes) -> tuple[Edges, Edges]:
+    """For each call, the edge that held its start. And the order of threads that a hand-off overrides."""
+    source, nested = nodes.call_end(program.previous_call), np.flatnonzero(~program.is_outermost)
+    source[nested] = nodes.call_start(program.outermost[nested])
+    kind, inferred = np.full(len(source), Edge.THREAD, np.int8), np.zeros(len(source), bool)
+    hand_offs = _hand_offs(program, nodes)
+    overridden = link(source[hand_offs.target], hand_offs.target, Edge.THREAD)
+    for edges in (hand_offs, _first_calls(program, nodes)):
+        source[edges.target], kind[edges.target], inferred[edges.target] = edges.source, edges.kind, edges.inferred
+    return Edges.of(source=source, target=all_rows(len(source)), kind=kind, inferred=inferred), overridden
 
 
 def _last_returned(program: Program, sources: Array, calls: Array, group: Array) -> Array:
@@ -29,10 +42,11 @@ def _last_returned(program: Program, sources: Array, calls: Array, group: Array)
 
 def _first_calls(program: Program, nodes: Nodes) -> Edges:
     """A thread starts after whatever its process did last, and a process after whatever the others did."""
-    active = np.flatnonzero(program.is_outermost & ~program.is_passive)
     firsts = np.flatnonzero(program.is_outermost & (program.previous_call == NULL))
+    early = slice(int(firsts.max(initial=0)))  # later calls cannot have returned before
+    active = np.flatnonzero(program.is_outermost[early] & ~program.is_passive[early])
     source = _last_returned(program, active, firsts, program.calls.process)
-    anywhere = _last_returned(program, np.flatnonzero(program.is_outermost), firsts, np.zeros(len(program.calls), int))
+    anywhere = _last_returned(program, np.flatnonzero(program.is_outermost[early]), firsts, constant(0, nodes.calls))
     source = np.where(source == NULL, anywhere, source)
     kind = np.where(source == NULL, Edge.THREAD, Edge.HAND_OFF)
     return link(np.where(source == NULL, nodes.origin, nodes.call_end(source)), firsts, kind, source != NULL)
@@ -40,10 +54,12 @@ def _first_calls(program: Program, nodes: Nodes) -> Edges:
 
 def _hand_offs(program: Program, nodes: Nodes) -> Edges:
     calls, thread = program.calls, program.thread
-    active = np.flatnonzero(program.is_outermost & ~program.is_passive)
-    resumed = active[program.previous_call[active] != NULL]
-    if len(active) - len(resumed) < 2:
+    is_active, follows = program.is_outermost & ~program.is_passive, program.previous_call != NULL
+    if (is_active & ~follows).sum() < 2:
         return Edges.of()
+    active, resumed = rows_where(is_active), rows_where(is_active & follows)
+    # Only where another thread has made a call since.
+    resumed = resumed[program.previous_call[resumed] != resumed - 1]
     asleep_from = calls.end[program.previous_call[resumed]]
 
     def slept_through(source: Array) -> Array:
@@ -67,7 +83,7 @@ def _hand_offs(program: Program, nodes: Nodes) -> Edges:
 
 def _pair(program: Program, one: Array, other: Array) -> Array:
     a, b = program.thread[one], program.thread[other]
-    pair: Array = np.minimum(a, b) * len(program.calls) + np.maximum(a, b)
+    pair: Array = np.minimum(a, b).astype(np.int64) * len(program.calls) + np.maximum(a, b)
     return pair
 
 

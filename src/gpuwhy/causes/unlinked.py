@@ -5,7 +5,7 @@ import numpy as np
 from gpuwhy.causes.edges import Edge, Edges, Nodes, link
 from gpuwhy.causes.limits import LATE_NS, LATENCY_LIMIT_NS
 from gpuwhy.causes.program import Program
-from gpuwhy.trace.arrays import NULL, Array, group_ids, last_at_or_before, max_by, order_by, take
+from gpuwhy.trace.arrays import NULL, Array, distinct, group_ids, last_at_or_before, max_by, order_by, take
 from gpuwhy.trace.roles import Role
 
 _CANDIDATES = 4  # unrelated work can end between a cause and its effect
@@ -45,7 +45,7 @@ def inferred_event_edges(program: Program, nodes: Nodes, ready: Array) -> Edges:
 
 def cooperative_launch_edges(program: Program, nodes: Nodes, ready: Array) -> Edges:
     """A cooperative launch waits for the device to drain, however few blocks run there."""
-    cooperative = [name for name in np.unique(program.calls.name) if "LaunchCooperative" in program.strings[name]]
+    cooperative = [name for name in distinct(program.calls.name) if "LaunchCooperative" in program.strings[name]]
     late = _late(program, ready)
     late = late[np.isin(program.calls.name[program.launcher[late]], cooperative)]
     other = _released_by(program, late, ready, program.activities.device)

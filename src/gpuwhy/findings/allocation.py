@@ -3,6 +3,7 @@
 import numpy as np
 
 from gpuwhy.findings.case import Advice, Case, Dialect, Problem
+from gpuwhy.trace.arrays import distinct
 from gpuwhy.trace.roles import Role
 from gpuwhy.trace.units import duration
 
@@ -45,6 +46,5 @@ def detect(case: Case) -> Problem | None:
         worst=case.longest(calls),
         edit=lambda plan: plan.remove_calls(calls),
         # Without frees, a whole trace shows a program's buffers being set up, or a pool growing.
-        is_plausible=len(np.unique(case.launches_before[frees if case.scope.kind == "trace" else calls]))
-        >= _LOOP_TURNS,
+        is_plausible=len(distinct(case.launches_before[frees if case.scope.kind == "trace" else calls])) >= _LOOP_TURNS,
     )

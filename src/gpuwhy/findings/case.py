@@ -12,7 +12,7 @@ from gpuwhy.causes.program import Program
 from gpuwhy.causes.quality import unexplained_delays
 from gpuwhy.causes.scope import Scope, between
 from gpuwhy.replay.predict import Edit, Replayer
-from gpuwhy.trace.arrays import NULL, Array, Intervals, median, take
+from gpuwhy.trace.arrays import NULL, Array, Intervals, distinct, median, take
 from gpuwhy.trace.roles import SYNCS, Role
 from gpuwhy.trace.schema import RangeKind
 from gpuwhy.trace.units import counted, duration
@@ -111,7 +111,7 @@ class Case:
 
     @cached_property
     def dialect(self) -> Dialect:
-        names = [self.program.strings[name] for name in np.unique(self.program.activities.name)]
+        names = [self.program.strings[name] for name in distinct(self.program.activities.name)]
         if self.program.trace.origin.tracer == "torch" or any("at::" in name for name in names):
             return "torch"
         return "cupy" if any(name.startswith("cupy_") for name in names) else "cuda"

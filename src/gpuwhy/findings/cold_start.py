@@ -7,7 +7,7 @@ import numpy as np
 from gpuwhy.causes.stalls import context_creations
 from gpuwhy.findings.case import Advice, Case, Dialect, Problem
 from gpuwhy.replay.plan import Plan
-from gpuwhy.trace.arrays import NULL, median
+from gpuwhy.trace.arrays import NULL, distinct, median
 from gpuwhy.trace.roles import Role
 from gpuwhy.trace.units import counted, duration
 
@@ -26,7 +26,7 @@ def detect(case: Case) -> Problem | None:
     if not len(calls):
         return None
     creators = [
-        name for name in np.unique(program.calls.name[calls]) if re.match(r"cu(Init|\w*Ctx)", program.strings[name])
+        name for name in distinct(program.calls.name[calls]) if re.match(r"cu(Init|\w*Ctx)", program.strings[name])
     ]
     context = cold & (context_creations(program) | np.isin(program.calls.name, creators))
     launches = program.has_role(Role.LAUNCH, Role.GRAPH_LAUNCH) & (program.own_activity != NULL)

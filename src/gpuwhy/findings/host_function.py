@@ -7,7 +7,7 @@ from gpuwhy.causes.limits import STREAM_GAP_NS
 from gpuwhy.causes.path import Category
 from gpuwhy.findings.case import Advice, Case, Dialect, Problem
 from gpuwhy.replay.plan import Plan
-from gpuwhy.trace.arrays import NULL
+from gpuwhy.trace.arrays import NULL, distinct
 from gpuwhy.trace.schema import ActivityKind
 from gpuwhy.trace.units import duration
 
@@ -40,7 +40,7 @@ def detect(case: Case) -> Problem | None:
 
     path = case.scope.recorded_path
     on_path = path.category == Category.HOST_FUNCTION
-    held = path.length[on_path].sum() / max(len(np.unique(path.activity[on_path])), 1)
+    held = path.length[on_path].sum() / max(len(distinct(path.activity[on_path])), 1)
     inferred = functions.max() >= len(program.trace.activities)
     detail = (
         "inferred from the gaps"

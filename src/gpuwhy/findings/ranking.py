@@ -7,6 +7,7 @@ from gpuwhy.causes.lookup import event_id
 from gpuwhy.findings.case import Case, Problem
 from gpuwhy.findings.kinds import ALWAYS_LISTED, DETECTORS
 from gpuwhy.findings.location import place_of_calls
+from gpuwhy.replay.predict import Edit, Prediction, prediction_from
 
 WORTH_FIXING = 0.02
 _WORTH_FIXING_AFTERWARDS = 0.1
@@ -65,20 +66,27 @@ def rank(case: Case, whole: Case) -> Ranking:
     afterwards = {kind: wall_with(kept - {kind}) - together for kind in kept}
 
     listed = [kind for kind in problems if kind in kept or kind in ALWAYS_LISTED]
-    findings = [
-        _finding(case, kind, problems[kind], alone[kind], afterwards.get(kind), kind not in kept) for kind in listed
-    ]
-    findings.sort(key=lambda finding: (-finding.saving_ns, -finding.saving_after_others_ns))
+    # What is listed only because people ask about it has no doubt of its own, and gets the range of the noise.
+    predictions = {kind: prediction_from([baseline], [alone[kind]]) for kind in listed}
+    others = []
     for kind in reversed(ALWAYS_LISTED) if case is not whole else ():
         if kind not in listed and (problem := DETECTORS[kind](whole)):
-            findings.append(_finding(whole, kind, problem, None, None, is_minor=True))
-    return Ranking(tuple(findings), max(baseline - together, 0))
+            prediction = prediction_from([wall(whole.scope, [])], [wall(whole.scope, _edits(problem))])
+            others.append(_finding(whole, kind, problem, prediction, None))
+    major = [kind for kind in listed if kind in kept]
+    changes = [(_edits(problems[kind]), alone[kind]) for kind in major]
+    predictions |= zip(major, case.replayer.predict_each(case.scope, changes), strict=True)
+    findings = [_finding(case, kind, problems[kind], predictions[kind], afterwards.get(kind)) for kind in listed]
+    findings.sort(key=lambda finding: (-finding.saving_ns, -finding.saving_after_others_ns))
+    return Ranking((*findings, *others), max(baseline - together, 0))
 
 
-def _finding(
-    case: Case, kind: str, problem: Problem, wall: int | None, afterwards: int | None, is_minor: bool
-) -> Finding:
-    prediction = case.replayer.predict(case.scope, [problem.edit] if problem.edit else [], wall)
+def _edits(problem: Problem) -> list[Edit]:
+    return [problem.edit] if problem.edit else []
+
+
+def _finding(case: Case, kind: str, problem: Problem, prediction: Prediction, afterwards: int | None) -> Finding:
+    """One with no saving `afterwards` is minor."""
     advice = problem.advice.get(case.dialect, problem.advice["cuda"])
     saving = max(prediction.saving_ns, 0)
     return Finding(
@@ -89,7 +97,7 @@ def _finding(
         saving_after_others_ns=saving if afterwards is None else max(afterwards, 0),
         baseline_ns=prediction.baseline_ns,
         instances=len(case.scope),
-        is_minor=is_minor,
+        is_minor=afterwards is None,
         title=problem.title,
         evidence=problem.evidence,
         where=(place_of_calls(case, problem.calls) if problem.where is None else problem.where) or None,

@@ -8,7 +8,7 @@ from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.limits import LAUNCH_LATENCY_NS, SMALL_COPY_BYTES, STREAM_GAP_NS
 from gpuwhy.findings.case import Advice, Case, Dialect, Problem
 from gpuwhy.replay.plan import Plan
-from gpuwhy.trace.arrays import NULL, Array, Intervals, run_ends, run_starts, take
+from gpuwhy.trace.arrays import NULL, Array, Intervals, distinct, run_ends, run_starts, take
 from gpuwhy.trace.schema import ActivityKind, Direction, Memory
 from gpuwhy.trace.units import duration, percent
 
@@ -106,7 +106,7 @@ def detect(case: Case) -> Problem | None:
     hidden = Intervals(activities.start[kernels], activities.end[kernels]).overlap(
         activities.start[copies], activities.end[copies]
     )
-    count = len(np.unique(chunks.chunk))
+    count = len(distinct(chunks.chunk))
     return Problem(
         title=f"Copies and kernels take turns in one stream ({case.often(count, 'chunk')})",
         evidence=f"A chunk's copies take {duration(total / count)}, "

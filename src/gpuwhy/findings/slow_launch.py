@@ -8,7 +8,7 @@ import numpy as np
 from gpuwhy.causes.limits import SMALL_COPY_BYTES
 from gpuwhy.findings.case import Advice, Case, Problem
 from gpuwhy.findings.dispatch import program_work
-from gpuwhy.trace.arrays import NULL, Array, first_at_or_after, group_ids, median, median_by
+from gpuwhy.trace.arrays import NULL, Array, distinct, first_at_or_after, group_ids, median, median_by
 from gpuwhy.trace.roles import SYNCS, Role
 from gpuwhy.trace.schema import Memory
 from gpuwhy.trace.units import duration, listed
@@ -94,7 +94,7 @@ def _groups(case: Case, wanted: Array) -> list[_Group]:
     usual = np.where(of_kernel == NULL, median(length[control]), of_kernel)
 
     groups = []
-    for flags in np.unique(before[before > 0]) if control.sum() >= _SMALLEST_GROUP else ():
+    for flags in distinct(before[before > 0]) if control.sum() >= _SMALLEST_GROUP else ():
         rows = clean & (before == flags) & wanted[launches]
         if rows.sum() >= _SMALLEST_GROUP:
             theirs, ours = median(usual[rows]), median(length[rows])

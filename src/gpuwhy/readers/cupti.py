@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuwhy.trace.arrays import NULL, Array, find, take
+from gpuwhy.trace.arrays import NULL, Array, each, find, take
 from gpuwhy.trace.schema import ActivityKind, Calls, Direction, Memory, StallKind, StreamKind
 
 # In the databases of nsys and nvprof
@@ -78,7 +78,12 @@ def stall_kind(phrase: str) -> StallKind:
 
 
 def ids(values: Array, zero_is_none: bool = False) -> Array:
-    return np.where((values == _NO_ID) | (zero_is_none & (values == 0)), NULL, values.astype(np.int64))
+    def decoded(codes: Array) -> Array:
+        is_none = (codes == _NO_ID) | (codes == 0) if zero_is_none else codes == _NO_ID
+        codes = codes.astype(np.int64, copy=False)
+        return np.where(is_none, NULL, codes) if is_none.any() else codes
+
+    return each(decoded, values)
 
 
 def with_operands(calls: Calls, operands: Calls) -> Calls:

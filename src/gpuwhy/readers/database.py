@@ -1,20 +1,20 @@
 """Reads a SQLite file straight into columns, and never changes it."""
 
+import itertools
+import os
 import re
 import sqlite3
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import adbc_driver_manager as adbc
-import adbc_driver_sqlite
 import numpy as np
-import pyarrow as pa
 
-from gpuwhy.trace.arrays import Array
+from gpuwhy import _core
+from gpuwhy.trace.arrays import NULL, Array, constant
 
 # SQLite's message about a damaged schema quotes that schema's bytes.
-ERRORS = (sqlite3.Error, adbc.Error, pa.ArrowException, UnicodeDecodeError)
-_BATCH_ROWS = 1 << 16
+ERRORS = (sqlite3.Error, UnicodeDecodeError)
 
 
 class Database:
@@ -22,7 +22,10 @@ class Database:
         # Without `immutable`, reading a database in WAL mode creates files beside it.
         has_log = Path(f"{path}-wal").exists()
         self._uri = f"{path.resolve().as_uri()}?mode=ro{'' if has_log else '&immutable=1'}"
-        self._tables = {name for (name,) in self.rows("select name from sqlite_master where type = 'table'")}
+        self._pages = (
+            None if has_log or Path(f"{path}-journal").exists() else str(path)
+        )  # else they are not all there is
+        self._tables = dict(self.rows("select name, rootpage from sqlite_master where type = 'table'"))
         # Some exports add a version to a table's name.
         matches = filter(None, (re.fullmatch(r"(\w+)_V\d", str(name)) for name in sorted(self._tables, key=str)))
         self._versioned = {match[1]: match[0] for match in matches if match[1] not in self._tables}
@@ -35,29 +38,38 @@ class Database:
 
     def rows(self, query: str, *parameters: object) -> list[Any]:
         """For small results: these are Python objects."""
+        return list(self.each_row(query, *parameters))
+
+    def each_row(self, query: str, *parameters: object) -> Iterator[Any]:
         connection = sqlite3.connect(self._uri, uri=True)
         connection.text_factory = lambda data: data.decode(errors="replace")
         try:
-            return connection.execute(query, parameters).fetchall()
+            yield from connection.execute(query, parameters)
         finally:
             connection.close()
 
-    def integers(self, table: str, columns: str, where: str = "1") -> dict[str, Array]:
+    def integers(self, table: str, columns: str, where: str | None = None) -> dict[str, Array]:
         """The columns named in a space-separated list. A null, a missing column and a missing table read as -1."""
         names, table = columns.split(), self._versioned.get(table, table)
-        present = [name for name in names if name in self.columns(table)] if table in self else []
-        selection = ", ".join(f'ifnull(cast("{name}" as integer), -1) as "{name}"' for name in present)
-        result = self._arrow(f'select {selection} from "{table}" where {where}') if present else pa.table({})
-        missing = np.broadcast_to(np.int64(-1), result.num_rows)
-        return {name: np.asarray(result[name]) if name in present and result.num_rows else missing for name in names}
+        known = self.columns(table) if table in self else set()
+        if not (present := [name for name in names if name in known]):
+            return {name: np.zeros(0, np.int64) for name in names}
+        values = (None if where else self._scanned(table, present)) or self._queried(table, present, where or "1")
+        found = dict(zip(present, values, strict=True))
+        return {name: found.get(name, constant(NULL, len(values[0]), np.int64)) for name in names}
 
-    def _arrow(self, query: str) -> Any:
-        with (
-            adbc_driver_sqlite.connect(self._uri) as database,
-            adbc.AdbcConnection(database) as connection,
-            adbc.AdbcStatement(connection) as statement,
-        ):
-            statement.set_options(**{"adbc.sqlite.query.batch_rows": str(_BATCH_ROWS)})
-            statement.set_sql_query(query)
-            stream, _ = statement.execute_query()
-            return pa.RecordBatchReader._import_from_c(stream.address).read_all()
+    def _scanned(self, table: str, names: list[str]) -> list[Array] | None:
+        """A key or a generated column is not where its place in the table says."""
+        layout = self.rows("select name, pk, hidden from pragma_table_xinfo(?)", table)
+        root, is_plain = self._tables[table], not any(hidden or (key and name in names) for name, key, hidden in layout)
+        if not (self._pages and is_plain and isinstance(root, int) and 0 < root < 2**32):
+            return None
+        places = {name: place for place, (name, _, _) in enumerate(layout)}
+        if not (scan := _core.scan_sqlite_table(os.fsencode(self._pages), root, [places[name] for name in names])):
+            return None
+        return [constant(values, scan[0], np.int64) if isinstance(values, int) else values for values in scan[1]]
+
+    def _queried(self, table: str, names: list[str], where: str) -> list[Array]:
+        selection = ", ".join(f'ifnull(cast("{name}" as integer), -1)' for name in names)
+        values = itertools.chain.from_iterable(self.each_row(f'select {selection} from "{table}" where {where}'))
+        return list(np.fromiter(values, np.int64).reshape(-1, len(names)).T.copy())

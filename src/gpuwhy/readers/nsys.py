@@ -7,7 +7,7 @@ import numpy as np
 
 from gpuwhy.readers import cupti
 from gpuwhy.readers.database import Database
-from gpuwhy.trace.arrays import NULL, Array, find, take
+from gpuwhy.trace.arrays import NULL, Array, each, find, take
 from gpuwhy.trace.assemble import Draft
 from gpuwhy.trace.model import Origin, Trace
 from gpuwhy.trace.names import program_name, without_cuda_version
@@ -38,7 +38,7 @@ _DEVICE_LIMITS = {
     "max_shared": "maxShmemPerSm",
 }
 _PUSHED, _STARTED = (59, 70), (60, 71)
-_IS_RANGE = f"eventType in {_PUSHED + _STARTED}"
+_IS_RANGE = f"cast(eventType as integer) in {_PUSHED + _STARTED}"
 _IS_DOMAIN = "eventType = 75"
 Columns = dict[str, Array]
 
@@ -48,12 +48,12 @@ def read(database: Database) -> Trace:
 
 
 def _process(global_id: Array) -> Array:
-    return (global_id >> 24) & 0xFFFFFF
+    return each(lambda ids: (ids >> 24) & 0xFFFFFF, global_id)
 
 
 def _on_thread(rows: Columns) -> dict[str, Any]:
-    thread = rows["globalTid"]
-    return {"start": rows["start"], "end": rows["end"], "process": _process(thread), "thread": thread & 0xFFFFFF}
+    process, thread = _process(rows["globalTid"]), each(lambda ids: ids & 0xFFFFFF, rows["globalTid"])
+    return {"start": rows["start"], "end": rows["end"], "process": process, "thread": thread}
 
 
 def _operand(rows: Columns) -> dict[str, Any]:
@@ -69,7 +69,8 @@ def _operand(rows: Columns) -> dict[str, Any]:
 def _placed(rows: Columns) -> dict[str, Any]:
     node = cupti.ids(rows["graphNodeId"], zero_is_none=True)
     # The upper half of a node's id is its graph's.
-    return {"start": rows["start"], "end": rows["end"], **_operand(rows), "graph_node": node, "graph": node >> 32}
+    graph = each(lambda ids: ids >> 32, node)
+    return {"start": rows["start"], "end": rows["end"], **_operand(rows), "graph_node": node, "graph": graph}
 
 
 class _Export:
@@ -89,7 +90,8 @@ class _Export:
                 self.graphs(),
                 self.host_functions(),
             ]
-            self.draft.calls.append(self.calls(calls.result()))
+        self.draft.calls.append(self.calls(calls.result()))
+        del calls  # its raw columns
         self.draft.ranges.append(self.ranges())
         self.draft.stalls += [self.stalls("PROFILER_OVERHEAD"), self.stalls(f"{_CUPTI}OVERHEAD")]
         self.draft.streams += self.streams()
@@ -146,9 +148,11 @@ class _Export:
     def ranges(self) -> Ranges:
         if "NVTX_EVENTS" not in self.database:
             return Ranges.of()
-        rows = self.database.integers("NVTX_EVENTS", "start end globalTid textId domainId eventType", _IS_RANGE)
-        literal = self.database.rows(f"select cast(text as text) from NVTX_EVENTS where {_IS_RANGE}")
-        name = self.draft.strings.indexes([text for (text,) in literal])
+        rows = self.database.integers("NVTX_EVENTS", "start end globalTid textId domainId eventType")
+        is_range = np.flatnonzero(np.isin(rows["eventType"], _PUSHED + _STARTED))
+        rows, index = {name: take(values, is_range) for name, values in rows.items()}, self.draft.strings.index
+        literal = self.database.each_row(f"select cast(text as text) from NVTX_EVENTS not indexed where {_IS_RANGE}")
+        name = np.fromiter((NULL if text is None else index(text) for (text,) in literal), np.int32, len(is_range))
         name = np.where(name == NULL, self.names(rows["textId"]), name)
         domains = self.database.rows(f"select cast(text as text) from NVTX_EVENTS where {_IS_DOMAIN}")
         created = self.database.integers("NVTX_EVENTS", "globalTid domainId", _IS_DOMAIN)

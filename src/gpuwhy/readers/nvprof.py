@@ -51,7 +51,7 @@ class _Profile:
         self.texts: dict[int, str] = dict(database.rows("select _id_, cast(value as text) from StringTable"))
         self.process = 0
 
-    def rows(self, kind: str, columns: str, where: str = "1") -> dict[str, Array]:
+    def rows(self, kind: str, columns: str, where: str | None = None) -> dict[str, Array]:
         return self.database.integers(cupti.TABLE + kind, columns, where)
 
     def trace(self) -> Trace:

@@ -15,7 +15,7 @@ from typing import Any
 
 from gpuwhy.trace import limits
 from gpuwhy.trace.errors import UnreadableError
-from gpuwhy.trace.saved import MANIFEST
+from gpuwhy.trace.files import MANIFEST
 
 _HEAD_BYTES = 4096
 _PIECE_BYTES = 1 << 16  # small, since a decompressor that meets a cut loses the piece that it was working on

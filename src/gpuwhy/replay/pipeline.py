@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gpuwhy import _core
 from gpuwhy.causes.limits import LAUNCH_LATENCY_NS, STREAM_GAP_NS
+from gpuwhy.causes.scheduling import Demands, Network, schedule
 from gpuwhy.trace.arrays import Array, previous_in_group
 from gpuwhy.trace.costs import Costs
 
@@ -22,15 +22,13 @@ def schedule_pipeline(
     before = previous_in_group(starts // (count // chunks) % streams)
     follows = before >= 0
     launched = (starts + 1) * costs.launch_ns + LAUNCH_LATENCY_NS
-    start = _core.reschedule(
-        np.zeros(count + 1, np.int64),
-        np.concatenate([origin, before[follows]]).astype(np.int32),
-        np.concatenate([starts, starts[follows]]).astype(np.int32),
-        np.concatenate([launched, length[before[follows]] + STREAM_GAP_NS]).astype(np.int64),
-        starts.astype(np.int32),
-        (stage % 2 if one_engine else stage).astype(np.int32),
-        np.ones(count, np.int32),
-        length + STREAM_GAP_NS,
-        1,
-    )[0][:count]
+    network = Network(
+        nodes=count + 1,
+        recorded=np.zeros(0),
+        source=np.concatenate([origin, before[follows]]),
+        target=np.concatenate([starts, starts[follows]]),
+        lag=np.concatenate([launched, length[before[follows]] + STREAM_GAP_NS]),
+    )
+    demands = Demands(starts, stage % 2 if one_engine else stage, np.ones(count), length + STREAM_GAP_NS)
+    start = schedule(network, demands).time[:count]
     return stage, start, start + length

@@ -36,7 +36,7 @@ class Prediction:
 class Replayer:
     def __init__(self, graph: Graph, machine: Machine) -> None:
         self.graph, self.machine = graph, machine
-        self._untraced: dict[Lean, Plan] = {}
+        self._untraced: Plan | None = None
         self._baselines: dict[tuple[Scope, Lean], int] = {}
 
     @cached_property
@@ -56,36 +56,57 @@ class Replayer:
 
     def replay(self, edits: Sequence[Edit], lean: Lean = Lean.LIKELY) -> Timeline:
         """The run without its tracer, and with the edits made in order."""
-        if lean not in self._untraced:
-            self._untraced[lean] = self.as_recorded(lean)
-            remove_tracing(self._untraced[lean], self._tracing_between_calls)
-        plan = self._untraced[lean].copy()
+        return self._edited(edits, lean).run()
+
+    def _edited(self, edits: Sequence[Edit], lean: Lean) -> Plan:
+        if not self._untraced or self._untraced.lean is not lean:
+            self._untraced = None  # one at a time, for their size
+            self._untraced = self.as_recorded(lean)
+            remove_tracing(self._untraced, self._tracing_between_calls)
+        plan = self._untraced.copy() if edits else self._untraced
         for edit in edits:
             edit(plan)
-        return plan.run()
+        return plan
 
     def wall(self, scope: Scope, edits: Sequence[Edit], lean: Lean = Lean.LIKELY) -> int:
         if edits:
-            return scope.window(self.replay(edits, lean).time).length
+            return scope.window(self._edited(edits, lean).times()).length
         if (scope, lean) not in self._baselines:
-            self._baselines[scope, lean] = scope.window(self.replay([], lean).time).length
+            self.measure_baselines([scope], lean)
         return self._baselines[scope, lean]
+
+    def measure_baselines(self, scopes: Sequence[Scope], lean: Lean = Lean.LIKELY) -> None:
+        """One replay serves several scopes."""
+        time = self._edited([], lean).times()
+        self._baselines |= {(scope, lean): scope.window(time).length for scope in scopes}
 
     def predict(self, scope: Scope, edits: Sequence[Edit], likely_ns: int | None = None) -> Prediction:
         """`likely_ns` spares a replay where the caller has made it already."""
-        walls = {lean: self.wall(scope, edits, lean) for lean in (Lean.FAST, Lean.SLOW)}
-        predicted = walls[Lean.LIKELY] = self.wall(scope, edits) if likely_ns is None else likely_ns
-        savings = [self.wall(scope, [], lean) - wall for lean, wall in walls.items()]
-        noise = round(_NOISE * predicted)
-        saving_noise = min(noise, abs(savings[-1]) // 4)
-        return Prediction(
-            baseline_ns=self.wall(scope, []),
-            predicted_ns=predicted,
-            low_ns=max(min(walls.values()) - noise, 0),
-            high_ns=max(walls.values()) + noise,
-            saving_low_ns=min(savings) - saving_noise,
-            saving_high_ns=max(savings) + saving_noise,
-        )
+        return self.predict_each(scope, [(edits, self.wall(scope, edits) if likely_ns is None else likely_ns)])[0]
+
+    def predict_each(self, scope: Scope, changes: Sequence[tuple[Sequence[Edit], int]]) -> list[Prediction]:
+        """For edits and their likely times. Each lean is finished before the next, which has a plan of its own."""
+        baselines, walls = [self.wall(scope, [])], [[likely] for _, likely in changes]
+        for lean in (Lean.FAST, Lean.SLOW) if changes else ():
+            baselines.append(self.wall(scope, [], lean))
+            for (edits, _), times in zip(changes, walls, strict=True):
+                times.append(self.wall(scope, edits, lean))
+        return [prediction_from(baselines, times) for times in walls]
+
+
+def prediction_from(baselines: Sequence[int], walls: Sequence[int]) -> Prediction:
+    """The likely times come first, and then those of any other leans."""
+    predicted, savings = walls[0], [baseline - wall for baseline, wall in zip(baselines, walls, strict=True)]
+    noise = round(_NOISE * predicted)
+    saving_noise = min(noise, abs(savings[0]) // 4)
+    return Prediction(
+        baseline_ns=baselines[0],
+        predicted_ns=predicted,
+        low_ns=max(min(walls) - noise, 0),
+        high_ns=max(walls) + noise,
+        saving_low_ns=min(savings) - saving_noise,
+        saving_high_ns=max(savings) + saving_noise,
+    )
 
 
 def instance_times(scope: Scope, timeline: Timeline) -> Array:

@@ -1,88 +1,144 @@
 """Joins, groups and interval arithmetic on whole columns."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gpuwhy import _core
+
 Array = NDArray[Any]
 NULL = -1
+ROW = np.int32  # the type of row and node numbers, at half the memory of NumPy's own
 _KEY_LIMIT = 2**62
+_EQUAL, _AT_OR_BEFORE, _AT_OR_AFTER = range(3)
+
+
+def constant(value: Any, length: int, dtype: Any = ROW) -> Array:
+    """A read-only column that takes no memory."""
+    return np.broadcast_to(np.asarray(value).astype(dtype), length)
+
+
+def is_constant(values: Array) -> bool:
+    return values.strides == (0,) and len(values) > 0
+
+
+def each(change: Callable[[Array], Array], values: Array) -> Array:
+    """Applies an element-wise change, and keeps a constant column constant."""
+    return np.broadcast_to(change(values[:1]), len(values)) if is_constant(values) else change(values)
+
+
+def all_rows(count: int) -> Array:
+    return np.arange(count, dtype=ROW)
+
+
+def rows_where(mask: Array) -> Array:
+    return np.flatnonzero(mask).astype(ROW)
 
 
 def take(values: Array, rows: Array, missing: int = NULL) -> Array:
     """`values[rows]`, with `missing` where a row is NULL."""
     if not len(values):
         return np.full(len(rows), missing, values.dtype)
-    return np.where(rows >= 0, values[rows], values.dtype.type(missing))
+    if is_constant(values) and (values[0] == missing or rows.min(initial=0) >= 0):
+        return np.broadcast_to(values[:1], len(rows))
+    taken = np.empty(len(rows), values.dtype)
+    _core.gather(values, rows, np.array([missing]).astype(values.dtype), taken)
+    return taken
 
 
 def _packed(*columns: Array) -> Array:
     """One int64 per row that sorts as the tuple of the columns does."""
     key, size = np.zeros(len(columns[0]), np.int64), 1
-    for column in columns if len(key) else ():
+    for column in _varying(columns):
         low = int(column.min())
         span = int(column.max()) - low + 1
         if size * span >= _KEY_LIMIT:
             key, column = np.unique(key, return_inverse=True)[1], np.unique(column, return_inverse=True)[1]
             size, low, span = int(key.max()) + 1, 0, int(column.max()) + 1
-        key, size = key * span + (column.astype(np.int64) - low), size * span
+        if span > 1:
+            key *= span
+            key += column
+            key -= low
+            size *= span
     return key
+
+
+def _varying(columns: tuple[Array, ...]) -> list[Array]:
+    return [column for column in columns if len(column) and not is_constant(column)]
+
+
+def is_sorted(*columns: Array) -> bool:
+    return not (varying := _varying(columns)) or _core.is_sorted(varying)
 
 
 def order_by(*columns: Array) -> Array:
     """A stable order, by the first column first."""
-    return np.argsort(_packed(*columns), kind="stable")
+    if is_sorted(*columns):
+        return all_rows(len(columns[0]))
+    # Rows mostly come in the order of the last key, and NumPy sorts short integers in linear time.
+    if len(columns) == 1 or is_sorted(columns[-1]):
+        key = _packed(*(columns[:-1] or columns))
+        key = key.astype(np.uint16) if key.max() < 2**16 else key
+    else:
+        key = _packed(*columns)
+    return np.argsort(key, kind="stable").astype(ROW)
 
 
 def group_ids(*columns: Array) -> Array:
-    """Numbers the distinct rows from 0, in sorted order."""
-    key = _packed(*columns)
-    if len(key) and key.max() < 4 * len(key):
-        return (np.cumsum(np.bincount(key) > 0) - 1)[key]
-    return np.unique(key, return_inverse=True)[1]
+    """Numbers the distinct rows from 0, in sorted order. The result may be read-only."""
+    varying = [column for column in _varying(columns) if column.min() != column.max()]
+    if not varying:
+        return constant(0, len(columns[0]))
+    key = _packed(*varying)
+    if (size := int(key.max()) + 1) < 4 * len(key):
+        return take(np.cumsum(mask_of(key, size), dtype=ROW) - 1, key)
+    starts = np.flatnonzero(run_starts(key))  # sorting a value of each run is enough
+    return np.repeat(np.unique(key[starts], return_inverse=True)[1].astype(ROW), np.diff(starts, append=len(key)))
 
 
-def _joint_keys(left: tuple[Array, ...], right: tuple[Array, ...]) -> tuple[Array, Array]:
-    key = _packed(*(np.concatenate(pair) for pair in zip(left, right, strict=True)))
-    return key[: len(left[0])], key[len(left[0]) :]
+def distinct(values: Array) -> Array:
+    """In rising order, without a sort where they lie close together."""
+    if is_constant(values) or not len(values):
+        return values[:1]
+    low, high = int(values.min()), int(values.max())
+    if high - low > 4 * len(values):
+        return np.unique(values[run_starts(values)])
+    return np.flatnonzero(mask_of(np.subtract(values, low, dtype=np.int64), high - low + 1)) + low
+
+
+def _search(keys: tuple[Array, ...], wanted: tuple[Array, ...], match: int) -> Array:
+    found = np.full(len(wanted[0]), NULL, ROW)
+    if len(keys[0]) and len(found):
+        alike = [is_constant(a) and is_constant(b) and a[0] == b[0] for a, b in zip(keys[:-1], wanted, strict=False)]
+        keys, wanted = (
+            tuple(c for c, skip in zip(side, [*alike, False], strict=True) if not skip) for side in (keys, wanted)
+        )
+        _core.search(keys, found[:0] if is_sorted(*keys) else order_by(*keys), wanted, match, found)
+    return found
 
 
 def find(rows: tuple[Array, ...], wanted: tuple[Array, ...]) -> Array:
     """For each wanted tuple, the first row equal to it, or NULL."""
-    if not len(rows[0]) or not len(wanted[0]):
-        return np.full(len(wanted[0]), NULL)
-    keys, queries = _joint_keys(rows, wanted)
-    order = np.argsort(keys, kind="stable")
-    found = order[np.minimum(np.searchsorted(keys[order], queries), len(keys) - 1)]
-    return np.where(keys[found] == queries, found, NULL)
-
-
-def _nearest(group: Array, position: Array, wanted_group: Array, wanted_position: Array, before: bool) -> Array:
-    if not len(group) or not len(wanted_group):
-        return np.full(len(wanted_group), NULL)
-    keys, queries = _joint_keys((group, position), (wanted_group, wanted_position))
-    order = np.argsort(keys, kind="stable")
-    place = np.searchsorted(keys[order], queries, "right") - 1 if before else np.searchsorted(keys[order], queries)
-    found = order[np.clip(place, 0, len(keys) - 1)]
-    return np.where((place >= 0) & (place < len(keys)) & (group[found] == wanted_group), found, NULL)
+    return _search(rows, wanted, _EQUAL)
 
 
 def last_at_or_before(group: Array, position: Array, wanted_group: Array, wanted_position: Array) -> Array:
     """For each query, the last row of its group that is not after its position, or NULL."""
-    return _nearest(group, position, wanted_group, wanted_position, before=True)
+    return _search((group, position), (wanted_group, wanted_position), _AT_OR_BEFORE)
 
 
 def first_at_or_after(group: Array, position: Array, wanted_group: Array, wanted_position: Array) -> Array:
     """For each query, the first row of its group that is not before its position, or NULL."""
-    return _nearest(group, position, wanted_group, wanted_position, before=False)
+    return _search((group, position), (wanted_group, wanted_position), _AT_OR_AFTER)
 
 
 def run_starts(*columns: Array) -> Array:
     """True where a row differs from the one before it."""
     starts = np.zeros(len(columns[0]), bool)
     starts[:1] = True
-    for column in columns:
+    for column in _varying(columns):
         starts[1:] |= column[1:] != column[:-1]
     return starts
 
@@ -93,39 +149,59 @@ def run_ends(*columns: Array) -> Array:
 
 def previous_in_group(group: Array) -> Array:
     """The nearest earlier row with the same group, or NULL."""
-    order = np.argsort(group, kind="stable")
-    previous = np.empty(len(group), np.int64)
-    previous[order] = np.where(run_starts(group[order]), NULL, np.roll(order, 1))
+    if len(group) and not NULL <= group.min() <= group.max() < 16 * len(group):
+        group = group_ids(group)
+    previous = np.empty(len(group), ROW)
+    _core.previous_in_group(group, int(group.max(initial=0)) + 1, previous)
     return previous
 
 
 def running_max(group: Array, values: Array) -> Array:
     """The maximum so far within each group, for rows sorted by group."""
-    key = _packed(group, values)
-    return values[np.maximum.accumulate(np.where(key == np.maximum.accumulate(key), np.arange(len(key)), 0))]
+    maxima = np.empty(len(group), np.int64)
+    _core.running_max(group, values, maxima)
+    return maxima
+
+
+def _whole(values: Array) -> Array:
+    return values.astype(np.int64) if values.dtype.kind == "f" else values
 
 
 def sum_by(group: Array, values: Array, size: int) -> Array:
+    """A NULL group is the last, here and in `max_by`."""
     totals = np.zeros(size, np.int64)
-    np.add.at(totals, group, values.astype(np.int64, copy=False))
+    _core.scatter(group, _whole(values), True, totals)
     return totals
 
 
 def max_by(group: Array, values: Array, size: int, missing: int = NULL) -> Array:
     maxima = np.full(size, missing, np.int64)
-    np.maximum.at(maxima, group, values.astype(np.int64, copy=False))
+    _core.scatter(group, _whole(values), False, maxima)
     return maxima
 
 
 def median_by(group: Array, values: Array, size: int, missing: int = NULL) -> Array:
     """The lower median of each group."""
-    counts = np.bincount(group, minlength=size)
-    middle = np.where(counts > 0, np.cumsum(counts) - counts + (counts - 1) // 2, NULL)
-    return take(values[order_by(group, values)].astype(np.int64), middle, missing)
+    medians = np.full(size, missing, np.int64)
+    _core.medians(group, _whole(values), medians)
+    return medians
 
 
 def median(values: Array, missing: int = 0) -> int:
-    return int(np.median(values)) if len(values) else missing
+    if not len(values):
+        return missing
+    upper = len(values) // 2
+    ordered = np.partition(values, upper)
+    return int(ordered[upper] if len(values) % 2 else ordered[:upper].max() / 2 + ordered[upper] / 2)
+
+
+def sparse(rows: Array, values: Array, size: int) -> Array:
+    """A read-only column of times that is 0 in all other rows."""
+    if not values.any():
+        return constant(0, size, np.int64)
+    column = np.zeros(size, np.int64)
+    column[rows] = values
+    return column
 
 
 def mask_of(rows: Array, size: int) -> Array:
@@ -138,8 +214,10 @@ class Intervals:
     """The union of time intervals."""
 
     def __init__(self, start: Array, end: Array) -> None:
-        order = np.argsort(start, kind="stable")
-        start, reach = start[order], np.maximum.accumulate(end[order])
+        if not is_sorted(start):
+            order = order_by(start)
+            start, end = take(start, order), take(end, order)
+        reach = np.maximum.accumulate(end)
         opens = np.ones(len(start), bool)
         opens[1:] = start[1:] > reach[:-1]
         self.start: Array = start[opens]
@@ -157,13 +235,8 @@ class Intervals:
 
     def overlap(self, start: Array, end: Array) -> Array:
         """How much of each given interval the union covers."""
-        covered: Array = self._covered_until(end) - self._covered_until(start)
-        return covered
-
-    def _covered_until(self, time: Array) -> Array:
-        count = np.searchsorted(self.start, time, "right")
-        beyond = np.where(count > 0, np.maximum(take(self.end, count - 1) - time, 0), 0)
-        covered: Array = self._before[count] - beyond
+        covered = np.empty(len(start), np.int64)
+        _core.covered(self.start, self.end, self._before, _whole(start), _whole(end), covered)
         return covered
 
 
@@ -191,9 +264,10 @@ def span_reduce(operation: np.ufunc, values: Array, first: Array, stop: Array) -
 def nesting(group: Array, start: Array, end: Array) -> tuple[Array, Array]:
     """The parent and depth of each of some nested intervals, which are sorted by start with the enclosing one first."""
     order = np.argsort(group, kind="stable")
-    starts, ends = _joint_keys((group[order], start[order]), (group[order], np.maximum(end, start + 1)[order]))
+    times = np.concatenate([start[order], np.maximum(end, start + 1)[order]])
+    starts, ends = np.split(_packed(np.tile(group[order], 2), times), 2)
     depth = np.empty(len(group), np.int64)
     depth[order] = np.arange(len(group)) - np.searchsorted(np.sort(ends), starts, "right")
-    level = group * (len(group) + 1) + depth
+    level = group.astype(np.int64) * (len(group) + 1) + depth
     everyone = np.arange(len(group))
     return np.where(depth > 0, last_at_or_before(level, everyone, level - 1, everyone), NULL), depth

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from gpuwhy.trace.arrays import NULL, group_ids, median, order_by
+from gpuwhy.trace.arrays import NULL, group_ids, median, order_by, run_ends, run_starts
 from gpuwhy.trace.model import Origin, Trace
 from gpuwhy.trace.names import describe_activity
 from gpuwhy.trace.schema import (
@@ -54,7 +54,9 @@ class Draft:
     kernel_copies: list[KernelCopies] = field(default_factory=list)
 
     def finish(self, origin: Origin) -> Trace:
+        """Uses the draft up."""
         calls, activities, ranges = Calls.join(self.calls), Activities.join(self.activities), Ranges.join(self.ranges)
+        self.calls, self.activities, self.ranges = [], [], []  # so that the parts are freed
         sample = np.concatenate([t.start[:: len(t) // _SAMPLED + 1] for t in (calls, activities, ranges)])
         middle = median(sample[sample != 0])
         calls, activities = self._usable(calls, middle), self._usable(activities, middle)
@@ -63,13 +65,16 @@ class Draft:
         zero = min((int(table.start.min()) for table in (calls, activities, ranges, stalls) if len(table)), default=0)
         activities = self._named(activities)
         devices = Devices.join(self.devices)
+        calls = _in_order(calls, zero)
+        activities = _in_order(activities, zero)
+        ranges = _in_order(ranges, zero)
         return Trace(
             origin=replace(origin, zero_ns=zero),
             strings=self.strings.freeze(),
             damage=dict(+self.damage),
-            calls=_in_order(calls, zero),
-            activities=_in_order(activities, zero),
-            ranges=_in_order(ranges, zero),
+            calls=calls,
+            activities=activities,
+            ranges=ranges,
             stalls=_in_order(stalls, zero),
             streams=Streams.join(self.streams),
             devices=devices.rows(np.unique(devices.device, return_index=True)[1]),
@@ -92,10 +97,11 @@ class Draft:
         usable = (table.end >= table.start) & (table.end != 0) & ((table.start != 0) | (middle < _COUNTS_FROM_ZERO_NS))
         usable &= (table.start > middle - _LONGEST_RUN_NS) & (table.end < middle + _LONGEST_RUN_NS)
         self.damage["untimed-record"] += int((~usable).sum())
-        return table if usable.all() else table.rows(usable)
+        return table.rows(usable)
 
     def _named(self, activities: Activities) -> Activities:
-        nameless = np.flatnonzero(activities.name == NULL)
+        if not len(nameless := np.flatnonzero(activities.name == NULL)):
+            return activities
         traits = [activities.kind, activities.direction, activities.source_memory, activities.target_memory]
         groups = group_ids(*(column[nameless] for column in traits))
         examples = nameless[np.unique(groups, return_index=True)[1]]
@@ -107,5 +113,13 @@ class Draft:
 
 def _in_order(table: T, zero: int) -> T:
     """By start; of two that start together, an empty one first and otherwise the one that encloses the other."""
-    table = table.rows(order_by(table.start, table.end > table.start, -table.end))
-    return replace(table, start=table.start - zero, end=table.end - zero)
+    start, end = table.start - zero, table.end - zero
+    table = replace(table, start=start, end=end)
+    if (start[1:] > start[:-1]).all():
+        return table
+    order = order_by(start)
+    # Only ties need the longer key, which would take a sort of its own to pack.
+    is_tied = ~(run_starts(start[order]) & run_ends(start[order]))
+    tied = order[is_tied]
+    order[is_tied] = tied[order_by(start[tied], end[tied] > start[tied], -end[tied])]
+    return table.rows(order)

@@ -7,6 +7,8 @@ from typing import IO
 
 from gpuwhy.trace.errors import GpuwhyError
 
+MANIFEST = "gpuwhy.json"  # the first member of a saved trace
+
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:

@@ -11,14 +11,13 @@ import pyarrow.parquet as pq
 
 from gpuwhy.trace.arrow import from_arrow
 from gpuwhy.trace.errors import UnreadableError
-from gpuwhy.trace.files import replacing
+from gpuwhy.trace.files import MANIFEST, replacing
 from gpuwhy.trace.limits import unpacked_limit
 from gpuwhy.trace.model import Origin, Trace
 from gpuwhy.trace.schema import TABLES
 from gpuwhy.trace.table import Strings
 
 FORMAT_VERSION = 1
-MANIFEST = "gpuwhy.json"
 _RISING_COLUMNS = ("start", "end", "correlation")
 # Every file has these; a table that came later is empty where a file lacks it.
 _FIRST_TABLES = ("calls", "activities", "ranges", "stalls", "streams", "devices", "graph_edges")

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from gpuwhy.trace.arrays import NULL, Array, take
+from gpuwhy.trace.arrays import NULL, Array, constant, distinct, each, find, is_constant, rows_where, take
 from gpuwhy.trace.errors import UnreadableError
 from gpuwhy.trace.limits import NAME_CHARACTERS
 
@@ -53,7 +53,7 @@ class Table:
         """A scalar stands for a whole column, and a column left out is null."""
         length = next((len(values) for values in given.values() if np.ndim(values)), 0)
         columns = {
-            name: np.broadcast_to(np.asarray(given.pop(name, NULL)).astype(column.dtype, copy=False), length)
+            name: _column(np.asarray(given.pop(name, NULL)), column.dtype, length)
             for name, column in cls.schema().items()
         }
         return cls(**columns, **given)
@@ -63,23 +63,30 @@ class Table:
         filled = [part for part in parts if len(part)] or [cls.of()]
         if len(filled) == 1:
             return filled[0]
-        return cls(**{name: np.concatenate([getattr(part, name) for part in filled]) for name in cls.schema()})
+        return cls(**{name: joined([getattr(part, name) for part in filled]) for name in cls.schema()})
 
     def columns(self) -> dict[str, Array]:
         return {name: getattr(self, name) for name in self.schema()}
 
     def rows(self: T, selection: Array) -> T:
-        length = int(selection.sum()) if selection.dtype == bool else len(selection)
-        # A constant column is stored as one value, and stays so.
-        return type(self)(
-            **{
-                name: np.broadcast_to(values[:1], length) if values.strides == (0,) and length else values[selection]
-                for name, values in self.columns().items()
-            }
-        )
+        """A mask or row numbers. A constant column is stored as one value, and stays so."""
+        if selection.dtype == bool and selection.all():
+            return self
+        rows = rows_where(selection) if selection.dtype == bool else selection
+        return type(self)(**{name: take(values, rows) for name, values in self.columns().items()})
 
     def __len__(self) -> int:
         return len(getattr(self, fields(self)[0].name))
+
+
+def _column(values: Array, dtype: str, length: int) -> Array:
+    return np.broadcast_to((values[:1] if is_constant(values) else values).astype(dtype, copy=False), length)
+
+
+def joined(parts: Sequence[Array]) -> Array:
+    if all((is_constant(part) or len(part) == 1) and part[0] == parts[0][0] for part in parts):
+        return constant(parts[0][0], sum(map(len, parts)), parts[0].dtype)
+    return np.concatenate(parts)
 
 
 class Strings:
@@ -95,8 +102,9 @@ class Strings:
 
     def translate(self, ids: Array, text_of: Callable[[int], str | None]) -> Array:
         """For a file's own ids of texts."""
-        used, rows = np.unique(ids, return_inverse=True)
-        return take(self.indexes([text_of(index) for index in used.tolist()]), rows)
+        used = distinct(ids)
+        ours = self.indexes([text_of(index) for index in used.tolist()])
+        return each(lambda theirs: take(ours, find((used,), (theirs,))), ids)
 
     def indexes(self, values: Sequence[str | None]) -> Array:
         return np.array([NULL if value is None else self.index(value) for value in values], np.int32)

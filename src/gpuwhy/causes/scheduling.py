@@ -1,0 +1,54 @@
+"""The earliest time of every node, for given edges and claims on hardware."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuwhy import _core
+from gpuwhy.trace.arrays import ROW, Array
+
+OWN_EDGE = -2
+_NO_ROWS, _NO_TIMES = np.zeros(0, ROW), np.zeros(0, np.int64)
+
+
+class Network(NamedTuple):
+    """An edge to NULL is left out. A node with no edge into it stays at its recorded time, or 0 if it has none."""
+
+    nodes: int
+    recorded: Array
+    source: Array
+    target: Array
+    lag: Array
+    own_source: Array = _NO_ROWS  # per node: one more edge into it, or NULL
+    own_lag: Array = _NO_TIMES
+
+
+class Demands(NamedTuple):
+    """A node takes some of a resource when it happens, and holds it. Those that wait go in the order of the list."""
+
+    node: Array = _NO_ROWS
+    resource: Array = _NO_ROWS
+    demand: Array = _NO_ROWS
+    hold: Array = _NO_TIMES
+    capacity: int = 1
+
+
+class Schedule(NamedTuple):
+    time: Array
+    edge: Array  # per node, if asked for: the edge that set its time, OWN_EDGE or NULL
+    blocker: Array  # per demand: the one whose release it waited for, or NULL
+
+
+def schedule(network: Network, demands: Demands | None = None, with_edges: bool = False) -> Schedule:
+    def rows(values: Array) -> Array:
+        return np.ascontiguousarray(values, ROW)
+
+    def times(values: Array) -> Array:
+        return np.ascontiguousarray(values, np.int64)
+
+    demands = demands or Demands()
+    time, edge = np.empty(network.nodes, np.int64), np.empty(network.nodes * with_edges, ROW)
+    own = times(network.recorded), rows(network.own_source), times(network.own_lag)
+    edges = rows(network.source), rows(network.target), times(network.lag)
+    claims = rows(demands.node), rows(demands.resource), rows(demands.demand), times(demands.hold)
+    return Schedule(time, edge, _core.reschedule(*own, *edges, *claims, demands.capacity, time, edge))
