@@ -16,10 +16,13 @@ endfunction()
 
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 find_package(nanobind CONFIG REQUIRED)
+find_package(Threads REQUIRED)
 
 nanobind_add_module(_core STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
   native/core/column_bindings.cpp native/core/columns.cpp native/core/json_elements.cpp native/core/module.cpp
-  native/core/schedule.cpp native/core/sequences.cpp native/core/share.cpp native/core/sqlite_table.cpp)
+  native/core/schedule.cpp native/core/sequences.cpp native/core/share.cpp native/core/sqlite_table.cpp
+  native/core/sweep.cpp)
+target_link_libraries(_core PRIVATE Threads::Threads)
 gpuwhy_warnings(_core)
 install(TARGETS _core LIBRARY DESTINATION gpuwhy)
 
@@ -30,7 +33,6 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   # Not cached: pip builds in a new temporary environment every time.
   unset(CUPTI_HEADERS CACHE)
   find_path(CUPTI_HEADERS cupti.h PATHS ${wheel_includes} NO_DEFAULT_PATH REQUIRED)
-  find_package(Threads REQUIRED)
 
   set(recorder_parts activities buffers call_sites callbacks cupti_library functions injection modules nvtx operands
     python_frames spool stacks tracing translate window)

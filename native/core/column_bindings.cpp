@@ -75,6 +75,12 @@ void ScatterInto(nb::handle group, nb::handle values, bool adds, Output<int64_t>
   WithoutGil([&] { Scatter(both[0], both[1], adds, out.data(), out.size()); });
 }
 
+void LargestInto(nb::handle group, nb::handle values, Output<int32_t> out) {
+  Borrowed borrowed;
+  Columns both = borrowed.Each({group, values});
+  WithoutGil([&] { LastOfLargest(both[0], both[1], out.data(), out.size()); });
+}
+
 bool AreSorted(const Arrays& arrays) {
   Borrowed borrowed;
   Columns keys = borrowed.Each(arrays);
@@ -126,6 +132,7 @@ void CoveredInto(nb::handle start, nb::handle end, nb::handle before_in, nb::han
 void BindColumns(nb::module_& module) {
   module.def("gather", GatherInto);
   module.def("scatter", ScatterInto);
+  module.def("last_of_largest", LargestInto);
   module.def("is_sorted", AreSorted);
   module.def("search", SearchInto);
   module.def("running_max", RunningMaxInto);

@@ -1,7 +1,10 @@
 #include "columns.h"
 
 #include <algorithm>
+#include <memory>
 #include <numeric>
+
+#include "halves.h"
 
 namespace gpuwhy {
 namespace {
@@ -13,10 +16,15 @@ size_t Checked(int64_t index, size_t size) {
 
 // Columns are taken by value: otherwise every store might have changed them.
 template <typename Value, typename Row>
-void GatherAs(Column values, Column rows, Value missing, Value* out) {
-  for (size_t i = 0; i < rows.size; i++) {
+void GatherAs(Column values, Column rows, Value missing, Value* out, size_t first, size_t stop) {
+  for (size_t i = first; i < stop; i++) {
     int64_t row = rows.As<Row>(i);
-    out[i] = row < 0 ? missing : values.As<Value>(Checked(row, values.size));
+    if (static_cast<uint64_t>(row) < values.size) {
+      out[i] = values.As<Value>(row);
+    } else {
+      if (row >= 0) throw std::out_of_range("index out of range");
+      out[i] = missing;
+    }
   }
 }
 
@@ -37,8 +45,8 @@ size_t PartitionNear(size_t guess, size_t size, IsBefore is_before) {
   return low;
 }
 
-template <typename Position>
-void SearchAs(const Columns& keys, const Column* order, const Columns& wanted, Match match, int32_t* out) {
+template <typename Position, typename Wanted, Match match>
+void SearchAs(const Columns& keys, const Column* order, const Columns& wanted, int32_t* out, size_t from, size_t to) {
   const Column positions = keys.back(), wanted_positions = wanted.back();
   const size_t size = positions.size, groups = keys.size() - 1;
   auto row_at = [=](size_t place) { return order ? Checked((*order)[place], size) : place; };
@@ -50,11 +58,11 @@ void SearchAs(const Columns& keys, const Column* order, const Columns& wanted, M
     return 0;
   };
   size_t first = 0, stop = size, place = 0;  // the places of the current group, and the last answer within it
-  for (size_t i = 0; i < wanted_positions.size; i++) {
-    bool is_new_group = i == 0;
+  for (size_t i = from; i < to; i++) {
+    bool is_new_group = false;
     for (size_t key = 0; key < groups; key++) {
       int64_t value = wanted[key][i];
-      is_new_group |= value != group[key];
+      is_new_group |= value != group[key] || i == from;
       group[key] = value;
     }
     if (is_new_group) {
@@ -62,9 +70,9 @@ void SearchAs(const Columns& keys, const Column* order, const Columns& wanted, M
       stop = PartitionNear(stop, size, [&](size_t at) { return compare_group(at) <= 0; });
       place = std::min(place, stop - first);
     }
-    int64_t position = wanted_positions[i];
-    auto position_at = [=](size_t at) -> int64_t { return positions.As<Position>(row_at(first + at)); };
-    if (match == Match::kAtOrBefore) {
+    int64_t position = wanted_positions.Read<Wanted>(i);
+    auto position_at = [=](size_t at) -> int64_t { return positions.Read<Position>(row_at(first + at)); };
+    if constexpr (match == Match::kAtOrBefore) {
       place = PartitionNear(place, stop - first, [=](size_t at) { return position_at(at) <= position; });
       out[i] = place ? row_at(first + place - 1) : -1;
     } else {
@@ -75,13 +83,38 @@ void SearchAs(const Columns& keys, const Column* order, const Columns& wanted, M
   }
 }
 
+// The value that would be at `place` if they were sorted. A sample narrows it down first, in one pass with no branch.
+int64_t Nth(int64_t* values, size_t size, size_t place) {
+  constexpr size_t kSampled = 1021, kMargin = 64;
+  if (size > 16 * kSampled) {
+    std::vector<int64_t> sample(kSampled);
+    for (size_t i = 0; i < kSampled; i++) sample[i] = values[i * size / kSampled];
+    std::sort(sample.begin(), sample.end());
+    size_t near = std::clamp(place * kSampled / size, kMargin, kSampled - kMargin - 1), below = 0, within = 0;
+    int64_t low = sample[near - kMargin], high = sample[near + kMargin];
+    for (size_t i = 0; i < size; i++) below += values[i] < low, within += (values[i] >= low) & (values[i] <= high);
+    if (below <= place && place < below + within) {
+      if (low == high) return low;
+      for (size_t i = 0, kept = 0; i < size; i++) {
+        int64_t value = values[kept] = values[i];
+        kept += (value >= low) & (value <= high);
+      }
+      size = within, place -= below;
+    }
+  }
+  std::nth_element(values, values + place, values + size);
+  return values[place];
+}
+
 }  // namespace
 
 void Gather(const Column& values, const Column& rows, const Column& missing, char* out) {
   rows.WithType([&](auto row) {
     auto gather = [&](auto bits) {
       using Bits = decltype(bits);
-      GatherAs<Bits, decltype(row)>(values, rows, missing.As<Bits>(0), reinterpret_cast<Bits*>(out));
+      InHalves(rows.size, [&](size_t first, size_t stop) {
+        GatherAs<Bits, decltype(row)>(values, rows, missing.As<Bits>(0), reinterpret_cast<Bits*>(out), first, stop);
+      });
     };
     if (values.width > 2) return values.width == 8 ? gather(int64_t{}) : gather(int32_t{});
     return values.width == 2 ? gather(int16_t{}) : gather(int8_t{});
@@ -89,13 +122,25 @@ void Gather(const Column& values, const Column& rows, const Column& missing, cha
 }
 
 void Scatter(const Column& group, const Column& values, bool adds, int64_t* out, size_t size) {
-  group.WithType([=](auto index) {
-    for (size_t row = 0; row < group.size; row++) {
-      int64_t place = group.As<decltype(index)>(row), value = values[row];
-      int64_t& slot = out[Checked(place < 0 ? place + size : place, size)];
-      slot = adds ? static_cast<int64_t>(static_cast<uint64_t>(slot) + value) : std::max(slot, value);
-    }
+  group.WithWideType([=](auto index) {
+    values.WithWideType([=](auto type) {
+      const Column places = group, numbers = values;
+      for (size_t row = 0; row < places.size; row++) {
+        int64_t place = places.Read<decltype(index)>(row), value = numbers.Read<decltype(type)>(row);
+        int64_t& slot = out[Checked(place < 0 ? place + size : place, size)];
+        slot = adds ? static_cast<int64_t>(static_cast<uint64_t>(slot) + value) : std::max(slot, value);
+      }
+    });
   });
+}
+
+void LastOfLargest(const Column& groups, const Column& numbers, int32_t* out, size_t size) {
+  const Column group = groups, values = numbers;
+  for (size_t row = 0; row < group.size; row++) {
+    if (group[row] < 0) continue;
+    int32_t& best = out[Checked(group[row], size)];
+    if (best < 0 || values[row] >= values[Checked(best, values.size)]) best = row;
+  }
 }
 
 bool IsSorted(const Columns& keys) {
@@ -110,12 +155,25 @@ bool IsSorted(const Columns& keys) {
 }
 
 void Search(const Columns& keys, const Column* order, const Columns& wanted, Match match, int32_t* out) {
-  keys.back().WithType([&](auto position) { SearchAs<decltype(position)>(keys, order, wanted, match, out); });
+  keys.back().WithWideType([&](auto position) {
+    wanted.back().WithWideType([&](auto query) {
+      using Position = decltype(position);
+      using Wanted = decltype(query);
+      auto search = match == Match::kEqual        ? SearchAs<Position, Wanted, Match::kEqual>
+                    : match == Match::kAtOrBefore ? SearchAs<Position, Wanted, Match::kAtOrBefore>
+                                                  : SearchAs<Position, Wanted, Match::kAtOrAfter>;
+      InHalves(wanted[0].size, [&](size_t from, size_t to) { search(keys, order, wanted, out, from, to); });
+    });
+  });
 }
 
-void RunningMax(const Column& group, const Column& values, int64_t* out) {
+void RunningMax(const Column& groups, const Column& numbers, int64_t* out) {
+  const Column group = groups, values = numbers;
+  int64_t current = 0, most = 0;
   for (size_t row = 0; row < group.size; row++) {
-    out[row] = row && group[row] == group[row - 1] ? std::max(out[row - 1], values[row]) : values[row];
+    int64_t ours = group[row], value = values[row];
+    out[row] = most = row && ours == current ? std::max(most, value) : value;
+    current = ours;
   }
 }
 
@@ -130,30 +188,40 @@ void PreviousInGroup(const Column& group, size_t groups, int32_t* out) {
 
 void Medians(const Column& group, const Column& values, int64_t* out, size_t groups) {
   std::vector<uint32_t> first(groups + 1);
-  for (size_t row = 0; row < group.size; row++) first[Checked(group[row], groups)]++;
-  std::partial_sum(first.begin(), first.end(), first.begin());
-  std::vector<int64_t> grouped(group.size);
-  for (size_t row = 0; row < group.size; row++) grouped[--first[group[row]]] = values[row];
+  std::unique_ptr<int64_t[]> grouped(new int64_t[group.size]);
+  values.WithWideType([&, values](auto type) {
+    if (!group.stride && group.size) {
+      std::fill(first.begin() + Checked(group[0], groups) + 1, first.end(), group.size);
+      for (size_t row = 0; row < values.size; row++) grouped[row] = values.Read<decltype(type)>(row);
+      return;
+    }
+    for (size_t row = 0; row < group.size; row++) first[Checked(group[row], groups)]++;
+    std::partial_sum(first.begin(), first.end(), first.begin());
+    for (size_t row = 0; row < group.size; row++) grouped[--first[group[row]]] = values.Read<decltype(type)>(row);
+  });
   for (size_t one = 0; one < groups; one++) {
-    auto begin = grouped.begin() + first[one], end = grouped.begin() + first[one + 1];
-    if (begin == end) continue;
-    auto middle = begin + (end - begin - 1) / 2;
-    std::nth_element(begin, middle, end);
-    out[one] = *middle;
+    if (size_t size = first[one + 1] - first[one]) out[one] = Nth(&grouped[first[one]], size, (size - 1) / 2);
   }
 }
 
 void Covered(const Column& start, const Column& end, const Column& before, const Column& from, const Column& to,
              int64_t* out) {
-  size_t begun = 0;
-  auto until = [&, start](int64_t time) {
-    begun = PartitionNear(begun, start.size, [&](size_t at) { return start[at] <= time; });
-    return before[begun] - (begun ? std::max<int64_t>(end[begun - 1] - time, 0) : 0);
-  };
-  for (size_t row = 0; row < from.size; row++) {
-    int64_t skipped = until(from[row]);
-    out[row] = until(to[row]) - skipped;
-  }
+  InHalves(from.size, [=](size_t first, size_t stop) {
+    size_t begun = 0;
+    int64_t idle_from = 1, idle_until = 0;  // the gap that the last span ended in
+    auto until = [&](int64_t time) {
+      begun = PartitionNear(begun, start.size, [&](size_t at) { return start[at] <= time; });
+      return before[begun] - (begun ? std::max<int64_t>(end[begun - 1] - time, 0) : 0);
+    };
+    for (size_t row = first; row < stop; row++) {
+      int64_t opens = from[row], closes = to[row];
+      out[row] = 0;
+      if (idle_from <= opens && opens <= closes && closes <= idle_until) continue;
+      int64_t skipped = until(opens);
+      out[row] = until(closes) - skipped;
+      idle_from = begun ? end[begun - 1] : INT64_MIN, idle_until = begun < start.size ? start[begun] : INT64_MAX;
+    }
+  });
 }
 
 }  // namespace gpuwhy

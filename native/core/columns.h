@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstring>
 #include <stdexcept>
+#include <type_traits>
 #include <vector>
 
 namespace gpuwhy {
@@ -34,6 +35,22 @@ struct Column {
     return type == kUint8 ? visit(uint8_t{}) : visit(uint32_t{});
   }
 
+  // The same for the two common types only. `Read` takes the others, as `Any`, with a test in each row.
+  struct Any {};
+  template <typename Visit>
+  void WithWideType(Visit visit) const {
+    type == kInt32 ? visit(int32_t{}) : type == kInt64 ? visit(int64_t{}) : visit(Any{});
+  }
+
+  template <typename T>
+  int64_t Read(size_t row) const {
+    if constexpr (std::is_same_v<T, Any>) {
+      return (*this)[row];
+    } else {
+      return As<T>(row);
+    }
+  }
+
   int64_t operator[](size_t row) const {
     return WithType([&](auto value) -> int64_t { return As<decltype(value)>(row); });
   }
@@ -46,6 +63,9 @@ void Gather(const Column& values, const Column& rows, const Column& missing, cha
 
 // Adds each value to out[group], or keeps the larger. A negative group counts from the end.
 void Scatter(const Column& group, const Column& values, bool adds, int64_t* out, size_t size);
+
+// out[group] becomes the last of the group's rows with the largest value. It starts as -1. Negative groups are skipped.
+void LastOfLargest(const Column& group, const Column& values, int32_t* out, size_t size);
 
 bool IsSorted(const Columns& keys);
 

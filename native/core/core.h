@@ -33,6 +33,8 @@ struct Network {
   Times own_lag;
   Indexes source, target;
   Times lag;
+
+  int64_t RecordedAt(size_t node) const { return node < recorded.size ? recorded[node] : 0; }
 };
 
 struct Schedule {
@@ -44,6 +46,14 @@ struct Schedule {
 // The earliest time of every node. A node with no edge into it stays at its recorded time.
 // Returns, per claim, the claim whose release it waited for, or -1.
 std::vector<int32_t> Reschedule(const Network& network, const Claims& claims, Schedule result);
+
+// Where nothing claims a resource, one order of the work serves any lags, and makes the times three times cheaper.
+// A step is a node, which follows the edges into it, each written as ~edge. False if there is a cycle.
+bool OrderSteps(size_t nodes, Indexes own_source, Indexes source, Indexes target, int32_t* steps);
+
+// `time` holds the lags of the nodes' own edges, and each is replaced with its node's time.
+void Sweep(Indexes steps, Times recorded, Indexes own_source, Indexes source, Times lag, View<bool> is_alive,
+           int64_t* time, size_t nodes);
 
 struct Shares {
   std::vector<int32_t> demand;     // what it can have had, given the others
@@ -61,8 +71,9 @@ struct Segments {
 };
 
 // Follows `previous` back from each node in `from`, and splits the time between its floor and its ceiling by the node
-// that each part leads up to. Time after the first node has node -1.
-Segments WalkBack(Indexes previous, Times time, Indexes from, Times floor, Times ceiling);
+// that each part leads up to. Time after the first node has node -1. Nodes of one `pool`, other than -1, share a
+// segment in each walk. `pool` may be empty.
+Segments WalkBack(Indexes previous, Times time, View<int8_t> pool, Indexes from, Times floor, Times ceiling);
 
 // For each interval, the first lane of its group that is free at its start or, with `may_nest`, that encloses it.
 // Rows are sorted by group and start, the longer first.

@@ -55,6 +55,24 @@ auto RescheduleArrays(TimesIn recorded, IndexesIn own_source, TimesIn own_lag, I
   return Owned(blocker);
 }
 
+bool OrderArrays(size_t nodes, IndexesIn own_source, IndexesIn source, IndexesIn target, Output<int32_t> steps) {
+  RequireEqual({source.size(), target.size()});
+  RequireEqual({nodes + source.size(), steps.size()});
+  return WithoutGil([&] {
+    return OrderSteps(nodes, Within(own_source, -1, nodes), Within(source, 0, nodes), Within(target, 0, nodes),
+                      steps.data());
+  });
+}
+
+void SweepArrays(IndexesIn steps, TimesIn recorded, IndexesIn own_source, IndexesIn source, TimesIn lag,
+                 Input<bool> is_alive, Output<int64_t> time) {
+  RequireEqual({source.size(), lag.size(), is_alive.size()});
+  WithoutGil([&] {
+    Sweep(Viewed(steps), Viewed(recorded), Viewed(own_source), Viewed(source), Viewed(lag), Viewed(is_alive),
+          time.data(), time.size());
+  });
+}
+
 nb::tuple ShareArrays(TimesIn ready, TimesIn start, TimesIn end, IndexesIn demand, int32_t capacity, int64_t handover) {
   RequireEqual({ready.size(), start.size(), end.size(), demand.size()});
   if (!std::is_sorted(start.data(), start.data() + start.size())) throw std::invalid_argument("starts are not sorted");
@@ -65,12 +83,13 @@ nb::tuple ShareArrays(TimesIn ready, TimesIn start, TimesIn end, IndexesIn deman
   return nb::make_tuple(Owned(result.demand), Owned(result.release), Owned(result.full_from), Owned(result.blocker));
 }
 
-nb::tuple WalkArrays(IndexesIn previous, TimesIn time, IndexesIn from, TimesIn floor, TimesIn ceiling) {
-  RequireEqual({previous.size(), time.size()});
+nb::tuple WalkArrays(IndexesIn previous, TimesIn time, Input<int8_t> pool, IndexesIn from, TimesIn floor,
+                     TimesIn ceiling) {
+  RequireEqual({previous.size(), time.size(), pool.size() ? pool.size() : time.size()});
   RequireEqual({from.size(), floor.size(), ceiling.size()});
   Segments result = WithoutGil([&] {
-    return WalkBack(Within(previous, -1, time.size()), Viewed(time), Within(from, -1, time.size()), Viewed(floor),
-                    Viewed(ceiling));
+    return WalkBack(Within(previous, -1, time.size()), Viewed(time), Viewed(pool), Within(from, -1, time.size()),
+                    Viewed(floor), Viewed(ceiling));
   });
   return nb::make_tuple(Owned(result.walk), Owned(result.node), Owned(result.length));
 }
@@ -121,6 +140,8 @@ std::string Demangle(const std::string& name) {
 
 NB_MODULE(_core, module) {
   module.def("reschedule", gpuwhy::RescheduleArrays);
+  module.def("order_steps", gpuwhy::OrderArrays);
+  module.def("sweep", gpuwhy::SweepArrays);
   module.def("share_resource", gpuwhy::ShareArrays);
   module.def("walk_back", gpuwhy::WalkArrays);
   module.def("assign_lanes", gpuwhy::LaneArray);

@@ -65,10 +65,8 @@ class Scheduler {
     unmet_[target]++;
   }
 
-  int64_t Recorded(size_t node) const { return node < network_.recorded.size ? network_.recorded[node] : 0; }
-
   void Force(int32_t node) {
-    if (result_.time[node] == kUnset) result_.time[node] = Recorded(node);
+    if (result_.time[node] == kUnset) result_.time[node] = network_.RecordedAt(node);
     unmet_[node] = 0;
     if (!WaitsForRoom(node)) work_.push_back(node);
   }
@@ -153,7 +151,8 @@ class Scheduler {
     for (size_t node = 0; node < result_.nodes; node++) {
       if (unmet_[node] > 0) stuck.push_back(node);
     }
-    std::stable_sort(stuck.begin(), stuck.end(), [&](int32_t a, int32_t b) { return Recorded(a) < Recorded(b); });
+    std::stable_sort(stuck.begin(), stuck.end(),
+                     [&](int32_t a, int32_t b) { return network_.RecordedAt(a) < network_.RecordedAt(b); });
     for (int32_t node : stuck) {
       if (unmet_[node] == 0) continue;
       Force(node);

@@ -4,26 +4,33 @@
 
 namespace gpuwhy {
 
-Segments WalkBack(Indexes previous, Times time, Indexes from, Times floor, Times ceiling) {
+Segments WalkBack(Indexes previous, Times time, View<int8_t> pool, Indexes from, Times floor, Times ceiling) {
   Segments segments;
-  std::vector<int32_t> visited_by(previous.size, -1);
+  std::vector<size_t> last_of_pool(INT8_MAX + 1, SIZE_MAX);
   for (int32_t walk = 0; static_cast<size_t>(walk) < from.size; walk++) {
     // The cursor never moves forward, so overlapping steps and skewed clocks count no time twice.
     int64_t cursor = ceiling[walk];
     auto step_back = [&](int32_t node, int64_t until) {
       until = std::max(until, floor[walk]);
       if (until >= cursor) return;
-      segments.walk.push_back(walk);
-      segments.node.push_back(node);
-      segments.length.push_back(cursor - until);
+      size_t alone = SIZE_MAX, &segment = node >= 0 && pool.size && pool[node] >= 0 ? last_of_pool[pool[node]] : alone;
+      if (segment == SIZE_MAX || segments.walk[segment] != walk) {
+        segment = segments.walk.size();
+        segments.walk.push_back(walk);
+        segments.node.push_back(node);
+        segments.length.push_back(0);
+      }
+      segments.length[segment] += cursor - until;
       cursor = until;
     };
     int32_t node = from[walk];
     step_back(-1, node < 0 ? floor[walk] : time[node]);
-    while (cursor > floor[walk]) {
-      visited_by[node] = walk;
+    // Contradictory timestamps can make a cycle, which comes back to a node noted at a power of two steps.
+    int32_t noted = node;
+    for (size_t steps = 1; cursor > floor[walk]; steps++) {
+      if ((steps & (steps - 1)) == 0) noted = node;
       int32_t before = previous[node];
-      step_back(node, before < 0 || visited_by[before] == walk ? floor[walk] : time[before]);
+      step_back(node, before < 0 || before == noted ? floor[walk] : time[before]);
       node = before;
     }
   }

@@ -54,5 +54,5 @@ def sources_of(program: Program, calls: Array) -> tuple[Source, ...]:
 
 
 def activities_on(program: Program, path: Path, wanted: Array | bool = True) -> tuple[NamedTime, ...]:
-    rows = (path.activity != NULL) & wanted
-    return times_by_name(program, program.activities.name[path.activity[rows]], path.length[rows])
+    rows = np.flatnonzero((path.activity != NULL) & wanted)
+    return times_by_name(program, take(program.activities.name, path.activity[rows]), path.length[rows])

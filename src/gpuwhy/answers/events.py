@@ -67,10 +67,10 @@ def _calls(case: Case) -> dict[str, Array]:
     released[at_marker] = graph.through_markers(released[at_marker])[0]
     before = np.where(graph.waiting > 0, released, graph.timeline.previous[nodes.call_starts])
 
-    tracing = graph.tracing[nodes.call_ends]
+    tracing = graph.tracing_within
     beyond_latency = np.maximum(graph.overhead - graph.startup - tracing - LATENCY_LIMIT_NS, 0)
     on_path = (nodes.call_of(path.node) != NULL) & (path.category != Category.HOST_CODE)
-    is_launch = program.has_role(Role.LAUNCH, Role.GRAPH_LAUNCH) & (program.own_activity != NULL)
+    is_launch = program.has_role(Role.LAUNCH, Role.GRAPH_LAUNCH) & program.gives_work
     launch = np.select([~is_launch, graph.startup > 0, slow_launches(case)], [0, 2, 3], 1)
     return {
         "start": calls.start,

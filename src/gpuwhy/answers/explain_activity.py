@@ -92,7 +92,7 @@ def unexplained_delay(graph: Graph, rows: Array, cause: Array) -> Array:
     program = graph.program
     since = take(graph.time, graph.timeline.previous[graph.nodes.activity_start(rows)], 0)
     has_no_measure = take(graph.blocks_on_copy, program.launcher[rows], False)
-    has_no_measure |= np.isin(cause, (CAUSES.index("host_function"), CAUSES.index("unknown")))
+    has_no_measure = has_no_measure | np.isin(cause, (CAUSES.index("host_function"), CAUSES.index("unknown")))
     has_no_measure |= program.activities.kind[rows] == ActivityKind.HOST_FUNCTION
     return np.where(has_no_measure, 0, np.maximum(program.activities.start[rows] - since - LATENCY_LIMIT_NS, 0))
 
@@ -120,7 +120,7 @@ def _held_by(graph: Graph, rows: Array, delay: Array) -> tuple[Hold, ...]:
 
 def explain_activities(scope: Scope, rows: Array) -> ActivityExplanation:
     graph, program = scope.graph, scope.graph.program
-    these, launcher, path = program.activities.rows(rows), program.launcher[rows], scope.recorded_path
+    these, launcher, path = program.activities.rows(rows), program.launcher[rows], scope.pooled_path
     delay = np.where(launcher == NULL, 0, np.maximum(these.start - take(program.calls.start, launcher), 0))
     longest = int(np.argmax(these.duration))
     matched = times_by_name(program, these.name, these.duration)
@@ -141,7 +141,7 @@ def explain_activities(scope: Scope, rows: Array) -> ActivityExplanation:
         inferred=bool(rows.max() >= len(program.trace.activities)),
         streams=tuple(np.unique(these.stream).tolist()),
         bytes=int(these.bytes.sum()) if these.bytes.min() >= 0 else None,
-        pageable=bool(program.host_memory()[rows[longest]] == Memory.PAGEABLE),
+        pageable=bool(program.host_memory[rows[longest]] == Memory.PAGEABLE),
         device_share=share or None,
         held_by=_held_by(graph, rows, delay),
         sources=sources_of(program, program.launcher[rows]),

@@ -105,7 +105,7 @@ def explain_calls(scope: Scope, rows: Array, launched: ActivityExplanation | Non
     waits = _wait_of(graph, waited)
     reason = int(wait_reasons(graph, rows[[np.argmax(graph.waiting[rows])]])[0])
     own_work = program.activities.rows(take(mask_of(rows, len(program.calls)), program.launcher, False))
-    startup, tracing = graph.startup[rows], graph.tracing[graph.nodes.call_end(rows)]
+    startup, tracing = graph.startup[rows], graph.tracing_within[rows]
     beyond_latency = np.maximum(overhead - startup - tracing - LATENCY_LIMIT_NS, 0)
     groups, verdict = launch_groups(
         Case(scope, Replayer(graph, machine_of(program))), mask_of(rows, len(program.calls))

@@ -128,7 +128,7 @@ def _exposures(scope: Scope, kernels: Array, copies: Array, exposed: Array) -> t
     synced_before, synced_after = host_waited(before), host_waited(after)
     follows_a_copy = take(activities.kind, graph.nodes.activity_of(origin)) == ActivityKind.COPY
     cases = {
-        "pageable": program.host_memory()[copies] == Memory.PAGEABLE,
+        "pageable": program.host_memory[copies] == Memory.PAGEABLE,
         "no_kernel": (before == NULL) & (after == NULL),
         "default_stream": (via == Edge.DEFAULT_STREAM) | (next_via == Edge.DEFAULT_STREAM),
         "same_stream": in_its_stream(before) & ~synced_before | in_its_stream(after) & ~synced_after,
@@ -161,7 +161,7 @@ def _sweep(scope: Scope, is_kernel: Array) -> Sweep | None:
         return None
     device = np.bincount(np.maximum(activities.device, 0), activities.duration * scope.activities).argmax()
     rows, machine = scope.activities & (activities.device == device), machine_of(program)
-    pageable = program.host_memory() == Memory.PAGEABLE
+    pageable = program.host_memory == Memory.PAGEABLE
 
     def copying(direction: Direction, gbps: float) -> float:
         lengths = np.where(pageable, np.minimum(activities.bytes / gbps, activities.duration), activities.duration)

@@ -11,7 +11,7 @@ from gpuwhy.causes.scope import Scope, annotation_counts, select, whole_trace
 from gpuwhy.causes.steps import steady_state
 from gpuwhy.causes.summary import merged, totals_in
 from gpuwhy.findings.case import Case
-from gpuwhy.findings.ranking import Finding, rank
+from gpuwhy.findings.ranking import Finding, problems_in, rank
 from gpuwhy.replay.machine import machine_of
 from gpuwhy.replay.predict import Replayer, instance_times
 from gpuwhy.trace.arrays import NULL, Array, sum_by
@@ -75,7 +75,7 @@ def _shared_range(first: Graph, second: Graph) -> str | None:
 
 
 def profile_of(scope: Scope, exact_names: bool) -> Profile:
-    graph, program, path, count = scope.graph, scope.graph.program, scope.recorded_path, len(scope)
+    graph, program, path, count = scope.graph, scope.graph.program, scope.pooled_path, len(scope)
     rows = np.flatnonzero(scope.activities & (program.activities.kind == ActivityKind.KERNEL))
     work, on_path = program.activities.rows(rows), (path.category <= Category.COMMUNICATION) & (path.activity != NULL)
     critical = sum_by(path.activity[on_path], path.length[on_path], len(program.activities))[rows]
@@ -103,7 +103,9 @@ def profile_of(scope: Scope, exact_names: bool) -> Profile:
         kernels[key] = KernelSide(name if len(groups) == 1 else key, *means, samples)
 
     case = Case(scope, Replayer(graph, machine_of(program)))
-    findings = {finding.kind: finding for finding in rank(case, case).findings if not finding.is_minor}
+    findings = {
+        finding.kind: finding for finding in rank(case, case, problems_in(case, case)).findings if not finding.is_minor
+    }
     parts = {category: time / count for category, time in by_category(path).items()}
     return Profile(instance_times(scope, graph.timeline), parts, kernels, findings)
 

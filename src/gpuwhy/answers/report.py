@@ -14,15 +14,17 @@ from gpuwhy.answers.unfinished import Unfinished, unfinished_in
 from gpuwhy.causes.build import graph_of
 from gpuwhy.causes.path import Category, by_category
 from gpuwhy.causes.quality import damage_counts
-from gpuwhy.causes.scope import Scope, annotation_counts, select
+from gpuwhy.causes.scope import annotation_counts, select
 from gpuwhy.causes.steps import steady_state
 from gpuwhy.findings.case import Case
-from gpuwhy.findings.ranking import Finding, rank
+from gpuwhy.findings.ranking import Finding, Ranking, problems_in, rank
 from gpuwhy.replay.faster import faster_activities
 from gpuwhy.replay.machine import machine_of
 from gpuwhy.replay.predict import Replayer
-from gpuwhy.trace.arrays import distinct
+from gpuwhy.trace.arrays import distinct, rows_where, take
+from gpuwhy.trace.background import side_by_side
 from gpuwhy.trace.model import Trace
+from gpuwhy.trace.progress import stage
 
 _TOP_KERNELS = 3
 _RANGES_NAMED = 10
@@ -96,32 +98,48 @@ def cases_of(trace: Trace, range_name: str | None) -> tuple[Case, Case]:
     """That of the steady state if there is one, and that of the whole scope."""
     graph = graph_of(trace)
     whole = Case(select(graph, range_name), Replayer(graph, machine_of(graph.program)))
-    steady = steady_state(graph) if range_name is None else None
+    steady, _ = side_by_side(
+        graph.nodes.count, lambda: steady_state(graph) if range_name is None else None, whole.replayer.untraced
+    )
     return Case(steady, whole.replayer) if steady else whole, whole
 
 
 def report_on(case: Case, whole: Case) -> Report:
     graph, program, scope, replayer = whole.graph, whole.program, whole.scope, whole.replayer
-    trace, steady = program.trace, None if case is whole else case.scope
-    used = trace.devices.rows(np.isin(trace.devices.device, distinct(program.activities.device[scope.activities])))
-    replayer.measure_baselines([case.scope, scope])
-    gains = _kernel_gains(case, int(used.compute_capability.max(initial=0)) >= _TENSOR_CORES_SINCE)
-    ranking, path = rank(case, whole), scope.recorded_path
+    trace, devices = program.trace, distinct(take(program.activities.device, rows_where(scope.activities)))
+    used = trace.devices.rows(np.isin(trace.devices.device, devices))
+
+    def with_replays() -> tuple[tuple[KernelGain, ...], Ranking]:
+        replayer.measure_baselines([case.scope, scope])
+        gains = _kernel_gains(case, int(used.compute_capability.max(initial=0)) >= _TENSOR_CORES_SINCE)
+        return gains, rank(case, whole, problems)
+
+    def totals() -> tuple[tuple[CallTotal, ...], tuple[ActivityTotal, ...], dict[str, int]]:
+        return call_totals(scope), activity_totals(scope), damage_counts(graph)
+
+    with stage("Looking for problems"):
+        problems, paths = side_by_side(
+            graph.nodes.count, lambda: problems_in(case, whole), lambda: (scope.pooled_path, case.scope.pooled_path)
+        )
+    with stage("Predicting what each fix saves"):
+        predicted, summed = side_by_side(graph.nodes.count, with_replays, totals)
+    (path, of_steps), (gains, ranking), (calls, activities, damage) = paths, predicted, summed
+    steps = SteadyState(len(case.scope), case.scope.wall_ns, case.scope.gpu_busy_ns, by_category(of_steps))
     ranges = dict(list(annotation_counts(graph).items())[:_RANGES_NAMED])
     return Report(
         program=trace.origin.program,
         tracer=trace.origin.tracer,
         devices=tuple(trace.strings[name] if name >= 0 else "" for name in used.name),
         settings=dict(trace.origin.settings),
-        scope=ScopeSummary(scope.name, len(scope), summarize_steps(steady) if steady else None, ranges),
+        scope=ScopeSummary(scope.name, len(scope), None if case is whole else steps, ranges),
         wall_ns=scope.wall_ns,
         gpu_busy_ns=scope.gpu_busy_ns,
         counts=counts_of(scope),
         critical_path=by_category(path),
         critical_kernels=activities_on(program, path, path.category <= Category.COMMUNICATION),
-        api_calls=call_totals(scope),
-        activities=activity_totals(scope),
-        limit=limit_of(program, case.scope.recorded_path),
+        api_calls=calls,
+        activities=activities,
+        limit=limit_of(program, of_steps),
         communication=communication_in(case.scope),
         baseline_ns=replayer.wall(case.scope, []),
         tracing_cost_source=replayer.machine.tracing_source,
@@ -129,19 +147,15 @@ def report_on(case: Case, whole: Case) -> Report:
         saving_together_ns=ranking.saving_together_ns,
         kernel_gains=gains,
         unfinished=unfinished_in(program),
-        quality=describe_damage(damage_counts(graph)),
+        quality=describe_damage(damage),
     )
-
-
-def summarize_steps(steps: Scope) -> SteadyState:
-    return SteadyState(len(steps), steps.wall_ns, steps.gpu_busy_ns, by_category(steps.recorded_path))
 
 
 def _kernel_gains(case: Case, has_tensor_cores: bool) -> tuple[KernelGain, ...]:
     program, scope, wall = case.program, case.scope, case.replayer.wall
     gains = []
     for total in [total for total in activity_totals(scope) if total.kind == "kernel"][:_TOP_KERNELS]:
-        rows = np.flatnonzero(scope.activities & (program.activities.name == program.strings.index(total.name)))
+        rows = rows_where(scope.activities & (program.activities.name == program.strings.index(total.name)))
         saving = wall(scope, []) - wall(scope, [faster_activities(rows, np.inf)])
         fp32 = has_tensor_cores and _FP32_MATMUL.match(total.name) is not None
         gains.append(KernelGain(total.name, total.ns, max(saving, 0), fp32))

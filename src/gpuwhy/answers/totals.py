@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuwhy.causes.scope import Scope
-from gpuwhy.trace.arrays import distinct, max_by, sum_by
+from gpuwhy.trace.arrays import max_by, null_where, rows_where, sum_by, take
+from gpuwhy.trace.compact import constant
 from gpuwhy.trace.schema import ActivityKind
 
 
@@ -41,25 +42,26 @@ class ActivityTotal:
 def counts_of(scope: Scope) -> Counts:
     kinds = np.bincount(scope.graph.program.activities.kind[scope.activities], minlength=len(ActivityKind))
     kernels, copies, memsets = (int(kinds[k]) for k in (ActivityKind.KERNEL, ActivityKind.COPY, ActivityKind.MEMSET))
-    return Counts(int(scope.calls.sum()), kernels, copies, memsets)
+    return Counts(int(np.count_nonzero(scope.calls)), kernels, copies, memsets)
 
 
 def call_totals(scope: Scope) -> tuple[CallTotal, ...]:
     """Longest first. A call made inside another is part of that one."""
     graph, program = scope.graph, scope.graph.program
-    rows = scope.calls & program.is_outermost
-    name = program.calls.name[rows]
-    parts = (np.ones(len(rows)), program.calls.duration, graph.waiting, graph.transferring, graph.overhead)
-    sums = np.stack([sum_by(name, part[rows], len(program.strings)) for part in parts], axis=1)
-    totals = (CallTotal(program.strings[index], *sums[index].tolist()) for index in distinct(name))
+    calls, size = program.calls, len(program.strings)
+    name = null_where(~(scope.calls & program.is_outermost), calls.name)
+    parts = (constant(1, len(calls)), graph.waiting, graph.transferring, graph.overhead)
+    count, waiting, transfer, overhead = (sum_by(name, part, size + 1)[:size] for part in parts)
+    sums = np.stack([count, waiting + transfer + overhead, waiting, transfer, overhead], axis=1)
+    totals = (CallTotal(program.strings[index], *sums[index].tolist()) for index in np.flatnonzero(count))
     return tuple(sorted(totals, key=lambda total: -total.total_ns))
 
 
 def activity_totals(scope: Scope) -> tuple[ActivityTotal, ...]:
     """Longest first."""
-    program, rows = scope.graph.program, np.flatnonzero(scope.activities)
-    name, size = program.activities.name[rows], len(program.strings)
-    counts, times = np.bincount(name, minlength=size), sum_by(name, program.activities.duration[rows], size)
+    program, rows = scope.graph.program, rows_where(scope.activities)
+    name, size = take(program.activities.name, rows), len(program.strings)
+    counts, times = np.bincount(name, minlength=size), sum_by(name, take(program.activities.duration, rows), size)
     last = max_by(name, rows, size)
     totals = (
         ActivityTotal(

@@ -57,7 +57,7 @@ def _host_tracks(program: Program) -> tuple[list[Track], Array]:
     owner = group_ids(process, thread)
     # Threads that launch come first, in the order in which they begin.
     first_event = np.unique(owner, return_index=True)[1]
-    is_idle = np.bincount(owner[: len(calls)], program.own_activity != NULL, len(first_event)) == 0
+    is_idle = np.bincount(owner[: len(calls)], program.gives_work, len(first_event)) == 0
     track = group_ids(is_idle[owner], process, first_event[owner], part)
 
     several, found = len(np.unique(process)) > 1, []

@@ -79,7 +79,7 @@ def whatif(
     times = zip(
         instance_times(scope, replayer.replay([])).tolist(), instance_times(scope, timeline).tolist(), strict=True
     )
-    path = limiting = scope.critical_path(timeline)
+    path = limiting = scope.critical_path(timeline, pooled=True)
 
     steady = None
     if range is None and (steps := steady_state(graph)):
@@ -87,7 +87,7 @@ def whatif(
         step_timeline = replayer.replay(step_edits)
         found = replayer.predict(steps, step_edits, steps.window(step_timeline.time).length)
         steady = SteadyPrediction(len(steps), found.baseline_ns, found.predicted_ns, found.low_ns, found.high_ns)
-        limiting = steps.critical_path(step_timeline)
+        limiting = steps.critical_path(step_timeline, pooled=True)
 
     if (activity_categories(graph.program)[scope.activities] == Category.COMMUNICATION).any():
         assumptions.append(

@@ -8,16 +8,18 @@ from gpuwhy.causes.ordering import Operations, awaited_events, drains
 from gpuwhy.causes.program import Program
 from gpuwhy.trace.arrays import (
     NULL,
+    ROW,
     Array,
     distinct,
     find,
     last_at_or_before,
     max_by,
-    order_by,
+    rows_where,
     run_ends,
     run_starts,
     take,
 )
+from gpuwhy.trace.compact import all_rows, constant
 from gpuwhy.trace.roles import NOT_READY, QUERIES, SYNCS, Role
 from gpuwhy.trace.schema import Direction, Memory, StreamKind
 
@@ -25,8 +27,9 @@ from gpuwhy.trace.schema import Direction, Memory, StreamKind
 def polling_loops(program: Program) -> Array:
     """Per call: the query that ended its polling loop in success, or NULL. A single query is no loop."""
     calls = program.calls
-    order = np.flatnonzero(program.is_outermost & ~program.is_passive)
-    order = order[order_by(program.thread[order])]
+    if not (program.has_role(*QUERIES) & (calls.result == NOT_READY)).any():
+        return constant(NULL, len(calls))
+    order = program.active_calls.astype(np.intp)
     is_query, result = program.has_role(*QUERIES)[order], calls.result[order]
     pending = is_query & (result == NOT_READY)
     # Tracers may leave out what an unsuccessful query asked about.
@@ -36,7 +39,7 @@ def polling_loops(program: Program) -> Array:
     continues = np.roll(pending, 1) & is_query & ~differs & ~run_starts(program.thread[order], program.role[order])
     loop = np.cumsum(~continues) - 1
     last = np.flatnonzero(run_ends(loop))[loop]
-    ended_by = np.full(len(calls), NULL)
+    ended_by = np.full(len(calls), NULL, ROW)
     ended_by[order] = np.where(continues[last] & (result[last] == 0), order[last], NULL)
     return ended_by
 
@@ -44,10 +47,10 @@ def polling_loops(program: Program) -> Array:
 def transfer_edges(program: Program, nodes: Nodes) -> Edges:
     """From a copy to the return of its call. A pageable upload returns once staged, a little before its end."""
     calls, activities = program.calls, program.activities
-    rows = np.flatnonzero(program.has_role(Role.COPY, Role.ASYNC_COPY) & (program.own_activity != NULL))
+    rows = np.flatnonzero(program.has_role(Role.COPY, Role.ASYNC_COPY) & program.gives_work)
     copy = program.own_activity[rows]
     plain, direction, size = program.role[rows] == Role.COPY, activities.direction[copy], activities.bytes[copy]
-    memory = program.host_memory()[copy]
+    memory = program.host_memory[copy]
     upload, download = direction == Direction.UPLOAD, direction == Direction.DOWNLOAD
     finished = activities.end[copy] <= calls.end[rows] + np.where(memory == NULL, 0, CLOCK_SKEW_NS)
     began = activities.start[copy] < calls.end[rows]
@@ -65,7 +68,7 @@ def wait_edges(
 ) -> tuple[Edges, list[Edges]]:
     """What each call should have waited for, not yet checked against the timestamps, and the markers' own edges."""
     usable = ~program.captured & (program.calls.result <= 0)
-    polled = ended_by == np.arange(len(ended_by))
+    polled = ended_by == all_rows(len(ended_by))
     has_role = program.has_role
 
     on_event = np.flatnonzero(usable & (has_role(Role.EVENT_SYNC) | has_role(Role.EVENT_QUERY) & polled))
@@ -87,10 +90,10 @@ def _stream_waits(
     program: Program, nodes: Nodes, operations: Operations, calls: Array
 ) -> tuple[list[Edges], list[Edges]]:
     known = program.call_stream[calls] != NULL
-    stream = np.where(known, program.call_stream[calls], program.caller_stream[calls])
+    stream = np.where(known, program.call_stream[calls], program.caller_stream(calls))
     inferred = ~known | (program.role[calls] == Role.COPY)
     # Waiting for the legacy stream is waiting for every blocking stream.
-    blocking = operations.rows(program.stream_kind[operations.stream] == StreamKind.BLOCKING)
+    blocking = operations.rows(take(program.stream_kind, operations.stream) == StreamKind.BLOCKING)
     legacy = (take(program.stream_kind, stream) == StreamKind.LEGACY) & bool(len(blocking))
     context = program.stream_context[stream[legacy]]
     markers, marker_edges = drains(program, nodes, blocking, calls[legacy], context, Edge.DEFAULT_STREAM)
@@ -102,16 +105,18 @@ def _stream_waits(
 
 def _device_waits(program: Program, nodes: Nodes, operations: Operations, calls: Array) -> tuple[Edges, list[Edges]]:
     records, activities = program.calls, program.activities
-    streamed = np.flatnonzero(program.stream != NULL)
-    contexts, firsts = np.unique(program.stream_context[program.stream[streamed]], return_index=True)
-    example = streamed[firsts]
+    streamed = rows_where(program.stream != NULL)
+    used = take(program.stream_context, take(program.stream, streamed))
+    changes = np.flatnonzero(run_starts(used))
+    contexts, firsts = np.unique(used[changes], return_index=True)
+    example = streamed[changes[firsts]]
 
     def context_matching(*columns: str) -> Array:
         theirs = tuple(getattr(activities, name)[example] for name in columns)
         return take(contexts, find(theirs, tuple(getattr(records, name)[calls] for name in columns)))
 
     stated = context_matching("process", "device", "context")
-    guessed = take(program.stream_context, program.caller_stream[calls])
+    guessed = take(program.stream_context, program.caller_stream(calls))
     guessed = np.where(guessed == NULL, context_matching("process"), guessed)
     is_stated = records.context[calls] != NULL
     only_one = len(example) == len(distinct(activities.process[example]))
@@ -124,14 +129,14 @@ def confirmed_waits(program: Program, nodes: Nodes, waits: Edges, time: Array, e
     """Drops the waits that the timestamps contradict. A sync left without one waited for what ended last."""
     calls, activities = program.calls, program.activities
     waits = waits.rows(time[waits.source] <= time[waits.target] + np.where(waits.inferred, 0, CLOCK_SKEW_NS))
-    released = max_by(nodes.call_of(waits.target), time[waits.source], len(calls))
-
-    syncs = np.flatnonzero(program.has_role(*SYNCS) | (ended_by == np.arange(len(calls))))
-    known_until = np.maximum(released[syncs], calls.start[syncs])
+    syncs = np.flatnonzero(program.has_role(*SYNCS) | (ended_by == all_rows(len(calls))))
+    sync = find((syncs,), (nodes.call_of(waits.target),))
+    released = max_by(sync, time[waits.source], len(syncs) + 1)[:-1]
+    known_until = np.maximum(released, calls.start[syncs])
     last = last_at_or_before(activities.process, activities.end, calls.process[syncs], calls.end[syncs])
     ended = take(activities.end, last)
-    unknown = (released[syncs] == NULL) & (calls.stream[syncs] == NULL)  # a named stream may just be empty
+    unknown = (released == NULL) & (calls.stream[syncs] == NULL)  # a named stream may just be empty
     unaccounted = unknown | (calls.end[syncs] - known_until > LATENCY_LIMIT_NS)
-    plausible = (released[syncs] == NULL) | (calls.end[syncs] - ended <= LATENCY_LIMIT_NS)
+    plausible = (released == NULL) | (calls.end[syncs] - ended <= LATENCY_LIMIT_NS)
     chosen = unaccounted & plausible & (ended > known_until)
     return [waits, link(nodes.activity_end(last[chosen]), nodes.call_end(syncs[chosen]), Edge.WAIT, inferred=True)]

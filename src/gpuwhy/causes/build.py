@@ -9,15 +9,26 @@ from gpuwhy.causes.clocks import realigned
 from gpuwhy.causes.cuda_graphs import graph_edges
 from gpuwhy.causes.edges import Edge, Edges, Nodes, link
 from gpuwhy.causes.graph import Graph, Timeline, own_sources
-from gpuwhy.causes.hardware import claim_hardware
+from gpuwhy.causes.hardware import Claims, claim_hardware
 from gpuwhy.causes.host_functions import with_host_functions
 from gpuwhy.causes.launch_queue import queue_edges
 from gpuwhy.causes.limits import CLOCK_SKEW_NS, LAUNCH_LATENCY_NS, STREAM_GAP_NS
 from gpuwhy.causes.program import Program, join_records
 from gpuwhy.causes.scheduling import Network, schedule
 from gpuwhy.causes.threads import thread_edges
-from gpuwhy.trace.arrays import NULL, Array, all_rows, mask_of, max_by, previous_in_group, rows_where, take
+from gpuwhy.trace.arrays import (
+    NULL,
+    Array,
+    last_of_largest,
+    mask_of,
+    max_by,
+    null_where,
+    rows_where,
+    take,
+)
+from gpuwhy.trace.background import side_by_side
 from gpuwhy.trace.model import Trace
+from gpuwhy.trace.progress import stage
 
 _EARLIEST = -(2**62)
 _graphs: "WeakKeyDictionary[Trace, Graph]" = WeakKeyDictionary()
@@ -26,11 +37,12 @@ _graphs: "WeakKeyDictionary[Trace, Graph]" = WeakKeyDictionary()
 def graph_of(trace: Trace) -> Graph:
     """Built once for each trace."""
     if trace not in _graphs:
-        # The graph gets a twin of the trace: a reference to the key would keep the entry alive for ever.
-        program = join_records(Trace(**vars(trace)))
-        if mended := realigned(program):
-            program = join_records(mended)
-        _graphs[trace] = _build(with_host_functions(program))
+        with stage("Linking causes"):
+            # The graph gets a twin of the trace: a reference to the key would keep the entry alive for ever.
+            program = join_records(Trace(**vars(trace)))
+            if mended := realigned(program):
+                program = join_records(mended)
+            _graphs[trace] = _build(with_host_functions(program))
     return _graphs[trace]
 
 
@@ -57,31 +69,43 @@ def _build(program: Program) -> Graph:
     contradicted = legacy[time[on_gpu.source[legacy]] > time[on_gpu.target[legacy]] + CLOCK_SKEW_NS]
     on_gpu = on_gpu.rows(~mask_of(contradicted, len(on_gpu)))
 
-    ready = _ready(nodes, on_gpu, time)
-    events = unlinked.inferred_event_edges(program, nodes, ready)
-    ready = np.maximum(ready, _ready(nodes, events, time))
-    claims = claim_hardware(program, ready)
-    activities = all_rows(nodes.activities)
-    ready = np.where(claims.blocker == NULL, ready, program.activities.start)
-    default_stream = unlinked.inferred_default_stream_edges(program, nodes, ready)
-    ready = np.maximum(ready, _ready(nodes, default_stream, time))
-    call_starts, overridden = thread_edges(program, nodes)
-    edges = Edges.join(
-        [
-            on_gpu,
-            events,
-            default_stream,
-            unlinked.cooperative_launch_edges(program, nodes, ready),
-            link(nodes.activity_end(claims.blocker), nodes.activity_start(activities), Edge.HARDWARE, inferred=True),
-            _anchors(program, nodes, on_gpu),
-            *blocking.confirmed_waits(program, nodes, waits, time, polls),
+    def on_the_host() -> tuple[Edges, list[Edges]]:
+        call_starts, overridden = thread_edges(program, nodes)
+        confirmed = blocking.confirmed_waits(program, nodes, waits, time, polls)
+        return call_starts, [
+            *confirmed,
             transfers,
             queue_edges(program, nodes, operations, time, transfers),
             overridden,
         ]
+
+    (claims, late_starts), (call_starts, held_calls) = side_by_side(
+        nodes.count, lambda: _late_starts(program, nodes, on_gpu, time), on_the_host
     )
+    edges = Edges.join([on_gpu, *late_starts, *held_calls])
     timeline, inferred = _timeline(nodes, edges, time, call_starts, polls)
     return Graph(program, nodes, edges, operations, claims, timeline, inferred, polls)
+
+
+def _late_starts(program: Program, nodes: Nodes, on_gpu: Edges, time: Array) -> tuple[Claims, list[Edges]]:
+    """What else held activities up, where CUDA's rules do not explain their starts."""
+    ready = _ready(nodes, on_gpu, time)
+    events = unlinked.inferred_event_edges(program, nodes, ready)
+    if len(events):
+        ready = np.maximum(ready, _ready(nodes, events, time))
+    claims = claim_hardware(program, ready)
+    blocked = np.flatnonzero(claims.blocker != NULL)
+    ready[blocked] = program.activities.start[blocked]
+    default_stream = unlinked.inferred_default_stream_edges(program, nodes, ready)
+    if len(default_stream):
+        ready = np.maximum(ready, _ready(nodes, default_stream, time))
+    return claims, [
+        events,
+        default_stream,
+        unlinked.cooperative_launch_edges(program, nodes, ready),
+        link(nodes.activity_end(claims.blocker[blocked]), nodes.activity_start(blocked), Edge.HARDWARE, inferred=True),
+        _anchors(program, nodes, on_gpu),
+    ]
 
 
 def _timeline(nodes: Nodes, edges: Edges, time: Array, call_starts: Edges, polls: Array) -> tuple[Timeline, Array]:
@@ -97,7 +121,7 @@ def _timeline(nodes: Nodes, edges: Edges, time: Array, call_starts: Edges, polls
 
 def _launch_edges(program: Program, nodes: Nodes, transfers: Edges, activities: Array) -> Edges:
     """Work starts around the return of its call, even a little before; that of a blocking copy, inside the call."""
-    call = program.launcher[activities]
+    call = take(program.launcher, activities)
     blocks = take(mask_of(nodes.call_of(transfers.target), nodes.calls), call, False)
     source = np.where(blocks, nodes.call_start(call), nodes.call_end(call))
     return link(source, nodes.activity_start(activities), Edge.LAUNCH)
@@ -127,9 +151,9 @@ def _expected(nodes: Nodes, edges: Edges, time: Array) -> Array:
     """Per edge: when its target would have happened if only this edge held it."""
     usual = np.where(np.arange(len(Edge)) == Edge.LAUNCH, LAUNCH_LATENCY_NS, STREAM_GAP_NS).astype(np.int32)
     starts_activity = (edges.target >= nodes.activity_starts.start) & (edges.target < nodes.first_marker)
-    expected = take(time, edges.source)
-    expected += take(usual, edges.kind) * starts_activity
-    np.minimum(expected, take(time, edges.target), out=expected, where=starts_activity & (edges.kind == Edge.LAUNCH))
+    expected: Array = take(time, edges.source) + take(usual, edges.kind) * starts_activity
+    launches = np.flatnonzero(starts_activity & (edges.kind == Edge.LAUNCH))
+    expected[launches] = np.minimum(expected[launches], take(time, edges.target[launches]))
     return expected
 
 
@@ -143,8 +167,5 @@ def binding_edges(nodes: Nodes, edges: Edges, time: Array, own_source: Array) ->
     """Per edge: it let its target go last. Of equals that is the node's own edge, or else the one listed last."""
     expected = _expected(nodes, edges, time)
     expected[edges.kind == Edge.HARDWARE] = -_EARLIEST
-    is_latest = expected == take(max_by(edges.target, expected, nodes.count, _EARLIEST), edges.target)
-    is_latest &= expected > take(time, take(own_source, edges.target), _EARLIEST)
-    latest = rows_where(is_latest & (edges.kind != Edge.THREAD))
-    overruled = previous_in_group(take(edges.target, latest))
-    return mask_of(np.delete(latest, overruled[overruled != NULL]), len(edges))
+    is_later = (expected > take(time, take(own_source, edges.target), _EARLIEST)) & (edges.kind != Edge.THREAD)
+    return mask_of(last_of_largest(null_where(~is_later, edges.target), expected, nodes.count), len(edges))

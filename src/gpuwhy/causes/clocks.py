@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuwhy.causes.limits import CLOCK_SKEW_NS, LATENCY_LIMIT_NS, LAUNCH_LATENCY_NS
 from gpuwhy.causes.program import Program
-from gpuwhy.trace.arrays import NULL, Array, distinct, group_ids, last_at_or_before, take
+from gpuwhy.trace.arrays import NULL, Array, distinct, group_ids, take
 from gpuwhy.trace.model import Trace
 from gpuwhy.trace.roles import Role
 from gpuwhy.trace.schema import Direction
@@ -43,8 +43,8 @@ def _room_before_waits(program: Program) -> Array:
     """Per activity: how much later it could have ended, given a call that surely waited for it."""
     calls, activities = program.calls, program.activities
     usable = (calls.result <= 0) & ~program.captured
-    senders, syncs = np.flatnonzero(program.own_activity != NULL), np.flatnonzero(program.has_role(Role.DEVICE_SYNC))
-    sender = take(senders, last_at_or_before(program.thread[senders], senders, program.thread[syncs], syncs))
+    syncs = np.flatnonzero(program.has_role(Role.DEVICE_SYNC))
+    sender = program.last_among(np.flatnonzero(program.gives_work), syncs)
     is_download = program.per_call(activities.direction) == Direction.DOWNLOAD
     downloads = np.flatnonzero(program.has_role(Role.COPY) & is_download)
     waits = np.concatenate([syncs, downloads])

@@ -13,6 +13,8 @@ from gpuwhy.trace.roles import Role
 def graph_edges(program: Program, nodes: Nodes, operations: Operations) -> tuple[list[Edges], Array]:
     """The edges, and which activities wait for another node and so not for the launch call."""
     members = np.flatnonzero(program.in_graph)
+    if not len(members) and not program.has_role(Role.GRAPH_LAUNCH).any():
+        return [], program.in_graph
     before, after, complete = _recorded_dependencies(program, members)
     guessed_before, guessed_after = _inferred_dependencies(program, members, ~complete)
     inferred = np.arange(len(before) + len(guessed_before)) >= len(before)

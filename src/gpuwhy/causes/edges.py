@@ -5,7 +5,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from gpuwhy.trace.arrays import NULL, ROW, Array, mask_of, take
+from gpuwhy.trace.arrays import NULL, ROW, Array, is_among
 from gpuwhy.trace.table import Table, label, number
 
 
@@ -41,7 +41,7 @@ class Edges(Table):
     inferred: Array = number("bool", "Concluded from timestamps, not guaranteed by CUDA's rules")
 
     def of_kind(self, *kinds: Edge) -> Array:
-        return take(mask_of(np.array(kinds), len(Edge)), self.kind)
+        return is_among(self.kind, kinds)
 
 
 def link(source: Array, target: Array, kind: Edge | Array, inferred: bool | Array = False) -> Edges:
@@ -103,16 +103,13 @@ class Nodes:
 
 
 def _row_of(nodes: Array, first: int, count: int) -> Array:
-    """Arithmetic, since choosing between two arrays is several times slower."""
+    """Without a sign, negative numbers are large. Choosing between two arrays would be several times slower."""
     row = np.subtract(nodes, first, dtype=ROW, casting="unsafe")
-    is_inside = (row >= 0) & (row < 2 * count)
-    row -= (row >= count) * ROW(count)
-    row += 1
-    row *= is_inside
-    row -= 1
+    np.minimum(row.view(np.uint32), (row - ROW(count)).view(np.uint32), out=row.view(np.uint32))
+    row |= -(row.view(np.uint32) >= count).view(np.int8)
     return row
 
 
 def _shifted(rows: Array, offset: int) -> Array:
-    nodes: Array = rows + (rows != NULL) * ROW(offset)
+    nodes: Array = rows + (ROW(offset) if rows.min(initial=0) >= 0 else (rows != NULL) * ROW(offset))
     return nodes

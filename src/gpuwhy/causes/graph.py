@@ -10,7 +10,8 @@ from gpuwhy.causes.edges import Edge, Edges, Nodes
 from gpuwhy.causes.hardware import Claims
 from gpuwhy.causes.ordering import Operations
 from gpuwhy.causes.program import Program
-from gpuwhy.trace.arrays import NULL, ROW, Array, all_rows, mask_of, sparse, take
+from gpuwhy.trace.arrays import NULL, ROW, Array, mask_of, take
+from gpuwhy.trace.compact import all_rows, sparse
 from gpuwhy.trace.schema import StallKind
 
 
@@ -76,6 +77,11 @@ class Graph:
         return self.calls_with(Edge.TRANSFER)
 
     @cached_property
+    def dependent_calls(self) -> Array:
+        """Those that are part of another: of the call around them, or of the last query of their polling loop."""
+        return np.flatnonzero((self.poll_ended_by != NULL) | ~self.program.is_outermost)
+
+    @cached_property
     def released_by(self) -> Array:
         """Per call: the node that ended its wait for other work, or NULL. Its own transfer is no waiting."""
         previous, via = self.timeline.previous, self.timeline.via
@@ -127,12 +133,18 @@ class Graph:
     @cached_property
     def startup(self) -> Array:
         """Per call: the part of its overhead that is start-up."""
-        return stalls.startup_time(self.program, self.overhead - self.tracing[self.nodes.call_ends])
+        return stalls.startup_time(self.program, self.overhead - self.tracing_within)
 
     @cached_property
-    def tracing(self) -> Array:
-        """Per host node: how long the tracer's recorded stalls held the thread just before it."""
-        calls, kinds = self.program.calls, (StallKind.TRACING,)
-        before = stalls.stalled_time(self.program, kinds, calls.start - self.host_gap, calls.start)
-        during = stalls.stalled_time(self.program, kinds, calls.start + self.waiting, calls.end)
-        return np.concatenate([before, np.minimum(during, self.overhead)])
+    def tracing_before(self) -> Array:
+        """Per call: how much of the host code before it the tracer's recorded stalls took."""
+        start = self.program.calls.start
+        return stalls.stalled_time(self.program, (StallKind.TRACING,), start - self.host_gap, start)
+
+    @cached_property
+    def tracing_within(self) -> Array:
+        """Per call: how much of its overhead they took."""
+        calls = self.program.calls
+        stalled = stalls.stalled_time(self.program, (StallKind.TRACING,), calls.start + self.waiting, calls.end)
+        rows = np.flatnonzero(stalled != 0)
+        return sparse(rows, np.minimum(stalled[rows], self.overhead[rows]), len(calls))

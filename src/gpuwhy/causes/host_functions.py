@@ -6,7 +6,18 @@ import numpy as np
 
 from gpuwhy.causes.limits import LATE_NS, LAUNCH_LATENCY_NS, STREAM_GAP_NS
 from gpuwhy.causes.program import Program
-from gpuwhy.trace.arrays import NULL, Array, first_at_or_after, group_ids, last_at_or_before, median, order_by, take
+from gpuwhy.trace.arrays import (
+    NULL,
+    ROW,
+    Array,
+    distinct,
+    first_at_or_after,
+    group_ids,
+    last_at_or_before,
+    median,
+    order_by,
+    take,
+)
 from gpuwhy.trace.names import describe_activity
 from gpuwhy.trace.roles import SYNCS, Role
 from gpuwhy.trace.schema import Activities, ActivityKind
@@ -16,12 +27,14 @@ _NEVER = np.iinfo(np.int64).max // 2
 
 def with_host_functions(program: Program) -> Program:
     calls, activities = program.calls, program.activities
-    stream = np.where(program.call_stream != NULL, program.call_stream, program.caller_stream)
-    unrecorded = program.has_role(Role.HOST_FUNCTION) & (program.own_activity == NULL) & ~program.captured
-    launches = np.flatnonzero(unrecorded & (calls.result <= 0) & np.isin(stream, program.stream))
-    if not len(launches):
+    unrecorded = program.has_role(Role.HOST_FUNCTION) & ~program.gives_work & ~program.captured
+    launches = np.flatnonzero(unrecorded & (calls.result <= 0))
+    stream = program.call_stream[launches]
+    stream = np.where(stream == NULL, program.caller_stream(launches), stream)
+    is_used = np.isin(stream, distinct(program.stream))
+    if not is_used.any():
         return program
-    stream = stream[launches]
+    launches, stream = launches[is_used], stream[is_used]
     issue = (program.stream, program.launcher)
     before, after = last_at_or_before(*issue, stream, launches), first_at_or_after(*issue, stream, launches)
     start, end = _times(program, launches, stream, before, after)
@@ -40,7 +53,7 @@ def with_host_functions(program: Program) -> Program:
         program,
         strings=(*program.strings, describe_activity(ActivityKind.HOST_FUNCTION, NULL, NULL, NULL)),
         activities=Activities.join([activities, inferred]),
-        launcher=np.concatenate([program.launcher, launches]),
+        launcher=np.concatenate([program.launcher, launches], dtype=ROW),
         stream=np.concatenate([program.stream, stream]),
         call_stream=call_stream,
     )
@@ -59,7 +72,7 @@ def _times(program: Program, launches: Array, stream: Array, before: Array, afte
     next_start = take(activities.start, after, _NEVER)
     next_launched = take(calls.end, take(program.launcher, after), _NEVER)
     syncs = np.flatnonzero(program.has_role(*SYNCS))
-    sync = take(syncs, first_at_or_after(program.thread[syncs], syncs, program.thread[launches], launches))
+    sync = program.next_among(syncs, launches)
     sync_end = take(calls.end, sync, _NEVER)
     sync_waited = (sync_end > np.maximum(opens, take(calls.start, sync, _NEVER)) + LATE_NS) & (sync_end < next_start)
     closes = np.maximum(np.where(sync_waited, sync_end, next_start) - STREAM_GAP_NS, opens)

@@ -12,14 +12,19 @@ from gpuwhy.trace.arrays import (
     distinct,
     first_at_or_after,
     group_ids,
+    is_sorted,
     last_at_or_before,
+    null_where,
     order_by,
     previous_in_group,
+    rows_where,
     run_ends,
     run_starts,
     running_max,
+    spread,
     take,
 )
+from gpuwhy.trace.compact import all_rows
 from gpuwhy.trace.roles import Role
 from gpuwhy.trace.schema import StreamKind
 from gpuwhy.trace.table import Table, number
@@ -41,18 +46,16 @@ class Operations(Table):
 
     def of_calls(self, calls: int) -> Array:
         """Per call: its operation."""
-        operation = np.full(calls + 1, NULL)
-        operation[self.call] = np.arange(len(self))
-        return operation[:calls]
+        return spread(all_rows(len(self)), self.call, calls)
 
 
 def list_operations(program: Program, nodes: Nodes) -> Operations:
-    single = np.flatnonzero((program.stream != NULL) & ~program.in_graph)
-    single = single[order_by(program.stream[single], program.activities.start[single])]
+    single = rows_where((program.stream != NULL) & ~program.in_graph)
+    single = take(single, order_by(take(program.stream, single), take(program.activities.start, single)))
     activities = Operations.of(
-        stream=program.stream[single],
+        stream=take(program.stream, single),
         issue=_issue_order(program, single),
-        call=program.launcher[single],
+        call=take(program.launcher, single),
         first=nodes.activity_start(single),
         last=nodes.activity_end(single),
     )
@@ -71,22 +74,26 @@ def list_operations(program: Program, nodes: Nodes) -> Operations:
 
 def _issue_order(program: Program, rows: Array) -> Array:
     """Where threads race to one stream, or a launch is missing, the order in which the GPU ran things decides."""
-    stream, launcher = program.stream[rows], program.launcher[rows]
-    at_the_latest = np.searchsorted(program.calls.start, program.activities.start[rows], "right") - 1
-    issue = np.where(launcher == NULL, at_the_latest, running_max(stream, launcher))
+    stream, launcher = take(program.stream, rows), take(program.launcher, rows)
+    unlaunched = np.flatnonzero(launcher == NULL)
+    if not len(unlaunched) and is_sorted(stream, launcher):
+        return launcher
+    issue = running_max(stream, launcher)
+    issue[unlaunched] = np.searchsorted(program.calls.start, program.activities.start[rows[unlaunched]], "right") - 1
     return -running_max(-stream[::-1], -issue[::-1])[::-1]
 
 
 def stream_edges(operations: Operations) -> Edges:
-    follows = np.flatnonzero(~run_starts(operations.stream))
-    return link(operations.last[follows - 1], operations.first[follows], Edge.STREAM)
+    return link(operations.last[:-1], null_where(run_starts(operations.stream), operations.first)[1:], Edge.STREAM)
 
 
 def default_stream_edges(program: Program, operations: Operations) -> list[Edges]:
-    kind = program.stream_kind[operations.stream]
+    kind = take(program.stream_kind, operations.stream)
     blocking, legacy = operations.rows(kind == StreamKind.BLOCKING), operations.rows(kind == StreamKind.LEGACY)
-    context = program.stream_context[legacy.stream]
-    held_by = last_at_or_before(context, legacy.issue, program.stream_context[blocking.stream], blocking.issue - 1)
+    if not len(blocking) or not len(legacy):
+        return []
+    context, theirs = (take(program.stream_context, side.stream) for side in (legacy, blocking))
+    held_by = last_at_or_before(context, legacy.issue, theirs, blocking.issue - 1)
     first_held = run_starts(blocking.stream, held_by)
     return [
         _into_barriers(program, blocking, context, legacy.issue, legacy.first, Edge.DEFAULT_STREAM),
@@ -98,9 +105,9 @@ def _into_barriers(
     program: Program, members: Operations, context: Array, issue: Array, node: Array, kind: Edge
 ) -> Edges:
     """Each stream's last operation before a barrier leads to it. Barriers follow one another, so once is enough."""
-    barrier = first_at_or_after(context, issue, program.stream_context[members.stream], members.issue + 1)
-    last = run_ends(members.stream, barrier)
-    return link(members.last[last], take(node, barrier)[last], kind)
+    barrier = first_at_or_after(context, issue, take(program.stream_context, members.stream), members.issue + 1)
+    last = np.flatnonzero(run_ends(members.stream, barrier))
+    return link(members.last[last], take(node, barrier[last]), kind)
 
 
 def drains(

@@ -11,7 +11,7 @@ from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.graph import Graph, Timeline
 from gpuwhy.causes.limits import LATE_NS, LATENCY_LIMIT_NS
 from gpuwhy.causes.program import Program
-from gpuwhy.trace.arrays import NULL, Array, distinct, sum_by, take
+from gpuwhy.trace.arrays import NULL, ROW, Array, distinct, is_among, null_where, sum_by, take
 from gpuwhy.trace.names import is_collective
 from gpuwhy.trace.roles import QUERIES, SYNCS
 from gpuwhy.trace.schema import ActivityKind
@@ -44,9 +44,11 @@ _categories: "WeakKeyDictionary[Program, Array]" = WeakKeyDictionary()
 def activity_categories(program: Program) -> Array:
     if program not in _categories:
         activities = program.activities
-        category = np.array([_OF_ACTIVITY[kind] for kind in ActivityKind], np.int8)[activities.kind]
+        category = take(np.array([_OF_ACTIVITY[kind] for kind in ActivityKind], np.int8), activities.kind)
         collectives = [name for name in distinct(activities.name) if is_collective(program.strings[name])]
-        _categories[program] = np.where(np.isin(activities.name, collectives), Category.COMMUNICATION, category)
+        _categories[program] = np.where(
+            is_among(activities.name, collectives), np.int8(Category.COMMUNICATION), category
+        )
     return _categories[program]
 
 
@@ -61,12 +63,55 @@ class Path:
     activity: Array  # the activity that the stretch counts towards, or NULL
 
 
-def walk_back(graph: Graph, timeline: Timeline, last: Array, start: Array, end: Array) -> Path:
-    """One path for each span of time, from the node that happened last in it. Its stretches add up to the span."""
-    previous = timeline.previous.astype(np.int32, copy=False)
-    walk, node, length = _core.walk_back(previous, timeline.time, last.astype(np.int32), start, end)
+def walk_back(graph: Graph, timeline: Timeline, last: Array, start: Array, end: Array, pooled: bool = False) -> Path:
+    """One path for each span of time, from the node that happened last in it. Its stretches add up to the span.
+
+    A pooled path is far shorter, and has the same totals by category and activity, but its nodes mean nothing.
+    """
+    previous, plain = timeline.previous.astype(ROW, copy=False), _plain_categories(graph, timeline)
+    pool = null_where(plain < Category.HOST_CODE, plain) if pooled else plain[:0]
+    walk, node, length = _core.walk_back(previous, timeline.time, pool, last.astype(ROW), start, end)
+    category = np.array(take(plain, node))
+    ended = node - ROW(graph.nodes.activity_ends.start)
+    activity = np.array(null_where(ended.view(np.uint32) >= graph.nodes.activities, ended))
+    rows = np.flatnonzero(category == NULL)
+    closer = _looked_into(graph, timeline, walk[rows], node[rows], length[rows])
+    length[rows], category[rows], activity[rows] = (
+        c[: len(rows)] for c in (closer.length, closer.category, closer.activity)
+    )
+    columns = [walk, node, length, category, activity]
+    del walk, node, length, category, activity, ended  # each is freed as soon as it is copied
+    for extra in vars(closer).values():
+        columns.append(np.concatenate([columns[0], extra[len(rows) :]], dtype=columns.pop(0).dtype))
+    return Path(*columns)
+
+
+def _plain_categories(graph: Graph, timeline: Timeline) -> Array:
+    """Per node: that of the whole stretch before it, as for nearly all. NULL for those that need looking into."""
+    program, nodes, via = graph.program, graph.nodes, timeline.via
+    category = np.full(nodes.count, NULL, np.int8)
+
+    def settle(these: slice, is_plain: Array, categories: Array | Category) -> None:
+        category[these] = categories
+        category[these] = null_where(~is_plain, category[these])
+
+    if (program.activities.kind == ActivityKind.HOST_FUNCTION).any():
+        return category
+    settle(nodes.call_starts, graph.tracing_before == 0, Category.HOST_CODE)
+    is_own = (via[nodes.call_ends] == Edge.CALL) & ~program.has_role(*SYNCS, *QUERIES)
+    settle(nodes.call_ends, is_own & (graph.tracing_within == 0) & (graph.startup == 0), Category.API)
+    starts = nodes.activity_starts
+    is_prompt = timeline.time[starts] - take(timeline.time, timeline.previous[starts]) <= LATE_NS
+    is_prompt &= (via[starts] != Edge.UNKNOWN) & (via[starts] != NULL)
+    settle(starts, is_prompt & ~take(graph.blocks_on_copy, program.launcher, False), Category.LATENCY)
+    settle(nodes.activity_ends, via[nodes.activity_ends] == Edge.RUN, activity_categories(program))
+    return category
+
+
+def _looked_into(graph: Graph, timeline: Timeline, walk: Array, node: Array, length: Array) -> Path:
+    """These stretches in their order, and then the parts that are split off them."""
     program, nodes = graph.program, graph.nodes
-    via, source = take(timeline.via, node), take(previous, node)
+    via, source = take(timeline.via, node), take(timeline.previous, node)
     call, activity = nodes.call_of(node), nodes.activity_of(node)
     starts_activity = (activity != NULL) & (via != Edge.RUN)
 
@@ -98,7 +143,7 @@ def _split(graph: Graph, timeline: Timeline, path: Path, only_waits: Array) -> P
     nodes, left = graph.nodes, path.length.copy()
     staged_by = take(graph.program.launcher, nodes.activity_of(path.node))
     call = np.where(path.category == Category.API, np.maximum(nodes.call_of(path.node), staged_by), NULL)
-    host_node = np.where(path.node < nodes.calls, path.node, nodes.call_end(call))
+    following = np.where(path.node < nodes.calls, path.node, NULL)
     is_bounded = (path.category == Category.LATENCY) | only_waits & (path.category == Category.API)
     is_recorded = timeline is graph.timeline  # a replay has no tracer
     # Without its launch, a gap before an activity could as well be the host's.
@@ -109,7 +154,8 @@ def _split(graph: Graph, timeline: Timeline, path: Path, only_waits: Array) -> P
         if category == Category.UNEXPLAINED:
             amount = np.where(is_bounded, np.maximum(left - most_latency, 0), 0)
         elif category == Category.TRACING:
-            amount = np.minimum(take(graph.tracing, host_node, 0) * is_recorded, left)
+            stalled = take(graph.tracing_before, following, 0) + take(graph.tracing_within, call, 0)
+            amount = np.minimum(stalled * is_recorded, left)
         else:
             amount = np.minimum(take(graph.startup, call, 0), left)
         left -= amount

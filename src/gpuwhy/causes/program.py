@@ -7,22 +7,31 @@ import numpy as np
 
 from gpuwhy.trace.arrays import (
     NULL,
+    ROW,
     Array,
     distinct,
     find,
     first_at_or_after,
     group_ids,
+    is_among,
     last_at_or_before,
+    last_rows,
     mask_of,
     max_by,
+    null_where,
+    order_by,
     previous_in_group,
+    rows_where,
     run_starts,
     running_max,
+    spread,
     take,
 )
+from gpuwhy.trace.compact import all_rows
 from gpuwhy.trace.model import Trace
 from gpuwhy.trace.roles import SUBMITS, SYNCS, Role, role_of
-from gpuwhy.trace.schema import Activities, ActivityKind, Calls, Direction
+from gpuwhy.trace.schema import Activities, ActivityKind, Calls, Direction, Ranges, Stalls
+from gpuwhy.trace.table import joined
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +42,8 @@ class Program:
     strings: tuple[str, ...]
     calls: Calls
     activities: Activities  # the trace's, then inferred host functions
+
+    functions: Array  # the names of the calls, once each
 
     # Per call
     role: Array
@@ -51,28 +62,29 @@ class Program:
     stream_id: Array
 
     def has_role(self, *roles: Role) -> Array:
-        return take(mask_of(np.array(roles), len(Role)), self.role)
+        return is_among(self.role, roles)
 
     @cached_property
     def is_outermost(self) -> Array:
-        mask: Array = self.outermost == np.arange(len(self.calls))
+        mask: Array = self.outermost == all_rows(len(self.calls))
         return mask
 
     @cached_property
     def previous_call(self) -> Array:
         """The outermost call before each outermost call on its thread."""
-        return np.where(self.is_outermost, previous_in_group(np.where(self.is_outermost, self.thread, NULL)), NULL)
-
-    @cached_property
-    def next_call(self) -> Array:
-        followed = np.flatnonzero(self.previous_call != NULL)
-        return max_by(self.previous_call[followed], followed, len(self.calls))
+        outer = rows_where(self.is_outermost)
+        return spread(take(outer, previous_in_group(take(self.thread, outer))), outer, len(self.calls))
 
     @cached_property
     def own_activity(self) -> Array:
         """The last activity that each call launched."""
-        launched = np.flatnonzero(self.launcher != NULL)
-        return max_by(self.launcher[launched], launched, len(self.calls))
+        return max_by(self.launcher, all_rows(len(self.activities)), len(self.calls) + 1)[:-1].astype(ROW)
+
+    @cached_property
+    def gives_work(self) -> Array:
+        """Per call: it has an activity."""
+        mask: Array = self.own_activity != NULL
+        return mask
 
     @cached_property
     def in_graph(self) -> Array:
@@ -84,26 +96,48 @@ class Program:
     @cached_property
     def is_passive(self) -> Array:
         """Per call: its thread neither submits work nor waits for any, as a watchdog that only polls."""
-        return ~mask_of(self.thread[self.has_role(*SUBMITS, *SYNCS)], len(self.calls))[self.thread]
+        active = distinct(take(self.thread, np.flatnonzero(self.has_role(*SUBMITS, *SYNCS))))
+        return np.array(take(~mask_of(active, len(self._thread_examples)), self.thread))
 
     @cached_property
-    def caller_stream(self) -> Array:
-        """Per call: the stream that its thread last sent work to, or else will send work to next."""
-        senders, everyone = np.flatnonzero(self.own_activity != NULL), np.arange(len(self.calls))
-        sender = last_at_or_before(self.thread[senders], senders, self.thread, everyone)
-        early = np.flatnonzero(sender == NULL)
-        sender[early] = first_at_or_after(self.thread[senders], senders, self.thread[early], early)
-        return take(self.call_stream[senders], sender)
+    def active_calls(self) -> Array:
+        """The outermost calls of the threads that are not passive, by thread."""
+        rows = rows_where(self.is_outermost & ~self.is_passive)
+        return take(rows, order_by(take(self.thread, rows)))
+
+    @cached_property
+    def _thread_examples(self) -> Array:
+        return last_rows(self.thread)
+
+    def thread_of(self, records: Ranges | Stalls) -> Array:
+        """NULL for a thread that made no call."""
+        known = self.calls.rows(self._thread_examples)
+        return find((known.process, known.thread), (records.process, records.thread))
+
+    def last_among(self, rows: Array, calls: Array) -> Array:
+        """For each call: the last of these rows on its thread that is not after it, or NULL."""
+        return take(rows, last_at_or_before(take(self.thread, rows), rows, take(self.thread, calls), calls))
+
+    def next_among(self, rows: Array, calls: Array) -> Array:
+        """For each call: the first of these rows on its thread that is not before it, or NULL."""
+        return take(rows, first_at_or_after(take(self.thread, rows), rows, take(self.thread, calls), calls))
+
+    def caller_stream(self, calls: Array) -> Array:
+        """The stream that each call's thread last sent work to, or else will send work to next."""
+        senders = np.flatnonzero(self.gives_work) if len(calls) else calls
+        sender = self.last_among(senders, calls)
+        return take(self.call_stream, np.where(sender == NULL, self.next_among(senders, calls), sender))
 
     def per_call(self, values: Array, missing: int = NULL) -> Array:
         """A column of the activities, for the activity of each call."""
         return take(values, self.own_activity, missing)
 
+    @cached_property
     def host_memory(self) -> Array:
         """Per activity: the kind of the host's side of an upload or download."""
         activities = self.activities
         sides = [activities.direction == Direction.UPLOAD, activities.direction == Direction.DOWNLOAD]
-        return np.select(sides, [activities.source_memory, activities.target_memory], NULL)
+        return np.select(sides, [activities.source_memory, activities.target_memory], np.int8(NULL))
 
 
 def join_records(trace: Trace) -> Program:
@@ -111,29 +145,30 @@ def join_records(trace: Trace) -> Program:
     thread = group_ids(calls.process, calls.thread)
     outermost = _outermost(calls, thread)
     launcher = find((calls.process, calls.correlation), (activities.process, activities.correlation))
-    launcher = take(outermost, np.where(activities.correlation == NULL, NULL, launcher))
-    role = _roles(trace, outermost, launcher)
+    launcher = take(outermost, null_where(activities.correlation == NULL, launcher))
+    functions = distinct(calls.name)
+    role = _roles(trace, functions, outermost, launcher)
 
     named = np.flatnonzero(calls.stream != NULL)
     keys = [
-        np.concatenate([getattr(activities, column), getattr(calls, column)[named]])
+        joined([getattr(activities, column), getattr(calls, column)[named]])
         for column in ("process", "device", "context", "stream")
     ]
     streams = group_ids(*keys)
-    examples = max_by(streams, np.arange(len(streams)), int(streams.max(initial=NULL)) + 1)
+    examples = last_rows(streams)
     process, device, context, stream_id = (key[examples] for key in keys)
     known = find((trace.streams.process, trace.streams.context, trace.streams.stream), (process, context, stream_id))
-    stream = np.where(activities.direction >= Direction.MANAGED_UPLOAD, NULL, streams[: len(activities)])
+    stream = null_where(activities.direction >= Direction.MANAGED_UPLOAD, streams[: len(activities)])
 
-    call_stream = np.full(len(calls), NULL)
-    launched = np.flatnonzero(launcher != NULL)[::-1]  # last first, so that a graph's first node decides
-    call_stream[launcher[launched]] = stream[launched]
+    # Last first, so that a graph's first node decides.
+    call_stream = np.array(spread(stream[::-1], launcher[::-1], len(calls)))
     call_stream[outermost[named]] = streams[len(activities) :]
     return Program(
         trace=trace,
         strings=trace.strings,
         calls=calls,
         activities=activities,
+        functions=functions,
         role=role,
         thread=thread,
         outermost=outermost,
@@ -148,29 +183,31 @@ def join_records(trace: Trace) -> Program:
 
 
 def _outermost(calls: Calls, thread: Array) -> Array:
-    order = np.argsort(thread, kind="stable")
-    reached = np.roll(running_max(thread[order], calls.end[order]), 1)
-    nested = ~run_starts(thread[order]) & (calls.start[order] < reached) & (calls.end[order] <= reached)
-    outermost = np.empty(len(calls), np.int64)
-    outermost[order] = order[np.maximum.accumulate(np.where(nested, 0, np.arange(len(calls))))]
-    return outermost
+    order = order_by(thread)
+    thread, start, end = take(thread, order), take(calls.start, order), take(calls.end, order)
+    if (run_starts(thread)[1:] | (start[1:] >= end[:-1])).all():
+        return all_rows(len(calls))
+    reached = np.roll(running_max(thread, end), 1)
+    nested = ~run_starts(thread) & (start < reached) & (end <= reached)
+    return spread(take(order, np.maximum.accumulate(all_rows(len(calls)) * ~nested)), order, len(calls))
 
 
-def _roles(trace: Trace, outermost: Array, launcher: Array) -> Array:
+def _roles(trace: Trace, functions: Array, outermost: Array, launcher: Array) -> Array:
     calls = trace.calls
     by_name = np.zeros(len(trace.strings), np.int8)
-    for name in distinct(calls.name):
+    for name in functions:
         by_name[name] = role_of(trace.strings[name])
-    role = np.where(outermost == np.arange(len(calls)), by_name[calls.name], Role.OTHER).astype(np.int8)
+    role: Array = take(by_name, calls.name, Role.OTHER) * (outermost == all_rows(len(calls)))
     # Some tracers do not know every function's name. One that launched something is a launch.
-    launchers = launcher[launcher != NULL]
-    role[launchers] = np.where(role[launchers] == Role.OTHER, Role.LAUNCH, role[launchers])
+    role[launcher[(take(role, launcher) == Role.OTHER)]] = Role.LAUNCH
     return role
 
 
 def while_capturing(role: Array, group: Array) -> Array:
     """Per call: the last capture call of its group began a capture."""
-    switches = np.flatnonzero((role == Role.BEGIN_CAPTURE) | (role == Role.END_CAPTURE))
-    last = last_at_or_before(group[switches], switches, group, np.arange(len(role)))
+    switches = np.flatnonzero(is_among(role, (Role.BEGIN_CAPTURE, Role.END_CAPTURE)))
+    if not len(switches):
+        return np.zeros(len(role), bool)
+    last = last_at_or_before(group[switches], switches, group, all_rows(len(role)))
     mask: Array = take(role[switches], last) == Role.BEGIN_CAPTURE
     return mask

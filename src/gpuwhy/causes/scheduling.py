@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuwhy import _core
+from gpuwhy.causes.edges import Edges
 from gpuwhy.trace.arrays import ROW, Array
 
 OWN_EDGE = -2
@@ -39,16 +40,33 @@ class Schedule(NamedTuple):
     blocker: Array  # per demand: the one whose release it waited for, or NULL
 
 
+def _rows(values: Array) -> Array:
+    return np.ascontiguousarray(values, ROW)
+
+
+def _times(values: Array) -> Array:
+    return np.ascontiguousarray(values, np.int64)
+
+
+def sweep_order(nodes: int, own_source: Array, edges: Edges) -> Array | None:
+    """For `sweep`. None if there is a cycle, which only contradictory timestamps make."""
+    steps = np.empty(nodes + len(edges), ROW)
+    return (
+        steps if _core.order_steps(nodes, _rows(own_source), _rows(edges.source), _rows(edges.target), steps) else None
+    )
+
+
+def sweep(steps: Array, network: Network, is_alive: Array) -> Array:
+    """The times where nothing claims hardware. They are written over `own_lag`, which has room for every node."""
+    edges = _rows(network.source), _times(network.lag), is_alive
+    _core.sweep(steps, _times(network.recorded), _rows(network.own_source), *edges, network.own_lag)
+    return network.own_lag
+
+
 def schedule(network: Network, demands: Demands | None = None, with_edges: bool = False) -> Schedule:
-    def rows(values: Array) -> Array:
-        return np.ascontiguousarray(values, ROW)
-
-    def times(values: Array) -> Array:
-        return np.ascontiguousarray(values, np.int64)
-
     demands = demands or Demands()
     time, edge = np.empty(network.nodes, np.int64), np.empty(network.nodes * with_edges, ROW)
-    own = times(network.recorded), rows(network.own_source), times(network.own_lag)
-    edges = rows(network.source), rows(network.target), times(network.lag)
-    claims = rows(demands.node), rows(demands.resource), rows(demands.demand), times(demands.hold)
+    own = _times(network.recorded), _rows(network.own_source), _times(network.own_lag)
+    edges = _rows(network.source), _rows(network.target), _times(network.lag)
+    claims = _rows(demands.node), _rows(demands.resource), _rows(demands.demand), _times(demands.hold)
     return Schedule(time, edge, _core.reschedule(*own, *edges, *claims, demands.capacity, time, edge))

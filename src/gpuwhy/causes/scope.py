@@ -12,17 +12,22 @@ from gpuwhy.causes.graph import Graph, Timeline
 from gpuwhy.causes.path import Path, walk_back
 from gpuwhy.trace.arrays import (
     NULL,
+    ROW,
     Array,
     Intervals,
     distinct,
     find,
     first_at_or_after,
     last_at_or_before,
-    max_by,
     order_by,
+    rows_where,
+    run_starts,
+    span_max,
+    spread,
     sum_by,
     take,
 )
+from gpuwhy.trace.compact import all_rows, constant
 from gpuwhy.trace.errors import GpuwhyError
 from gpuwhy.trace.names import range_family
 from gpuwhy.trace.roles import SUBMITS
@@ -64,10 +69,10 @@ class Scope:
         return len(self.first)
 
     def _members_from(self, first: Array) -> Array:
-        size, ones = len(self.members) + 1, np.ones(len(self))
-        mask = np.zeros(len(self.graph.program.calls), bool)
-        mask[self.members] = np.cumsum(sum_by(first, ones, size) - sum_by(self.stop, ones, size))[:-1] > 0
-        return mask
+        owned = Intervals(first, self.stop)
+        bounds = np.concatenate([[0], np.stack([owned.start, owned.end], axis=1).ravel(), [len(self.members)]])
+        mask = np.repeat(np.arange(len(bounds) - 1) % 2 == 1, np.diff(bounds))
+        return spread(mask, self.members, len(self.members), False)
 
     @cached_property
     def calls(self) -> Array:
@@ -75,8 +80,8 @@ class Scope:
 
     def after_last_launch(self) -> Array:
         """Per call: it comes after the last call with which an instance gives the GPU work."""
-        submits = np.flatnonzero(self.graph.program.has_role(*SUBMITS)[self.members])
-        last = np.append(NULL, submits)[np.searchsorted(submits, self.stop)]
+        submits = np.flatnonzero(take(self.graph.program.has_role(*SUBMITS), self.members))
+        last = take(submits, np.searchsorted(submits, self.stop) - 1)
         return self._members_from(np.maximum(last + 1, self.first))
 
     @cached_property
@@ -89,19 +94,30 @@ class Scope:
         first_launched = np.argmax(np.append(program.launcher != NULL, True))
         return np.flatnonzero(program.stream[:first_launched] != NULL)
 
+    @cached_property
+    def _owned_activities(self) -> tuple[Array, Array, Array]:
+        """As `members`, `first` and `stop`."""
+        place = take(spread(all_rows(len(self.members)), self.members, len(self.members)), self.graph.program.launcher)
+        launched = rows_where(place != NULL)
+        order = take(launched, order_by(take(place, launched)))
+        place = take(place, order)
+        return order, np.searchsorted(place, self.first.astype(ROW)), np.searchsorted(place, self.stop.astype(ROW))
+
     def spans(self, time: Array) -> tuple[Array, Array]:
         """Each instance lasts until the later of its own end and that of what it owns."""
-        graph, launcher = self.graph, self.graph.program.launcher
-        # The extra last entry collects the activities that have no launch.
-        reach = max_by(launcher, time[graph.nodes.activity_ends], graph.nodes.calls + 1, 0)[:-1]
-        reach = np.append(np.maximum(reach, time[graph.nodes.call_ends])[self.members], 0)
-        reached = np.maximum.reduceat(reach, np.stack([self.first, self.stop], axis=1).ravel())[::2]
+        graph, (activities, first, stop) = self.graph, self._owned_activities
+        returns = take(time[graph.nodes.call_ends], self.members)
+        ends = take(time[graph.nodes.activity_ends], activities)
+        reached = np.maximum(span_max(returns, self.first, self.stop), span_max(ends, first, stop))
         start = self.opens.at(graph.time, time)
         if self.kind == "steps":  # work still queued from warm-up is no part of the steady state
-            ends = time[graph.nodes.activity_ends][self._queued_before_the_trace]
-            start = np.maximum(start, max(reach[: self.first[0]].max(initial=0), ends.max(initial=0)))
-        end = np.maximum(self.closes.at(graph.time, time), np.where(self.stop > self.first, reached, 0))
-        return start, np.maximum(start, end)
+            earlier = (
+                returns[: self.first[0]],
+                ends[: first[0]],
+                time[graph.nodes.activity_ends][self._queued_before_the_trace],
+            )
+            start = np.maximum(start, max(times.max(initial=0) for times in earlier))
+        return start, np.maximum(start, np.maximum(self.closes.at(graph.time, time), reached))
 
     def window(self, time: Array) -> Intervals:
         return Intervals(*self.spans(time))
@@ -117,20 +133,25 @@ class Scope:
 
     @cached_property
     def gpu_busy_ns(self) -> int:
-        work = self.graph.program.activities
-        on_device = (self.gpu_work & (work.device == device) for device in distinct(work.device))
-        return sum(Intervals(work.start[rows], work.end[rows]).length for rows in on_device)
+        work, rows = self.graph.program.activities, rows_where(self.gpu_work)
+        rows = take(rows, order_by(take(work.device, rows)))
+        devices = np.split(rows, np.flatnonzero(run_starts(take(work.device, rows)))[1:])
+        return sum(Intervals(take(work.start, on_one), take(work.end, on_one)).length for on_one in devices)
 
-    def critical_path(self, timeline: Timeline) -> Path:
+    def critical_path(self, timeline: Timeline, pooled: bool = False) -> Path:
         nodes, time = self.graph.nodes, timeline.time
         start, end = self.spans(time)
         window = Intervals(start, end)
         last = self.closes.before[find((end,), (window.end,))]
-        ends = np.concatenate(
-            [nodes.activity_end(np.flatnonzero(self.activities)), nodes.call_end(np.flatnonzero(self.calls))]
-        )
-        owned = take(ends, find((time[ends],), (window.end,)))
-        return walk_back(self.graph, timeline, np.where(owned == NULL, last, owned), window.start, window.end)
+        for ends, is_owned in ((nodes.call_ends, self.calls), (nodes.activity_ends, self.activities)):
+            closed = find((window.end,), (time[ends],))
+            rows = np.flatnonzero((closed != NULL) & is_owned)[::-1]  # of equals the first, and an activity
+            last[closed[rows]] = ends.start + rows
+        return walk_back(self.graph, timeline, last, window.start, window.end, pooled)
+
+    @cached_property
+    def pooled_path(self) -> Path:
+        return self.critical_path(self.graph.timeline, pooled=True)
 
     @cached_property
     def recorded_path(self) -> Path:
@@ -147,7 +168,7 @@ def whole_trace(graph: Graph) -> Scope:
     unlaunched = graph.nodes.activity_end(np.flatnonzero(program.launcher == NULL))
     last = unlaunched[[np.argmax(graph.time[unlaunched])]] if len(unlaunched) else first
     opens, closes = (Instants(graph.time[node], node, none) for node in (first, last))
-    calls = np.arange(len(program.calls))
+    calls = all_rows(len(program.calls))
     return Scope(graph, "trace", None, opens, closes, calls, np.array([0]), np.array([len(calls)]))
 
 
@@ -155,11 +176,12 @@ def between(graph: Graph, kind: Literal["range", "steps"], name: str | None, spa
     """A span owns the calls that its process starts during it, on any thread."""
     calls = graph.program.calls
     members = order_by(calls.process)
-    process, start = calls.process[members], calls.start[members]
+    process, start = take(calls.process, members), take(calls.start, members)
 
     def first_from(time: Array) -> Array:
         found = first_at_or_after(process, start, spans.process, time)
-        return np.where(found == NULL, np.searchsorted(process, spans.process, "right"), found)
+        beyond = last_at_or_before(process, start, spans.process, constant(2**62, len(spans), np.int64)) + 1
+        return np.where(found == NULL, beyond, found)
 
     opens, closes = (_instants(graph, spans, time) for time in (spans.start, spans.end))
     return Scope(graph, kind, name, opens, closes, members, first_from(spans.start), first_from(spans.end))
@@ -167,12 +189,13 @@ def between(graph: Graph, kind: Literal["range", "steps"], name: str | None, spa
 
 def _instants(graph: Graph, spans: Ranges, time: Array) -> Instants:
     program, calls = graph.program, graph.program.calls
-    outer = np.flatnonzero(program.is_outermost)
-    thread = take(program.thread, find((calls.process, calls.thread), (spans.process, spans.thread)))
-    after = take(outer, first_at_or_after(program.thread[outer], calls.start[outer], thread, time))
-    own = take(outer, last_at_or_before(program.thread[outer], calls.end[outer], thread, time))
-    active = outer[~program.is_passive[outer]]
-    any_thread = take(active, last_at_or_before(calls.process[active], calls.end[active], spans.process, time))
+    outer, active = rows_where(program.is_outermost), rows_where(program.is_outermost & ~program.is_passive)
+    threads, thread = take(program.thread, outer), program.thread_of(spans)
+    after = take(outer, first_at_or_after(threads, take(calls.start, outer), thread, time))
+    own = take(outer, last_at_or_before(threads, take(calls.end, outer), thread, time))
+    any_thread = take(
+        active, last_at_or_before(take(calls.process, active), take(calls.end, active), spans.process, time)
+    )
     # Where the thread was asleep, the moment follows the thread that was at work.
     asleep = (after == NULL) | (take(graph.timeline.via, after) == Edge.HAND_OFF)
     before = np.where(asleep & (take(calls.end, any_thread) > take(calls.end, own)), any_thread, own)

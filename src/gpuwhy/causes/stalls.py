@@ -7,18 +7,24 @@ import numpy as np
 from gpuwhy.causes.program import Program
 from gpuwhy.trace.arrays import (
     NULL,
+    ROW,
     Array,
     Intervals,
     distinct,
     find,
     group_ids,
+    is_among,
     last_at_or_before,
     mask_of,
     median,
     median_by,
+    order_by,
     previous_in_group,
+    rows_where,
+    spread,
     take,
 )
+from gpuwhy.trace.compact import constant, is_constant, sparse, sparsened
 from gpuwhy.trace.roles import SUBMITS, SYNCS, Role
 from gpuwhy.trace.schema import Ranges, StallKind, Stalls
 
@@ -34,12 +40,16 @@ _FIRST_CALL = re.compile(r"cu(Init|DeviceGet|ModuleGetLoadingMode|DriverGetVersi
 
 def _enclosing_calls(program: Program, stalls: Stalls | Ranges) -> Array:
     """The call in which each stall lies. Where a stall does not say its thread, any thread's will do."""
-    calls, outer = program.calls, np.flatnonzero(program.is_outermost)
-    thread = take(program.thread, find((calls.process, calls.thread), (stalls.process, stalls.thread)))
-    same_thread = last_at_or_before(program.thread[outer], calls.start[outer], thread, stalls.start)
-    any_thread = np.searchsorted(calls.start[outer], stalls.start, "right") - 1
-    call = take(outer, np.where((stalls.process == NULL) | (stalls.thread == NULL), any_thread, same_thread))
+    calls, outer = program.calls, rows_where(program.is_outermost)
+    start = take(calls.start, outer)
+    same_thread = last_at_or_before(take(program.thread, outer), start, program.thread_of(stalls), stalls.start)
+    call = take(outer, np.where(_lacks_thread(stalls), np.searchsorted(start, stalls.start, "right") - 1, same_thread))
     return np.where(take(calls.end, call) >= stalls.end, call, NULL)
+
+
+def _lacks_thread(stalls: Stalls | Ranges) -> Array:
+    mask: Array = (stalls.process == NULL) | (stalls.thread == NULL)
+    return mask
 
 
 def _of_kind(program: Program, *kinds: StallKind) -> Stalls:
@@ -47,30 +57,32 @@ def _of_kind(program: Program, *kinds: StallKind) -> Stalls:
 
 
 def stalled_calls(program: Program, kind: StallKind) -> Array:
-    call = _enclosing_calls(program, _of_kind(program, kind))
+    stalls = _of_kind(program, kind)
+    call = _enclosing_calls(program, stalls) if len(stalls) else np.zeros(0, ROW)
     return mask_of(call[call != NULL], len(program.calls))
 
 
 def stalled_time(program: Program, kinds: tuple[StallKind, ...], start: Array, end: Array) -> Array:
-    return covered_time(program, _of_kind(program, *kinds), start, end)
+    return sparsened(covered_time(program, _of_kind(program, *kinds), start, end))
 
 
 def covered_time(program: Program, stalls: Stalls | Ranges, start: Array, end: Array) -> Array:
     """Per call: how much of a span of its thread's time these cover."""
-    calls = program.calls
-    thread = take(program.thread, find((calls.process, calls.thread), (stalls.process, stalls.thread)))
-    thread = np.where(
-        (stalls.process == NULL) | (stalls.thread == NULL),
-        take(program.thread, _enclosing_calls(program, stalls)),
-        thread,
-    )
-    covered = np.zeros(len(calls), np.int64)
-    for one in distinct(thread[thread != NULL]):
-        rows = np.flatnonzero(program.thread == one)
-        covered[rows] = Intervals(stalls.start[thread == one], stalls.end[thread == one]).overlap(
-            start[rows], end[rows]
-        )
-    return np.maximum(covered, 0)
+    if not len(stalls):
+        return constant(0, len(start), np.int64)
+    thread = np.array(program.thread_of(stalls))
+    if (unknown := _lacks_thread(stalls)).any():
+        thread[unknown] = take(program.thread, _enclosing_calls(program, stalls.rows(unknown)))
+    stalls, thread = stalls.rows(thread != NULL), thread[thread != NULL]
+    if is_constant(program.thread):
+        covered = Intervals(stalls.start, stalls.end).overlap(start, end)
+    else:  # the threads' times are laid end to end
+        stride = np.int64(max(stalls.end.max(initial=0), end.max(initial=0)) + 1)
+        laid, order = Intervals(stalls.start + thread * stride, stalls.end + thread * stride), order_by(program.thread)
+        shift = take(program.thread, order) * stride
+        covered = spread(laid.overlap(take(start, order) + shift, take(end, order) + shift), order, len(order))
+    lengths: Array = np.maximum(covered, 0)
+    return lengths
 
 
 def context_creations(program: Program) -> Array:
@@ -80,11 +92,11 @@ def context_creations(program: Program) -> Array:
         return stalled_calls(program, StallKind.CONTEXT_CREATION)
     submits = np.flatnonzero(program.has_role(*SUBMITS))
     long = np.flatnonzero((calls.duration >= _CONTEXT_CREATION_NS) & ~program.has_role(Role.STARTUP))
-    first_work = take(submits, find((calls.process[submits],), (calls.process[long],)), len(calls))
+    first_work = take(submits, find((take(calls.process, submits),), (calls.process[long],)), len(calls))
     # In a trace that begins in mid-run, a sync or a copy may have waited for work that it does not show.
     opening = find((calls.process,), (calls.process[long],))
     from_the_start = np.array([bool(_FIRST_CALL.match(program.strings[name])) for name in calls.name[opening]], bool)
-    began = program.per_call(program.activities.start, 2**62)[long] - calls.start[long]
+    began = take(program.activities.start, program.own_activity[long], 2**62) - calls.start[long]
     waits = program.has_role(*SYNCS, Role.COPY, Role.ASYNC_COPY)[long]
     long = long[(long <= first_work) & (~waits | from_the_start & (began >= _CONTEXT_CREATION_NS))]
     return mask_of(long[np.unique(calls.process[long], return_index=True)[1]], len(calls))
@@ -92,26 +104,40 @@ def context_creations(program: Program) -> Array:
 
 def _library_starts(program: Program, own: Array) -> Array:
     """cuDNN and its kin load their code in whatever call they make first, often cudaFree(0) or a getter."""
-    calls, rows = program.calls, np.flatnonzero(program.has_role(Role.OTHER, Role.FREE))
-    usual = median_by(calls.name[rows], own[rows], len(program.strings))[calls.name[rows]]
-    is_rare = np.bincount(calls.name[rows])[calls.name[rows]] <= 2
-    starts = (own[rows] >= _LIBRARY_START_NS) & (is_rare | (own[rows] > _LIBRARY_FACTOR * usual))
-    return mask_of(rows[starts & bool(len(program.activities))], len(calls))
+    calls, may_load = program.calls, program.has_role(Role.OTHER, Role.FREE) & bool(len(program.activities))
+    long = np.flatnonzero(may_load & (own >= _LIBRARY_START_NS))
+    name = calls.name[long]
+    rows = np.flatnonzero(may_load & is_among(calls.name, distinct(name)))
+    usual = median_by(calls.name[rows], own[rows], len(program.strings))[name]
+    is_rare = np.bincount(calls.name[rows])[name] <= 2
+    return mask_of(long[is_rare | (own[long] > _LIBRARY_FACTOR * usual)], len(calls))
 
 
 def startup_time(program: Program, own: Array) -> Array:
     """Per call: the part of its own time that a second run of the same code would not take."""
     calls = program.calls
     whole = program.has_role(Role.STARTUP) | context_creations(program) | _library_starts(program, own)
-    startup = np.where(whole, own, stalled_time(program, LOADING, calls.start, calls.end))
+    loading = stalled_time(program, LOADING, calls.start, calls.end)
+    starting = calls.process[whole & (own > 0) | ~whole & (loading > 0)]
+    cold, excess = _cold_launches(program, own, starting)
+    rows = np.union1d(np.flatnonzero(whole | (loading > 0)), cold)
+    startup, places = np.where(whole[rows], own[rows], loading[rows]), np.searchsorted(rows, cold)
+    startup[places] = np.maximum(startup[places], excess)
+    return sparse(rows, np.minimum(startup, own[rows]) * program.is_outermost[rows], len(calls))
 
-    launches = np.flatnonzero(program.has_role(Role.LAUNCH, Role.GRAPH_LAUNCH) & (program.own_activity != NULL))
-    activity = program.own_activity[launches]
-    what = group_ids(calls.process[launches], program.activities.graph[activity], program.activities.name[activity])
-    first, length = previous_in_group(what) == NULL, own[launches]
-    usual = median_by(what[~first], length[~first], len(launches), median(length[~first], median(length)))[what]
+
+def _cold_launches(program: Program, own: Array, starting: Array) -> tuple[Array, Array]:
+    """First launches that are slow, and by how much. `starting` are the processes that are seen to start up."""
+    calls, activities = program.calls, program.activities
+    launches = np.flatnonzero(program.has_role(Role.LAUNCH, Role.GRAPH_LAUNCH) & program.gives_work)
+    activity = take(program.own_activity, launches)
+    what = group_ids(take(calls.process, launches), take(activities.graph, activity), take(activities.name, activity))
+    is_first, length = previous_in_group(what) == NULL, take(own, launches)
+    first, later = np.flatnonzero(is_first), np.flatnonzero(~is_first)
+    usual = median_by(take(what, later), take(length, later), len(first))[what[first]]
+    if (usual == NULL).any():
+        usual[usual == NULL] = median(take(length, later) if len(later) else length)
+    launches, length = launches[first], length[first]
     # In a trace that begins after warm-up, a kernel's first launch is not its first.
-    from_the_start = np.isin(calls.process[launches], calls.process[startup > 0])
-    cold = first & (length > _COLD_FACTOR * usual) & (from_the_start | (length > _SURELY_COLD_NS))
-    startup[launches[cold]] = np.maximum(startup[launches], length - usual)[cold]
-    return np.where(program.is_outermost, np.minimum(startup, own), 0)
+    cold = (length > _COLD_FACTOR * usual) & (np.isin(calls.process[launches], starting) | (length > _SURELY_COLD_NS))
+    return launches[cold], (length - usual)[cold]

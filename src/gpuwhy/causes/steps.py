@@ -5,7 +5,8 @@ import numpy as np
 from gpuwhy import _core
 from gpuwhy.causes.graph import Graph
 from gpuwhy.causes.scope import Scope, between
-from gpuwhy.trace.arrays import NULL, Array, max_by, sum_by
+from gpuwhy.trace.arrays import NULL, Array, max_by, sum_by, take
+from gpuwhy.trace.compact import all_rows, is_constant
 from gpuwhy.trace.roles import SYNCS, Role
 from gpuwhy.trace.schema import Ranges
 
@@ -23,12 +24,13 @@ def steady_state(graph: Graph) -> Scope | None:
     sequence = _leading_thread(graph)
     if len(sequence) < _MIN_REPEATS:
         return None
-    activity = program.own_activity[sequence]
-    tokens = np.where(activity == NULL, calls.name[sequence], program.activities.name[activity]).astype(np.int64)
+    activity = take(program.own_activity, sequence)
+    tokens = np.where(activity == NULL, take(calls.name, sequence), take(program.activities.name, activity))
+    tokens = tokens.astype(np.int64)
     # A step is worth finding by its share of the launches and of the GPU's time, so a loop that loads weights loses.
     is_launch = program.has_role(Role.LAUNCH, Role.GRAPH_LAUNCH)[sequence]
     gpu_time = sum_by(program.launcher, program.activities.duration, len(calls) + 1)[sequence] * is_launch
-    weight = is_launch / max(is_launch.sum(), 1) + gpu_time / max(gpu_time.sum(), 1)
+    weight = is_launch / max(np.count_nonzero(is_launch), 1) + gpu_time / max(gpu_time.sum(), 1)
     coverage = np.concatenate([[0], np.cumsum(weight / 2)])
 
     starts = _exact_repeats(tokens, coverage, program.has_role(*SYNCS)[sequence])
@@ -41,7 +43,7 @@ def steady_state(graph: Graph) -> Scope | None:
     steps = Ranges.of(
         start=bounds[:-1], end=bounds[1:], process=calls.process[sequence[0]], thread=calls.thread[sequence[0]]
     )
-    cold = np.diff(np.concatenate([[0], np.cumsum(graph.startup)])[np.searchsorted(calls.start, bounds)]) > 0
+    cold = np.diff(np.searchsorted(calls.start[graph.startup > 0], bounds)) > 0
     warm = ~cold & (steps.duration <= _WARM_FACTOR * np.median(steps.duration))
     first = min(int(np.argmax(np.append(warm, True))), len(steps) // 2)
     steps = steps.rows(np.arange(first, len(steps)))
@@ -53,25 +55,27 @@ def steady_state(graph: Graph) -> Scope | None:
 def _leading_thread(graph: Graph) -> Array:
     """The launches and syncs of one thread, since threads interleave differently in every step."""
     program = graph.program
-    launches = np.flatnonzero(program.own_activity != NULL)
+    launches = np.flatnonzero(program.gives_work)
     if not len(launches):
         return launches
+    if is_constant(program.thread):
+        return np.flatnonzero(program.gives_work | program.has_role(*SYNCS))
     thread, start = program.thread[launches], program.calls.start[launches]
     counts = np.bincount(thread)
     spans = max_by(thread, start, len(counts)) + max_by(thread, -start, len(counts), -(2**62))
     leader = np.argmax(np.where(10 * counts >= counts.max(), spans, NULL))
-    return np.flatnonzero((program.thread == leader) & ((program.own_activity != NULL) | program.has_role(*SYNCS)))
+    return np.flatnonzero((program.thread == leader) & (program.gives_work | program.has_role(*SYNCS)))
 
 
 def _exact_repeats(tokens: Array, coverage: Array, is_sync: Array) -> Array | None:
     """Where each repeat starts, and where the last one stops. Of nested loops, the one that covers the most wins."""
     size, found = len(tokens), []
     for probe in {int(size * share) for share in _PROBES}:
-        period = np.arange(1, size - probe)
         ahead = _core.prefix_matches(tokens[probe:])[1:]
         backwards = _core.prefix_matches(np.concatenate([tokens[:probe][::-1], [NULL], tokens[::-1]]))
-        first, stop = probe - backwards[1 + size - period], probe + period + ahead
-        found.append(np.stack([period, first, stop])[:, stop - first >= _MIN_REPEATS * period])
+        behind = backwards[size : 1 + probe : -1]
+        period = 1 + np.flatnonzero(behind + ahead >= (_MIN_REPEATS - 1) * all_rows(size - probe)[1:])
+        found.append(np.stack([period, probe - behind[period - 1], probe + period + ahead[period - 1]]))
     period, first, stop = np.concatenate(found, axis=1)
     covered = coverage[stop] - coverage[first]
     if covered.max(initial=0) < _MIN_COVERAGE:

@@ -7,15 +7,15 @@ from gpuwhy.causes.program import Program
 from gpuwhy.trace.arrays import (
     NULL,
     Array,
-    all_rows,
-    constant,
     last_at_or_before,
+    mask_of,
     order_by,
     rows_where,
     run_starts,
     running_max,
     take,
 )
+from gpuwhy.trace.compact import all_rows, constant
 
 _JOIN_NS = 1_000_000
 _OVERLAPS_PER_TURN = 0.05
@@ -23,7 +23,7 @@ _OVERLAPS_PER_TURN = 0.05
 
 def thread_edges(program: Program, nodes: Nodes) -> tuple[Edges, Edges]:
     """For each call, the edge that held its start. And the order of threads that a hand-off overrides."""
-    source, nested = nodes.call_end(program.previous_call), np.flatnonzero(~program.is_outermost)
+    source, nested = np.array(nodes.call_end(program.previous_call)), np.flatnonzero(~program.is_outermost)
     source[nested] = nodes.call_start(program.outermost[nested])
     kind, inferred = np.full(len(source), Edge.THREAD, np.int8), np.zeros(len(source), bool)
     hand_offs = _hand_offs(program, nodes)
@@ -36,7 +36,8 @@ def thread_edges(program: Program, nodes: Nodes) -> tuple[Edges, Edges]:
 def _last_returned(program: Program, sources: Array, calls: Array, group: Array) -> Array:
     """Of the sources in each call's group, the one that returned last before the call began."""
     records = program.calls
-    last = take(sources, last_at_or_before(group[sources], records.end[sources], group[calls], records.start[calls]))
+    returned = take(group, sources), take(records.end, sources)
+    last = take(sources, last_at_or_before(*returned, take(group, calls), take(records.start, calls)))
     return np.where(last < calls, last, NULL)
 
 
@@ -44,7 +45,7 @@ def _first_calls(program: Program, nodes: Nodes) -> Edges:
     """A thread starts after whatever its process did last, and a process after whatever the others did."""
     firsts = np.flatnonzero(program.is_outermost & (program.previous_call == NULL))
     early = slice(int(firsts.max(initial=0)))  # later calls cannot have returned before
-    active = np.flatnonzero(program.is_outermost[early] & ~program.is_passive[early])
+    active = rows_where(program.is_outermost[early] & ~program.is_passive[early])
     source = _last_returned(program, active, firsts, program.calls.process)
     anywhere = _last_returned(program, np.flatnonzero(program.is_outermost[early]), firsts, constant(0, nodes.calls))
     source = np.where(source == NULL, anywhere, source)
@@ -71,7 +72,8 @@ def _hand_offs(program: Program, nodes: Nodes) -> Edges:
     concurrent = _concurrent_pairs(program, active, _pair(program, source[turns], resumed[turns]))
     # Threads that run side by side hand nothing over, except when one ends and the other was waiting to join it.
     response = calls.start[resumed] - calls.end[source]
-    joined = (program.next_call[source] == NULL) & (response < np.minimum(_JOIN_NS, calls.end[source] - asleep_from))
+    is_last = ~mask_of(program.previous_call, len(calls) + 1)[source]
+    joined = is_last & (response < np.minimum(_JOIN_NS, calls.end[source] - asleep_from))
     handed = turns & (joined | ~np.isin(_pair(program, source, resumed), concurrent))
 
     # A thread that wakes several workers is the last to have called CUDA only for the first of them.

@@ -5,7 +5,7 @@ import numpy as np
 from gpuwhy.causes.edges import Edge, Edges, Nodes, link
 from gpuwhy.causes.limits import LATE_NS, LATENCY_LIMIT_NS
 from gpuwhy.causes.program import Program
-from gpuwhy.trace.arrays import NULL, Array, distinct, group_ids, last_at_or_before, max_by, order_by, take
+from gpuwhy.trace.arrays import NULL, Array, group_ids, last_at_or_before, max_by, order_by, take
 from gpuwhy.trace.roles import Role
 
 _CANDIDATES = 4  # unrelated work can end between a cause and its effect
@@ -14,10 +14,12 @@ _CANDIDATES = 4  # unrelated work can end between a cause and its effect
 def _released_by(program: Program, late: Array, ready: Array, place: Array | None = None) -> Array:
     """The earlier work of another stream that ended just before each late activity started, or NULL."""
     activities = program.activities
+    if not len(late):
+        return late
     group = activities.process if place is None else group_ids(activities.process, place)
     order = order_by(group, activities.end)
     start, found = activities.start[late], np.full(len(late), NULL)
-    latest = last_at_or_before(group[order], activities.end[order], group[late], start)
+    latest = last_at_or_before(take(group, order), take(activities.end, order), group[late], start)
     for back in reversed(range(_CANDIDATES)):
         other = take(order, np.maximum(latest - back, NULL))
         ended = take(activities.end, other)
@@ -34,6 +36,8 @@ def _late(program: Program, ready: Array) -> Array:
 def inferred_event_edges(program: Program, nodes: Nodes, ready: Array) -> Edges:
     waits = np.flatnonzero(program.has_role(Role.STREAM_WAIT) & ~program.captured)
     waits = waits[(program.calls.event[waits] == NULL) | (program.call_stream[waits] == NULL)]
+    if not len(waits):
+        return Edges.of()
     late = _late(program, ready)
     launch, process = program.launcher[late], program.calls.process
     # Such a wait must have been made since the stream was last given an activity.
@@ -45,7 +49,7 @@ def inferred_event_edges(program: Program, nodes: Nodes, ready: Array) -> Edges:
 
 def cooperative_launch_edges(program: Program, nodes: Nodes, ready: Array) -> Edges:
     """A cooperative launch waits for the device to drain, however few blocks run there."""
-    cooperative = [name for name in distinct(program.calls.name) if "LaunchCooperative" in program.strings[name]]
+    cooperative = [name for name in program.functions if "LaunchCooperative" in program.strings[name]]
     late = _late(program, ready)
     late = late[np.isin(program.calls.name[program.launcher[late]], cooperative)]
     other = _released_by(program, late, ready, program.activities.device)

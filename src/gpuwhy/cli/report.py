@@ -1,9 +1,12 @@
 import os
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from gpuwhy.cli.shared import AsJson, RangeName, present
+
+if TYPE_CHECKING:
+    from gpuwhy.output.page import Page
 
 
 def report(
@@ -32,8 +35,12 @@ def report(
         return
 
     from gpuwhy.answers.report import report
-    from gpuwhy.output.report_text import show_report
     from gpuwhy.readers.detect import load
 
+    def show(page: "Page") -> None:
+        from gpuwhy.output.report_text import show_report
+
+        show_report(page, result, traces[0], everything)
+
     result = report(load(traces[0]), range=range_name)
-    present(result, as_json, lambda page: show_report(page, result, traces[0], everything))
+    present(result, as_json, show)

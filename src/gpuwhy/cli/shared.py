@@ -62,11 +62,12 @@ def warn(message: str) -> None:
 
 def present(result: object, as_json: bool, show: Callable[["Page"], None], to_stderr: bool = False) -> None:
     from gpuwhy.output.json_text import to_json
-    from gpuwhy.output.page import Page
 
     if as_json:
         print(to_json(result), flush=True)
         return
+    from gpuwhy.output.page import Page
+
     page = Page(sys.stderr if to_stderr else sys.stdout)
     show(page)
     page.show()

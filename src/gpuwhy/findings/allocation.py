@@ -46,5 +46,5 @@ def detect(case: Case) -> Problem | None:
         worst=case.longest(calls),
         edit=lambda plan: plan.remove_calls(calls),
         # Without frees, a whole trace shows a program's buffers being set up, or a pool growing.
-        is_plausible=len(distinct(case.launches_before[frees if case.scope.kind == "trace" else calls])) >= _LOOP_TURNS,
+        is_plausible=len(distinct(case.launches_before(frees if case.scope.kind == "trace" else calls))) >= _LOOP_TURNS,
     )

@@ -77,26 +77,26 @@ class Case:
             closing |= between(graph, "range", None, ranges).after_last_launch() & program.has_role(Role.DEVICE_SYNC)
         return closing
 
-    @cached_property
-    def launches_before(self) -> Array:
-        """Per call: how many earlier calls gave the GPU work."""
-        launches = self.program.own_activity != NULL
-        count: Array = np.cumsum(launches) - launches
-        return count
+    def launches_before(self, calls: Array) -> Array:
+        """How many earlier calls gave the GPU work."""
+        return np.searchsorted(np.flatnonzero(self.program.gives_work), calls)
 
     @cached_property
     def amid_work(self) -> Array:
         """The calls in scope, less a whole program's setting up before its first launch and tidying after its last."""
-        launched, total = self.launches_before, (self.program.own_activity != NULL).sum()
-        mask: Array = self.calls & ((launched > 0) & (launched < total) | (self.scope.kind != "trace"))
+        if self.scope.kind != "trace":
+            return self.calls
+        launches, amid = np.flatnonzero(self.program.gives_work), np.zeros(len(self.calls), bool)
+        amid[launches.min(initial=len(amid)) + 1 : launches.max(initial=0) + 1] = True
+        mask: Array = self.calls & amid
         return mask
 
-    @cached_property
+    @property
     def gpu_busy(self) -> Intervals:
         activities = self.program.activities
         return Intervals(activities.start[self.scope.gpu_work], activities.end[self.scope.gpu_work])
 
-    @cached_property
+    @property
     def gpu_fed(self) -> Intervals:
         """When the GPU had work, running or queued."""
         program, rows = self.program, self.scope.gpu_work

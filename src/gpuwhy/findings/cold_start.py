@@ -7,7 +7,7 @@ import numpy as np
 from gpuwhy.causes.stalls import context_creations
 from gpuwhy.findings.case import Advice, Case, Dialect, Problem
 from gpuwhy.replay.plan import Plan
-from gpuwhy.trace.arrays import NULL, distinct, median
+from gpuwhy.trace.arrays import distinct, is_among, median
 from gpuwhy.trace.roles import Role
 from gpuwhy.trace.units import counted, duration
 
@@ -28,8 +28,8 @@ def detect(case: Case) -> Problem | None:
     creators = [
         name for name in distinct(program.calls.name[calls]) if re.match(r"cu(Init|\w*Ctx)", program.strings[name])
     ]
-    context = cold & (context_creations(program) | np.isin(program.calls.name, creators))
-    launches = program.has_role(Role.LAUNCH, Role.GRAPH_LAUNCH) & (program.own_activity != NULL)
+    context = cold & (context_creations(program) | is_among(program.calls.name, creators))
+    launches = program.has_role(Role.LAUNCH, Role.GRAPH_LAUNCH) & program.gives_work
     first, loading = cold & launches & ~context, cold & ~launches & ~context
     parts = [
         f"{name} {duration(startup[rows].sum())}"
@@ -37,7 +37,7 @@ def detect(case: Case) -> Problem | None:
         if rows.any()
     ]
     if first.any():
-        warm = graph.overhead[launches & ~cold]
+        warm = graph.overhead[np.flatnonzero(launches & ~cold)]
         against = f", against {duration(median(warm))} warm" if len(warm) else ""
         count = counted(int(first.sum()), "first launch", "first launches")
         parts.append(f"{count} of {duration(graph.overhead[first].mean())}{against}")
@@ -58,7 +58,7 @@ def detect(case: Case) -> Problem | None:
         advice=_ADVICE,
         assumption="only the steady state matters",
         calls=calls,
-        worst=int(np.argmax(startup * cold)),
+        worst=int(calls[np.argmax(startup[calls])]),
         edit=edit,
         where="",
     )

@@ -4,7 +4,8 @@ import numpy as np
 
 from gpuwhy.findings.case import Case, once
 from gpuwhy.replay.plan import Plan
-from gpuwhy.trace.arrays import NULL, Array, last_at_or_before, take
+from gpuwhy.trace.arrays import NULL, Array, spread, take
+from gpuwhy.trace.compact import constant
 from gpuwhy.trace.roles import SUBMITS, SYNCS, Role
 from gpuwhy.trace.schema import Direction, Memory
 
@@ -16,18 +17,17 @@ _RIGHT_AFTER_NS = 100_000
 def copy_of_sync(case: Case) -> Array:
     """Per call: for a sync that comes right after an asynchronous copy and waits for its stream, that copy's call."""
     program, calls = case.program, case.program.calls
-    notable = np.flatnonzero(program.has_role(*SUBMITS, *SYNCS))
     syncs = np.flatnonzero(program.has_role(*SYNCS) & case.calls)
-    before = take(notable, last_at_or_before(program.thread[notable], notable, program.thread[syncs], syncs - 1))
+    before = program.last_among(np.flatnonzero(program.has_role(*SUBMITS, *SYNCS)), program.previous_call[syncs])
     stream = program.call_stream[syncs]
     paired = (take(program.role, before) == Role.ASYNC_COPY) & (
         calls.start[syncs] - calls.end[before] <= _RIGHT_AFTER_NS
     )
     paired &= (stream == NULL) | (stream == program.call_stream[before])
+    if not paired.any():
+        return constant(NULL, len(calls))
     paired &= ~(case.closing_syncs[syncs] & (program.role[syncs] == Role.DEVICE_SYNC))
-    copy = np.full(len(calls), NULL)
-    copy[syncs[paired]] = before[paired]
-    return copy
+    return spread(before[paired], syncs[paired], len(calls))
 
 
 def syncs_after(case: Case, copies: Array) -> Array:
@@ -38,7 +38,7 @@ def pin(plan: Plan, calls: Array) -> None:
     """The pageable ones among the calls' copies run at the speed of the link."""
     program, costs = plan.graph.program, plan.costs
     copies = program.own_activity[calls]
-    copies = copies[(copies != NULL) & (take(program.host_memory(), copies) == Memory.PAGEABLE)]
+    copies = copies[(copies != NULL) & (take(program.host_memory, copies) == Memory.PAGEABLE)]
     speed = np.where(program.activities.direction[copies] == Direction.UPLOAD, costs.upload_gbps, costs.download_gbps)
     length = costs.copy_latency_ns + program.activities.bytes[copies] / (speed * plan.lean.pick(1.04, 1.0, 0.94))
     plan.set_durations(copies, np.minimum(length, plan.durations(copies)))

@@ -23,6 +23,8 @@ _ADVICE: dict[Dialect, Advice] = {
 
 def detect(case: Case) -> Problem | None:
     graph, program = case.graph, case.program
+    if not (graph.timeline.via == Edge.DEFAULT_STREAM).any():
+        return None
     activities = np.flatnonzero(case.scope.activities & (program.launcher != NULL))
     origin, via, _ = graph.through_markers(graph.nodes.activity_start(activities))
     held, behind = activities[via == Edge.DEFAULT_STREAM], graph.nodes.activity_of(origin[via == Edge.DEFAULT_STREAM])

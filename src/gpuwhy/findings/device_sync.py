@@ -18,7 +18,7 @@ _ADVICE: dict[Dialect, Advice] = {
 
 
 def _own_work(case: Case, syncs: Array) -> Array:
-    return case.graph.operations.last_before(case.program.caller_stream[syncs], syncs)
+    return case.graph.operations.last_before(case.program.caller_stream(syncs), syncs)
 
 
 @once

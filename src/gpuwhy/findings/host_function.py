@@ -38,7 +38,7 @@ def detect(case: Case) -> Problem | None:
         plan.cap(leaving, plan.lean.pick(1, 1, 3) * STREAM_GAP_NS)  # an event in its place widens the gap
         plan.drop(plan.into(nodes.call_end(same_streams)) & plan.of_kind(Edge.QUEUE))
 
-    path = case.scope.recorded_path
+    path = case.scope.pooled_path
     on_path = path.category == Category.HOST_FUNCTION
     held = path.length[on_path].sum() / max(len(distinct(path.activity[on_path])), 1)
     inferred = functions.max() >= len(program.trace.activities)

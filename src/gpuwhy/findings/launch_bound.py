@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from gpuwhy.causes.edges import Edge
+from gpuwhy.causes.edges import BLOCKING, Edge
 from gpuwhy.causes.limits import LAUNCH_LATENCY_NS
 from gpuwhy.findings.case import Advice, Case, Dialect, Problem
 from gpuwhy.findings.dispatch import program_work
 from gpuwhy.findings.location import example_source
 from gpuwhy.replay.plan import Lean, Plan
-from gpuwhy.trace.arrays import NULL, Array, mask_of, median, order_by, run_starts, sum_by
+from gpuwhy.trace.arrays import Array, mask_of, median, rows_where, run_starts, spread, take
 from gpuwhy.trace.roles import Role
 from gpuwhy.trace.schema import ActivityKind
 from gpuwhy.trace.units import duration, percent
@@ -36,53 +36,56 @@ _ADVICE: dict[Dialect, Advice] = {
 
 
 def _graphs(case: Case, lean: Lean) -> tuple[Array, Array]:
-    """The calls that graphs would replace, by thread, and the graph of each. A wait or real host work ends one."""
+    """Per call: a graph would replace it. And each graph's first launch. A wait or real host work ends a graph."""
     program = case.program
     asynchronous = program.has_role(Role.LAUNCH, Role.MEMSET, Role.ASYNC_COPY) & ~case.graph.blocks_on_copy
     fits = case.calls & (asynchronous | program.has_role(Role.OTHER, Role.EVENT_RECORD, Role.STREAM_WAIT))
-    order = np.flatnonzero(program.is_outermost & ~program.is_passive)
-    order = order[order_by(program.thread[order])]
-    graph = np.cumsum(run_starts(program.thread[order], fits[order]) | (program_work(case, lean)[order] > 0)) - 1
-    size = np.bincount(graph, fits[order] & (program.own_activity[order] != NULL))
-    keep = size[graph] >= _SMALLEST_GRAPH
-    return order[keep], graph[keep]
+    order = program.active_calls
+    opens = run_starts(take(program.thread, order), take(fits, order)) | take(program_work(case, lean) > 0, order)
+    bounds = np.append(np.flatnonzero(opens), len(order))
+    launches = np.flatnonzero(take(fits & program.gives_work, order))
+    launched = np.searchsorted(launches, bounds)
+    is_graph = np.diff(launched) >= _SMALLEST_GRAPH
+    captured = spread(np.repeat(is_graph, np.diff(bounds)), order, len(fits), False)
+    return captured, order[launches[launched[:-1][is_graph]]]
 
 
 def _capture(case: Case, plan: Plan) -> None:
     program, nodes, costs = case.program, case.graph.nodes, plan.costs
-    calls, graph = _graphs(case, plan.lean)
-    launches = program.own_activity[calls] != NULL
-    first_launch = calls[launches][run_starts(graph[launches])]
-    plan.set_host_gaps(calls, np.minimum(plan.host_gaps(calls), program_work(case, plan.lean)[calls]))
-    plan.remove_calls(calls)
-    plan.set_overheads(first_launch, costs.graph_launch_ns)
-    plan.set_overheads(calls, plan.overheads(calls) + case.graph.startup[calls])
+    captured, first_launch = _graphs(case, plan.lean)
+    own_work, startup = program_work(case, plan.lean), case.graph.startup
+    plan.change_host_gaps(captured, lambda calls, gaps: np.minimum(gaps, own_work[calls]))
+    is_replaced = np.zeros(nodes.count, bool)
+    is_replaced[nodes.call_ends] = captured
+    is_replaced[nodes.activity_starts] = mask_of(program.own_activity[captured], nodes.activities + 1)[:-1]
+    into_replaced = take(is_replaced, plan.edges.target)
+    plan.drop(into_replaced & plan.of_kind(*BLOCKING))
+    plan.change_overheads(captured, lambda calls, _: startup[calls])
+    plan.set_overheads(first_launch, costs.graph_launch_ns + startup[first_launch])
 
-    work = program.own_activity[calls[launches]]
-    into_work = plan.into(nodes.activity_start(work))
-    plan.cap(into_work & plan.of_kind(Edge.LAUNCH), LAUNCH_LATENCY_NS)
-    between = into_work & plan.of_kind(Edge.STREAM, Edge.EVENT) & (plan.lag > 0)
+    plan.cap(into_replaced & plan.of_kind(Edge.LAUNCH), LAUNCH_LATENCY_NS)
+    between = into_replaced & plan.of_kind(Edge.STREAM, Edge.EVENT) & (plan.lag > 0)
     # A traced kernel's own length is uncertain by about as much as the gap between two nodes.
     plan.lag[between] = costs.graph_gap_ns + plan.lean.pick(-100, 0, 400)
 
 
 def detect(case: Case) -> Problem | None:
     graph, program = case.graph, case.program
-    calls, _ = _graphs(case, Lean.LIKELY)
-    is_launch = program.own_activity[calls] != NULL
-    launches = calls[is_launch]
-    if not len(launches):
+    calls = take(program.active_calls, rows_where(take(_graphs(case, Lean.LIKELY)[0], program.active_calls)))
+    places = np.flatnonzero(take(program.gives_work, calls))
+    if not len(places):
         return None
-    work = program.own_activity[launches]
-    host_time = (graph.host_gap - program_work(case) + graph.overhead)[calls]
-    cost = sum_by(np.cumsum(is_launch) - is_launch, host_time, len(launches) + 1)[:-1]
-    starved = (graph.timeline.via[graph.nodes.activity_start(work)] == Edge.LAUNCH) & (
-        program.activities.duration[work] < cost
-    )
-    kernels = mask_of(work, len(program.activities)) & (program.activities.kind == ActivityKind.KERNEL)
+    launches = take(calls, places)
+    work = take(program.own_activity, launches)
+    host_time = graph.host_gap + graph.overhead
+    host_time -= program_work(case)
+    cost = np.diff(np.cumsum(take(host_time, calls))[places], prepend=0)
+    length = take(program.activities.duration, work)
+    starved = (take(graph.timeline.via[graph.nodes.activity_starts], work) == Edge.LAUNCH) & (length < cost)
+    kernels = take(program.activities.kind, work) == ActivityKind.KERNEL
     return Problem(
         title=f"Kernels are shorter than their launches ({case.often(len(launches), 'launch', 'launches')})",
-        evidence=f"A typical kernel runs {duration(median(program.activities.duration[kernels]))} and takes the host "
+        evidence=f"A typical kernel runs {duration(median(length[kernels]))} and takes the host "
         f"{duration(median(cost))} to launch; the GPU was waiting for {percent(starved.sum(), len(launches))} of them.",
         advice=_ADVICE,
         assumption="shapes and addresses repeat, and the short gaps between launches are dispatch",

@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 
 from gpuwhy.findings.case import Case
-from gpuwhy.trace.arrays import NULL, Array
+from gpuwhy.trace.arrays import NULL, Array, take
 from gpuwhy.trace.names import range_family
 from gpuwhy.trace.schema import RangeKind
 from gpuwhy.trace.sources import OWN, ownership
@@ -64,7 +64,7 @@ def place_of_calls(case: Case, rows: Array) -> str:
 
 def example_source(case: Case, rows: Array) -> str:
     """For calls that are spread over a whole loop, where no one range or operator is the place."""
-    sources = case.program.calls.source[rows]
+    sources = take(case.program.calls.source, rows)
     known, counts = np.unique(sources[sources != NULL], return_counts=True)
     return "for example " * (len(known) > 1) + case.program.strings[known[counts.argmax()]] if len(known) else ""
 

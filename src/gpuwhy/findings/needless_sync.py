@@ -8,7 +8,8 @@ from gpuwhy.findings import device_sync, pageable_copy, readback
 from gpuwhy.findings.case import Advice, Case, Dialect, Problem
 from gpuwhy.findings.copies import syncs_after
 from gpuwhy.replay.plan import Lean, Plan
-from gpuwhy.trace.arrays import NULL, first_at_or_after, take
+from gpuwhy.trace.arrays import first_at_or_after, take
+from gpuwhy.trace.compact import all_rows
 from gpuwhy.trace.names import plain_function
 from gpuwhy.trace.roles import SYNCS, Role
 from gpuwhy.trace.schema import Direction
@@ -33,15 +34,17 @@ def detect(case: Case) -> Problem | None:
     graph, program = case.graph, case.program
     of_copies = readback.downloads(case) | pageable_copy.pageable_copies(case)
     taken = syncs_after(case, of_copies) | of_copies | device_sync.device_syncs(case) | case.closing_syncs
-    ends_a_poll = graph.poll_ended_by == np.arange(len(program.calls))
+    ends_a_poll = graph.poll_ended_by == all_rows(len(program.calls))
     # A plain upload waits for its stream just as a sync does.
     plain_upload = program.has_role(Role.COPY) & (program.per_call(program.activities.direction) == Direction.UPLOAD)
     syncs = np.flatnonzero(case.calls & ~taken & (program.has_role(*SYNCS) | ends_a_poll | plain_upload))
     waits = syncs[graph.waiting[syncs] > 0]
     if not len(waits):
         return None
-    launches = np.flatnonzero(program.own_activity != NULL)
-    following = take(launches, first_at_or_after(program.thread[launches], launches, program.thread[syncs], syncs + 1))
+    launches = np.flatnonzero(program.gives_work)
+    following = take(
+        launches, first_at_or_after(take(program.thread, launches), launches, program.thread[syncs], syncs + 1)
+    )
     next_work = graph.nodes.activity_start(take(program.own_activity, following))
 
     def edit(plan: Plan) -> None:

@@ -34,7 +34,7 @@ _ADVICE: dict[Dialect, Advice] = {
 @once
 def pageable_copies(case: Case) -> Array:
     program = case.program
-    large = (program.host_memory() == Memory.PAGEABLE) & (program.activities.bytes > SMALL_COPY_BYTES)
+    large = (program.host_memory == Memory.PAGEABLE) & (program.activities.bytes > SMALL_COPY_BYTES)
     copies = case.calls & program.has_role(Role.COPY, Role.ASYNC_COPY) & program.per_call(large, False)
     mask: Array = copies & ~readback.downloads(case)
     return mask

@@ -42,11 +42,13 @@ class Ranking:
     saving_together_ns: int
 
 
-def rank(case: Case, whole: Case) -> Ranking:
+def problems_in(case: Case, whole: Case) -> dict[str, Problem]:
     """`whole` is the scope asked for, and `case` its steady state where it has one."""
-    problems = {kind: found for kind, detect in DETECTORS.items() if (found := detect(case)) and found.is_plausible}
-    if case is not whole:
-        problems.pop("cold-start", None)
+    wanted = {kind: detect for kind, detect in DETECTORS.items() if case is whole or kind != "cold-start"}
+    return {kind: found for kind, detect in wanted.items() if (found := detect(case)) and found.is_plausible}
+
+
+def rank(case: Case, whole: Case, problems: dict[str, Problem]) -> Ranking:
     wall = case.replayer.wall
     baseline = wall(case.scope, [])
 

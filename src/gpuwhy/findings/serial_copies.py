@@ -86,13 +86,15 @@ def _spread(case: Case, chunks: _Chunks, plan: Plan) -> None:
 
 def detect(case: Case) -> Problem | None:
     graph, program, activities = case.graph, case.program, case.program.activities
+    if not (case.scope.activities & (activities.bytes > SMALL_COPY_BYTES)).any():
+        return None
     chunks = _chunks(case)
     copies = graph.nodes.activity_of(graph.operations.first[chunks.rows[chunks.stage != _WORK]])
     if not len(copies):
         return None
     calls = program.launcher[copies]
     # Pageable copies go on blocking until they are pinned, which is a finding of its own.
-    blocking = calls[graph.blocks_on_copy[calls] & (program.host_memory()[copies] != Memory.PAGEABLE)]
+    blocking = calls[graph.blocks_on_copy[calls] & (program.host_memory[copies] != Memory.PAGEABLE)]
 
     def edit(plan: Plan) -> None:
         if case.streams > 1:

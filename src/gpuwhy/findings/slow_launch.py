@@ -8,7 +8,7 @@ import numpy as np
 from gpuwhy.causes.limits import SMALL_COPY_BYTES
 from gpuwhy.findings.case import Advice, Case, Problem
 from gpuwhy.findings.dispatch import program_work
-from gpuwhy.trace.arrays import NULL, Array, distinct, first_at_or_after, group_ids, median, median_by
+from gpuwhy.trace.arrays import NULL, Array, distinct, first_at_or_after, group_ids, median, median_by, take
 from gpuwhy.trace.roles import SYNCS, Role
 from gpuwhy.trace.schema import Memory
 from gpuwhy.trace.units import duration, listed
@@ -67,39 +67,43 @@ class _Group:
 def _what_came_before(case: Case, launches: Array) -> Array:
     """Per launch: what its thread did since the launch before."""
     program = case.program
-    large = (program.host_memory() == Memory.PAGEABLE) & (program.activities.bytes > SMALL_COPY_BYTES)
+    large = (program.host_memory == Memory.PAGEABLE) & (program.activities.bytes > SMALL_COPY_BYTES)
     suspects = {
         _Before.ALLOCATION: program.has_role(Role.ALLOCATE, Role.FREE),
         _Before.PAGEABLE_COPY: program.per_call(large, False),
         _Before.WAIT: program.has_role(*SYNCS) | (case.graph.waiting > 0) & ~program.has_role(Role.LAUNCH),
         _Before.HOST_WORK: program_work(case) > 0,
     }
-    before = np.zeros(len(launches), np.int64)
+    before = np.zeros(len(launches), np.int8)
     for flag, mask in suspects.items():
         calls = np.flatnonzero(mask)
-        following = first_at_or_after(program.thread[launches], launches, program.thread[calls], calls)
-        before[following[following != NULL]] |= flag
+        following = first_at_or_after(take(program.thread, launches), launches, program.thread[calls], calls)
+        before[following[following != NULL]] |= int(flag)
     return before
 
 
 def _groups(case: Case, wanted: Array) -> list[_Group]:
     """The slow ones first, and of those the costliest."""
     graph, program = case.graph, case.program
-    launches = np.flatnonzero(program.has_role(Role.LAUNCH) & (program.own_activity != NULL))
+    launches = np.flatnonzero(program.has_role(Role.LAUNCH) & program.gives_work)
     before = _what_came_before(case, launches)
-    clean = (graph.startup[launches] == 0) & (graph.waiting[launches] == 0)
-    control, length = clean & (before == 0), graph.overhead[launches]
-    kernel = group_ids(program.calls.name[launches], program.per_call(program.activities.name)[launches])
-    of_kernel = median_by(kernel[control], length[control], len(launches))[kernel]
-    usual = np.where(of_kernel == NULL, median(length[control]), of_kernel)
+    clean = ((graph.startup == 0) & (graph.waiting == 0))[launches]
+    control, suspected = np.flatnonzero(clean & (before == 0)), np.flatnonzero(clean & (before != 0) & wanted[launches])
+    if min(len(control), len(suspected)) < _SMALLEST_GROUP:
+        return []
+    names = take(program.calls.name, launches), take(program.activities.name, take(program.own_activity, launches))
+    kernel, controls = group_ids(*names), graph.overhead[launches[control]]
+    usual = median_by(take(kernel, control), controls, int(kernel.max()) + 1)[kernel[suspected]]
+    if (usual == NULL).any():
+        usual[usual == NULL] = median(controls)
+    launches, before = launches[suspected], before[suspected]
 
     groups = []
-    for flags in distinct(before[before > 0]) if control.sum() >= _SMALLEST_GROUP else ():
-        rows = clean & (before == flags) & wanted[launches]
-        if rows.sum() >= _SMALLEST_GROUP:
-            theirs, ours = median(usual[rows]), median(length[rows])
+    for flags in distinct(before):
+        if (rows := before == flags).sum() >= _SMALLEST_GROUP:
+            theirs, ours = median(usual[rows]), median(graph.overhead[launches[rows]])
             is_slow = ours >= _SLOWER * theirs and ours - theirs >= _NOTICEABLE_NS
-            after = listed([name for flag, name in _NAMES.items() if flag & flags])
+            after = listed([name for flag, name in _NAMES.items() if flag & int(flags)])
             summary = LaunchGroup(after, int(rows.sum()), ours, theirs, is_slow)
             groups.append(_Group(_Before(int(flags)), launches[rows], usual[rows], summary))
     return sorted(

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from gpuwhy import _core
-from gpuwhy.trace.arrays import NULL, Array, constant
+from gpuwhy.trace.arrays import NULL, Array
+from gpuwhy.trace.compact import constant
 
 # SQLite's message about a damaged schema quotes that schema's bytes.
 ERRORS = (sqlite3.Error, UnicodeDecodeError)

@@ -9,6 +9,7 @@ from pathlib import Path
 from gpuwhy.readers.source import Source
 from gpuwhy.trace.errors import GpuwhyError, UnreadableError
 from gpuwhy.trace.model import Trace
+from gpuwhy.trace.progress import stage
 
 STDIN = "-"
 _STRAY_NULS = 4  # a text can have a few; binary files begin with many
@@ -24,7 +25,7 @@ def load(path: str | os.PathLike[str]) -> Trace:
     """Open a trace or a log in any format that gpuwhy knows. "-" is standard input."""
     shown = "The input" if path == STDIN else str(path)
     try:
-        with ExitStack() as cleanup:
+        with ExitStack() as cleanup, stage("Reading the trace"):
             if path == STDIN:
                 source = Source(sys.stdin.buffer.read, cleanup)
             else:

@@ -10,9 +10,13 @@ from gpuwhy.causes.graph import Graph, own_sources
 from gpuwhy.causes.hardware import CAPACITY
 from gpuwhy.causes.launch_queue import USUAL_DEPTH
 from gpuwhy.causes.limits import LAUNCH_LATENCY_NS, STREAM_GAP_NS
-from gpuwhy.trace.arrays import NULL, Array, group_ids, mask_of, max_by, median_by, rows_where, sum_by, take
+from gpuwhy.causes.scheduling import sweep_order
+from gpuwhy.trace.arrays import NULL, Array, group_ids, mask_of, max_by, median_by, null_where, rows_where, sum_by, take
+from gpuwhy.trace.background import side_by_side
+from gpuwhy.trace.schema import ActivityKind
 
 _ENOUGH_SAMPLES = 5
+_KINDS = len(ActivityKind) + 2  # and the two ends of a call
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +28,9 @@ class Lags:
     own_source: Array  # per node
     own_overhead: Array  # per call: the lag of its end's own edge
     waits: Array  # the edges that let a call return, other than that of its own copy
+    waiters: Array  # the call of each
     competitors: Array  # the activities whose hardware can be full
+    steps: Array | None  # an order for sweeps, where they will do
 
 
 def recorded_lags(graph: Graph) -> Lags:
@@ -32,22 +38,49 @@ def recorded_lags(graph: Graph) -> Lags:
     edges = graph.edges.rows(graph.edges.kind != Edge.HARDWARE)
     call_starts = Edges.of(source=timeline.previous[nodes.call_starts], kind=timeline.via[nodes.call_starts])
     own_source = own_sources(nodes, call_starts, graph.poll_ended_by)[0]
-    due = graph.time.copy()
-    due[nodes.activity_starts] = graph.claims.queued
-    slack = take(due, edges.target) - take(graph.time, edges.source)
-    limits = _limits(graph, edges, slack)
-    limit_lag = np.minimum(take(due, limits.target) - take(graph.time, limits.source), 0)
-    del due
-    binds = binding_edges(nodes, edges, graph.time, own_source)
-    # An edge that did not bind shows only that its lag was no longer than its slack.
-    np.minimum(slack, _usual(graph, edges, slack, binds), out=slack, where=~binds)
-    own = graph.program.calls.end - take(graph.time, own_source[nodes.call_ends])
-    np.minimum(own, graph.overhead, out=own, where=timeline.via[nodes.call_ends] != Edge.CALL)
-    edges = Edges.join([edges, limits])
-    waits = rows_where(edges.of_kind(Edge.WAIT, Edge.QUEUE))
-    is_usual = np.array_equal(own, graph.overhead)
-    lag = np.concatenate([slack, limit_lag])
-    return Lags(edges, lag, own_source, graph.overhead if is_usual else own, waits, _competitors(graph))
+
+    def slack_of(these: Edges) -> Array:
+        slack: Array = take(graph.time, these.target) - take(graph.time, these.source)
+        if graph.claims.waited.any():
+            slack -= take(graph.claims.waited, nodes.activity_of(these.target), 0)
+        return slack
+
+    def of_edges() -> Array:
+        binds = _binding(graph, edges, own_source)
+        # An edge that did not bind shows only that its lag was no longer than its slack.
+        lag: Array = slack - np.maximum(slack - _usual(graph, edges, slack, binds), 0) * ~binds
+        return lag
+
+    def with_limits() -> tuple[Edges, Array, Array, Array | None]:
+        limits, competitors = _limits(graph, edges, slack), _competitors(graph)
+        limit_lag, together = np.minimum(slack_of(limits), 0), Edges.join([edges, limits])
+        steps = None if len(competitors) else sweep_order(nodes.count, own_source, together)
+        return together, limit_lag, competitors, steps
+
+    slack = slack_of(edges)
+    lag, limited = side_by_side(len(edges), of_edges, with_limits)
+    together, limit_lag, competitors, steps = limited
+    waits = rows_where(together.of_kind(Edge.WAIT, Edge.QUEUE))
+    waiters, lag = nodes.call_of(take(together.target, waits)), np.concatenate([lag, limit_lag])
+    return Lags(together, lag, own_source, _own_overheads(graph, own_source), waits, waiters, competitors, steps)
+
+
+def _binding(graph: Graph, edges: Edges, own_source: Array) -> Array:
+    """Per edge: it let its target go last, leaving the hardware aside."""
+    via = take(graph.timeline.via, edges.target)
+    binds: Array = (via == edges.kind) & (take(graph.timeline.previous, edges.target) == edges.source)
+    if (is_hidden := via == Edge.HARDWARE).any():
+        binds[is_hidden] = binding_edges(graph.nodes, edges.rows(is_hidden), graph.time, own_source)
+    return binds
+
+
+def _own_overheads(graph: Graph, own_source: Array) -> Array:
+    """A call's overhead, except for one that ends a polling loop."""
+    ends, via = graph.nodes.call_ends, graph.timeline.via
+    if (graph.poll_ended_by == NULL).all():
+        return graph.overhead
+    own: Array = graph.program.calls.end - take(graph.time, own_source[ends])
+    return np.minimum(own, graph.overhead, out=own, where=via[ends] != Edge.CALL)
 
 
 def _competitors(graph: Graph) -> Array:
@@ -70,12 +103,13 @@ def _usual(graph: Graph, edges: Edges, slack: Array, binds: Array) -> Array:
     rows = np.flatnonzero((edges.kind >= Edge.LAUNCH) & (edges.target < nodes.first_marker))
     kind, source, target = take(edges.kind, rows), take(edges.source, rows), nodes.activity_of(take(edges.target, rows))
     # Like edges that did bind show the lag: between the same kinds of work, or from the same end of a call.
-    alike = group_ids(kind, take(kinds, target), take(kinds, nodes.activity_of(source)), source < nodes.calls)
+    before = take(kinds, nodes.activity_of(source)) + np.int8(2) - (source < nodes.calls)
+    alike = (kind * np.int16(_KINDS) + take(kinds, target)) * np.int16(_KINDS) + before
     seen = np.flatnonzero(take(binds, rows) & (take(graph.claims.blocker, target) == NULL))
-    classes = int(alike.max(initial=NULL)) + 1
-    learned = median_by(alike[seen], slack[rows[seen]], classes)
-    enough = np.bincount(alike[seen], minlength=classes) >= _ENOUGH_SAMPLES
-    assumed = np.where(max_by(alike, kind, classes) == Edge.LAUNCH, LAUNCH_LATENCY_NS, STREAM_GAP_NS)
+    classes, seen_alike = np.arange(len(Edge) * _KINDS**2), alike[seen]
+    learned = median_by(seen_alike, slack[rows[seen]], len(classes))
+    enough = np.bincount(seen_alike, minlength=len(classes)) >= _ENOUGH_SAMPLES
+    assumed = np.where(classes // _KINDS**2 == Edge.LAUNCH, LAUNCH_LATENCY_NS, STREAM_GAP_NS)
     usual[rows] = take(np.where(enough, learned, assumed), alike)
     return usual
 
@@ -84,7 +118,8 @@ def _limits(graph: Graph, edges: Edges, slack: Array) -> Edges:
     """Work cannot start before its call does, and the host cannot run further ahead than the queue is deep."""
     nodes, operations = graph.nodes, graph.operations
     early = edges.rows((edges.kind == Edge.LAUNCH) & (slack < 0))
-    earlier = np.flatnonzero(operations.stream[USUAL_DEPTH:] == operations.stream[:-USUAL_DEPTH])
-    queue = link(operations.last[earlier], nodes.call_end(operations.call[earlier + USUAL_DEPTH]), Edge.QUEUE, True)
+    is_deep = operations.stream[USUAL_DEPTH:] == operations.stream[:-USUAL_DEPTH]
+    calls = null_where(~is_deep, operations.call[USUAL_DEPTH:])
+    queue = link(operations.last[:-USUAL_DEPTH], nodes.call_end(calls), Edge.QUEUE, True)
     held = queue.rows(take(graph.time, queue.source) <= take(graph.time, queue.target))
     return Edges.join([link(nodes.call_start(nodes.call_of(early.source)), early.target, Edge.LAUNCH), held])

@@ -30,8 +30,8 @@ class Machine:
 
 def _hides_getters(program: Program) -> bool:
     """Other tracers record them, or at least skip their correlation ids."""
-    steps = np.diff(program.calls.correlation)
-    return program.trace.origin.tracer == "gpuwhy" and 2 * int((steps == 1).sum()) > len(steps)
+    ids = program.calls.correlation
+    return program.trace.origin.tracer == "gpuwhy" and 2 * int((np.diff(ids) == 1).sum()) > len(ids) - 1
 
 
 def machine_of(program: Program, link_gbps: float | None = None) -> Machine:
@@ -45,9 +45,7 @@ def machine_of(program: Program, link_gbps: float | None = None) -> Machine:
         costs = costs.with_values({"tracing_launch_ns": costs.tracing_launch_ns + costs.tracing_call_ns})
 
     seen = {}
-    large = (
-        (program.host_memory() == Memory.PINNED) & (activities.bytes >= STAGED_COPY_BYTES) & (activities.duration > 0)
-    )
+    large = (program.host_memory == Memory.PINNED) & (activities.bytes >= STAGED_COPY_BYTES) & (activities.duration > 0)
     for name, direction in (("upload_gbps", Direction.UPLOAD), ("download_gbps", Direction.DOWNLOAD)):
         if (rows := large & (activities.direction == direction)).any():
             seen[name] = float(np.median(activities.bytes[rows] / activities.duration[rows]))

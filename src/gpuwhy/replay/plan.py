@@ -1,6 +1,8 @@
 """A graph that can be edited and rescheduled."""
 
 import copy
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from enum import Enum
 from typing import TypeVar
 
@@ -10,13 +12,15 @@ from gpuwhy.causes.edges import BLOCKING, Edge, Edges, link
 from gpuwhy.causes.graph import Graph, Timeline
 from gpuwhy.causes.hardware import CAPACITY
 from gpuwhy.causes.limits import LAUNCH_LATENCY_NS, STREAM_GAP_NS
-from gpuwhy.causes.scheduling import OWN_EDGE, Demands, Network, Schedule, schedule
+from gpuwhy.causes.scheduling import OWN_EDGE, Demands, Network, Schedule, schedule, sweep, sweep_order
 from gpuwhy.replay.lags import Lags
-from gpuwhy.trace.arrays import NULL, Array, all_rows, mask_of, take
+from gpuwhy.trace.arrays import NULL, Array, mask_of, null_where, rows_where, take
+from gpuwhy.trace.background import copied, in_blocks
+from gpuwhy.trace.compact import all_rows, as_slice
 from gpuwhy.trace.costs import Costs
 
 T = TypeVar("T")
-Rows = Array | slice
+Change = Callable[[slice, Array], Array]
 
 
 class Lean(Enum):
@@ -31,28 +35,33 @@ class Lean(Enum):
 
 
 class Plan:
-    """Calls and activities are given as row numbers or slices; edges as masks over `edges`."""
+    """Calls and activities are given as row numbers; edges as masks over `edges`."""
 
     def __init__(self, graph: Graph, lags: Lags, costs: Costs, lean: Lean = Lean.LIKELY) -> None:
         self.graph, self.costs, self.lean, self._lags = graph, costs, lean, lags
         self.edges, self.lag, self._waits = lags.edges, lags.lag.copy(), lags.waits
         self.alive = np.ones(len(lags.edges), bool)
-        self.hold = graph.claims.hold
+        self._waiters, self._extra_hold = lags.waiters, graph.claims.extra_hold
         nodes, program = graph.nodes, graph.program
-        self._own = np.zeros(nodes.first_marker, np.int64)  # per node: the lag of its own edge
-        self._own[nodes.call_starts] = program.calls.start - take(graph.time, lags.own_source[nodes.call_starts])
-        self._own[nodes.call_ends], self._own[nodes.activity_ends] = lags.own_overhead, program.activities.duration
+        self._own = np.zeros(nodes.count, np.int64)  # per node: the lag of its own edge
+        gaps, durations = self._own[nodes.call_starts], self._own[nodes.activity_ends]
+        np.subtract(program.calls.start, take(graph.time, lags.own_source[nodes.call_starts]), out=gaps)
+        np.subtract(program.activities.end, program.activities.start, out=durations)
+        self._own[nodes.call_ends] = lags.own_overhead
 
     def copy(self) -> "Plan":
         twin = copy.copy(self)
-        twin.lag, twin.alive, twin._own = self.lag.copy(), self.alive.copy(), self._own.copy()
+        twin.lag, twin.alive, twin._own = copied(self.lag), self.alive.copy(), copied(self._own)
         return twin
 
     def into(self, nodes: Array) -> Array:
-        return take(mask_of(nodes, self.graph.nodes.count), self.edges.target)
+        return self._among(self.edges.target, nodes)
 
     def out_of(self, nodes: Array) -> Array:
-        return take(mask_of(nodes, self.graph.nodes.count), self.edges.source)
+        return self._among(self.edges.source, nodes)
+
+    def _among(self, ends: Array, nodes: Array) -> Array:
+        return take(mask_of(nodes, self.graph.nodes.count), ends) if len(nodes) else np.zeros(len(ends), bool)
 
     def of_kind(self, *kinds: Edge) -> Array:
         return self.edges.of_kind(*kinds)
@@ -61,55 +70,73 @@ class Plan:
         self.alive &= ~edges
 
     def cap(self, edges: Array, lag: float) -> None:
-        np.minimum(self.lag, int(lag), out=self.lag, where=edges)
+        self.lag[edges & (self.lag > int(lag))] = int(lag)
 
     def add(self, source: Array, target: Array, kind: Edge, lag: Array | float) -> None:
         whole = (source != NULL) & (target != NULL)
         if not whole.any():
             return
         if kind == Edge.WAIT:
-            self._waits = np.concatenate([self._waits, len(self.edges) + all_rows(whole.sum())])
+            self._waits = np.concatenate([self._waits, len(self.edges) + np.arange(whole.sum())])
+            self._waiters = np.concatenate([self._waiters, self.graph.nodes.call_of(target[whole])])
         self.edges = Edges.join([self.edges, link(source, target, kind)])
         self.lag = np.concatenate([self.lag, np.broadcast_to(lag, len(source))[whole].astype(np.int64)])
         self.alive = np.concatenate([self.alive, np.ones(whole.sum(), bool)])
 
-    def host_gaps(self, calls: Rows) -> Array:
+    def host_gaps(self, calls: Array) -> Array:
         return np.maximum(self._own[self.graph.nodes.call_starts][calls], 0)
 
-    def overheads(self, calls: Rows) -> Array:
-        return _copied(self._own[self.graph.nodes.call_ends], calls)
+    def overheads(self, calls: Array) -> Array:
+        return self._own[self.graph.nodes.call_ends][calls]
 
-    def durations(self, activities: Rows) -> Array:
-        return _copied(self._own[self.graph.nodes.activity_ends], activities)
+    def durations(self, activities: Array) -> Array:
+        return np.array(take(self._own[self.graph.nodes.activity_ends], activities))
 
-    def set_host_gaps(self, calls: Rows, gaps: Array | float) -> None:
+    def set_host_gaps(self, calls: Array, gaps: Array | float) -> None:
         own = self._own[self.graph.nodes.call_starts]
         own[calls] = np.minimum(own[calls], 0) + _lengths(gaps)
 
-    def set_overheads(self, calls: Rows, overheads: Array | float) -> None:
+    def set_overheads(self, calls: Array, overheads: Array | float) -> None:
+        with self._keeping_waits(mask_of(calls, self.graph.nodes.calls)):
+            self._own[self.graph.nodes.call_ends][calls] = _lengths(overheads)
+
+    def change_host_gaps(self, wanted: Array, change: Change) -> None:
+        """For a mask of many calls. `change` gets a stretch of all calls and their gaps, and returns new ones."""
+
+        def keeping_overlaps(calls: slice, own: Array) -> Array:
+            changed: Array = np.minimum(own, 0) + _lengths(change(calls, np.maximum(own, 0)))
+            return changed
+
+        _change(self._own[self.graph.nodes.call_starts], wanted, keeping_overlaps)
+
+    def change_overheads(self, wanted: Array, change: Change) -> None:
+        with self._keeping_waits(wanted):
+            _change(self._own[self.graph.nodes.call_ends], wanted, lambda calls, own: _lengths(change(calls, own)))
+
+    @contextmanager
+    def _keeping_waits(self, calls: Array) -> Iterator[None]:
         """What a call does after its wait shrinks along with what it does without one."""
-        own = self._own[self.graph.nodes.call_ends]
-        waiting = take(self.edges.target, self._waits)
-        change = -take(self._own, waiting)
-        own[calls] = _lengths(overheads)
-        change += take(self._own, waiting)
-        changed = np.flatnonzero(change)
-        rows = self._waits[changed].astype(np.intp)
-        self.lag[rows] = np.maximum(self.lag[rows] + change[changed], np.minimum(self.lag[rows], 0))
+        rows = take(self._waits, rows_where(take(calls, self._waiters) & take(self.alive, self._waits)))
+        waiting = take(self.edges.target, rows)
+        before = np.array(take(self._own, waiting))
+        yield
+        lag = take(self.lag, rows)
+        self.lag[rows] = np.maximum(lag + take(self._own, waiting) - before, np.minimum(lag, 0))
 
     def set_durations(self, activities: Array, durations: Array | float) -> None:
         """An overlap with the next activity, and the claim on hardware, scale with the activity."""
-        nodes, old, new = self.graph.nodes, self.durations(activities), _lengths(durations)
-        scale = np.ones(nodes.activities)
-        scale[activities] = ratio = new / np.maximum(old, 1)
-        source = self.edges.source
-        overlaps = np.flatnonzero(
-            (self.lag < 0) & (source >= nodes.activity_ends.start) & (source < nodes.first_marker)
-        )
-        self.lag[overlaps] = self.lag[overlaps] * np.minimum(scale[nodes.activity_of(source[overlaps])], 1)
-        extra, self.hold = self.hold[activities] - old, self.hold.copy()
-        self.hold[activities] = np.maximum(new + np.where(extra < 0, extra * ratio, extra), 0)
-        self._own[nodes.activity_ends][activities] = new
+        nodes, places = self.graph.nodes, as_slice(activities) or activities
+        own, source, old = self._own[nodes.activity_ends], self.edges.source, self.durations(activities)
+        is_after = (source >= nodes.activity_ends.start) & (source < nodes.first_marker)
+        overlaps = np.flatnonzero(is_after & (self.lag < 0))
+        before = self._own[source[overlaps]]
+        own[places] = new = np.broadcast_to(_lengths(durations), len(old))
+        now = self._own[source[overlaps]]
+        self.lag[overlaps] = self.lag[overlaps] * np.where(now < before, now / np.maximum(before, 1), 1)
+        cut_short = np.flatnonzero(take(self._extra_hold, activities) < 0)
+        if len(cut_short):
+            self._extra_hold, rows = self._extra_hold.copy(), activities[cut_short]
+            self._extra_hold[rows] = np.floor(self._extra_hold[rows] * (new[cut_short] / np.maximum(old[cut_short], 1)))
 
     def stop_waiting(self, calls: Array) -> None:
         """The calls no longer wait for the GPU, and the copies among them become asynchronous."""
@@ -129,9 +156,18 @@ class Plan:
         self.drop(self.into(self.graph.nodes.call_end(calls)) & self.of_kind(*BLOCKING))
         self.set_overheads(calls, 0)
 
-    def times(self) -> Array:
-        """Per node."""
-        return self._scheduled(self._claimants(), with_edges=False).time
+    def into_times(self) -> Array:
+        """Per node. They take the place of the plan's own data, so it is of no use afterwards."""
+        claimants, steps = self._claimants(), self._lags.steps
+        if steps is not None and self.edges is not self._lags.edges and not len(claimants):
+            self.edges, self.lag, self.alive = self.edges.rows(self.alive), self.lag[self.alive], self.alive[self.alive]
+            steps = sweep_order(self.graph.nodes.count, self._lags.own_source, self.edges)
+        if steps is None or len(claimants):
+            return self._scheduled(claimants, with_edges=False).time
+        time = sweep(steps, self._network(self.edges.target), self.alive)
+        del self._own
+        _follow_the_program(self.graph, time)
+        return time
 
     def run(self) -> Timeline:
         graph, nodes, claimants = self.graph, self.graph.nodes, self._claimants()
@@ -151,13 +187,18 @@ class Plan:
             return np.flatnonzero(self.graph.claims.demand)
         return self._lags.competitors
 
+    def _network(self, target: Array) -> Network:
+        graph = self.graph
+        recorded = graph.time[: graph.nodes.first_marker]  # a marker with nothing to wait for holds nothing up
+        return Network(
+            graph.nodes.count, recorded, self.edges.source, target, self.lag, self._lags.own_source, self._own
+        )
+
     def _scheduled(self, claimants: Array, with_edges: bool) -> Schedule:
         graph, nodes, claims = self.graph, self.graph.nodes, self.graph.claims
-        target = self.edges.target if self.alive.all() else self.edges.target | -(~self.alive).view(np.int8)
-        timed = slice(nodes.first_marker)  # a marker with nothing to wait for holds nothing up
-        own = self._lags.own_source[timed], self._own
-        network = Network(nodes.count, graph.time[timed], self.edges.source, target, self.lag, *own)
-        resource, demand, hold = claims.resource[claimants], claims.demand[claimants], self.hold[claimants]
+        network = self._network(null_where(~self.alive, self.edges.target))
+        resource, demand = claims.resource[claimants], claims.demand[claimants]
+        hold = np.maximum(self.durations(claimants) + self._extra_hold[claimants], 0)
         result = schedule(
             network, Demands(nodes.activity_start(claimants), resource, demand, hold, CAPACITY), with_edges
         )
@@ -165,8 +206,11 @@ class Plan:
         return result
 
 
-def _copied(values: Array, rows: Rows) -> Array:
-    return values[rows].copy() if isinstance(rows, slice) else values[rows]
+def _change(values: Array, wanted: Array, change: Change) -> None:
+    def of_block(rows: slice) -> None:
+        np.copyto(values[rows], change(rows, values[rows]), where=wanted[rows].all() or wanted[rows])
+
+    in_blocks(len(values), of_block)
 
 
 def _lengths(values: Array | float) -> Array:
@@ -177,14 +221,14 @@ def _lengths(values: Array | float) -> Array:
 def _follow_the_program(graph: Graph, time: Array) -> None:
     """Calls that nothing depends on must not outlast the program: polls, nested calls, and threads that only watch."""
     program, nodes = graph.program, graph.nodes
-    rows = np.flatnonzero((graph.poll_ended_by != NULL) | ~program.is_outermost)
+    rows = graph.dependent_calls
     within = nodes.call_end(
         np.where(graph.poll_ended_by[rows] != NULL, graph.poll_ended_by[rows], program.outermost[rows])
     )
     for ends in (nodes.call_start(rows), nodes.call_end(rows)):
         time[ends] = np.minimum(time[ends], time[within])
-    passive = np.tile(program.is_passive, 2)
-    if passive.any() and not passive.all():
+    if program.is_passive.any() and not program.is_passive.all():
+        passive = np.tile(program.is_passive, 2)
         recorded, replayed = graph.time[: len(passive)], time[: len(passive)]
         order = np.flatnonzero(~passive)[np.argsort(recorded[~passive], kind="stable")]
         shift = np.interp(recorded[passive], recorded[order], replayed[order] - recorded[order])

@@ -47,9 +47,8 @@ class Replayer:
     def _tracing_between_calls(self) -> Array:
         return cost_between_calls(self.graph, self.machine.costs)
 
-    @cached_property
-    def untraced_share_of_gaps(self) -> Array:
-        return untraced_share(self.graph.host_gap, self._tracing_between_calls)
+    def untraced_share_of_gaps(self, calls: Array) -> Array:
+        return untraced_share(self.graph.host_gap[calls], self._tracing_between_calls[calls])
 
     def as_recorded(self, lean: Lean = Lean.LIKELY) -> Plan:
         return Plan(self.graph, self.lags, self.machine.costs, lean)
@@ -58,26 +57,31 @@ class Replayer:
         """The run without its tracer, and with the edits made in order."""
         return self._edited(edits, lean).run()
 
-    def _edited(self, edits: Sequence[Edit], lean: Lean) -> Plan:
+    def untraced(self, lean: Lean = Lean.LIKELY) -> Plan:
+        """Only to be copied."""
         if not self._untraced or self._untraced.lean is not lean:
             self._untraced = None  # one at a time, for their size
-            self._untraced = self.as_recorded(lean)
-            remove_tracing(self._untraced, self._tracing_between_calls)
-        plan = self._untraced.copy() if edits else self._untraced
+            plan = self.as_recorded(lean)
+            remove_tracing(plan, self._tracing_between_calls)
+            self._untraced = plan
+        return self._untraced
+
+    def _edited(self, edits: Sequence[Edit], lean: Lean) -> Plan:
+        plan = self.untraced(lean).copy()
         for edit in edits:
             edit(plan)
         return plan
 
     def wall(self, scope: Scope, edits: Sequence[Edit], lean: Lean = Lean.LIKELY) -> int:
         if edits:
-            return scope.window(self._edited(edits, lean).times()).length
+            return scope.window(self._edited(edits, lean).into_times()).length
         if (scope, lean) not in self._baselines:
             self.measure_baselines([scope], lean)
         return self._baselines[scope, lean]
 
     def measure_baselines(self, scopes: Sequence[Scope], lean: Lean = Lean.LIKELY) -> None:
         """One replay serves several scopes."""
-        time = self._edited([], lean).times()
+        time = self._edited([], lean).into_times()
         self._baselines |= {(scope, lean): scope.window(time).length for scope in scopes}
 
     def predict(self, scope: Scope, edits: Sequence[Edit], likely_ns: int | None = None) -> Prediction:

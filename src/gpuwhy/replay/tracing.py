@@ -6,7 +6,17 @@ import numpy as np
 
 from gpuwhy.causes.graph import Graph
 from gpuwhy.replay.plan import Plan
-from gpuwhy.trace.arrays import NULL, Array, find, first_at_or_after, order_by, run_starts, sum_by, take
+from gpuwhy.trace.arrays import (
+    NULL,
+    Array,
+    first_at_or_after,
+    order_by,
+    rows_where,
+    run_starts,
+    spread,
+    sum_by,
+    take,
+)
 from gpuwhy.trace.costs import Costs
 from gpuwhy.trace.roles import SUBMITS
 from gpuwhy.trace.schema import ActivityKind, RangeKind
@@ -23,20 +33,23 @@ def cost_between_calls(graph: Graph, costs: Costs) -> Array:
     program, calls, ranges = graph.program, graph.program.calls, graph.program.trace.ranges
     # Calls that the tracer intercepted and left out still use up correlation ids.
     order = order_by(calls.process, calls.correlation)
-    skipped = np.zeros(len(calls))
-    skipped[order[1:]] = np.maximum(np.diff(calls.correlation[order]) - 1, 0)
-    skipped[order[run_starts(calls.process[order])]] = 0
-    cost = (skipped + ~program.has_role(*SUBMITS)) * costs.tracing_call_ns
+    correlation = take(calls.correlation, order)
+    intercepted = np.zeros(len(calls), np.int32)
+    np.subtract(correlation[1:], correlation[:-1], out=intercepted[1:], casting="unsafe")
+    intercepted = np.maximum(intercepted - 1, 0) * ~run_starts(take(calls.process, order))
+    cost = (spread(intercepted, order, len(order)) + ~program.has_role(*SUBMITS)) * np.float32(costs.tracing_call_ns)
+    cost = cost.astype(np.float32)
 
-    thread = take(program.thread, find((calls.process, calls.thread), (ranges.process, ranges.thread)))
+    thread = program.thread_of(ranges)
     following = first_at_or_after(program.thread, calls.start, thread, ranges.start)
     # What a thread recorded while it was not the one holding things up cost the program nothing.
-    counts = (following != NULL) & (ranges.start >= take(calls.start - graph.host_gap, following))
+    counts = (following != NULL) & (ranges.start >= take(calls.start, following) - take(graph.host_gap, following))
     clocks = [index for index, name in enumerate(program.strings) if _CLOCK.fullmatch(name)]
     counts &= ~np.isin(ranges.name, clocks)
     each = np.where(ranges.kind == RangeKind.PYTHON_FRAME, costs.tracing_frame_ns, costs.tracing_operator_ns)
     counts &= (ranges.kind != RangeKind.ANNOTATION) | (program.trace.origin.tracer == "torch")
-    cost += sum_by(following[counts], each[counts], len(calls))
+    if counts.any():
+        cost += sum_by(following[counts], each[counts], len(calls))
     total: Array = cost
     return total
 
@@ -48,19 +61,27 @@ def untraced_share(gaps: Array, between_calls: Array) -> Array:
 
 def remove_tracing(plan: Plan, between_calls: Array) -> None:
     graph, costs, program = plan.graph, plan.costs, plan.graph.program
-    scale = plan.lean.pick(1.5, 1.0, 0.3)
-    calls = np.flatnonzero(program.is_outermost)
+    scale, submits = plan.lean.pick(1.5, 1.0, 0.3), program.has_role(*SUBMITS)
 
-    gaps = np.maximum(plan.host_gaps(calls) - graph.tracing[graph.nodes.call_starts][calls], 0)
-    plan.set_host_gaps(calls, gaps - np.minimum(scale * between_calls[calls], _MOST_OF_HOST_TIME * gaps))
+    def shorter_gaps(calls: slice, gaps: Array) -> Array:
+        gaps = np.maximum(gaps - graph.tracing_before[calls], 0)
+        return _less(gaps, scale * between_calls[calls], _MOST_OF_HOST_TIME)
 
-    own = np.maximum(plan.overheads(calls) - graph.tracing[graph.nodes.call_ends][calls], 0)
-    submits = program.has_role(*SUBMITS)[calls]
-    own = own - np.minimum(scale * costs.tracing_launch_ns * submits, _MOST_OF_HOST_TIME * own)
-    graph_nodes = np.bincount(program.launcher[program.in_graph], minlength=len(program.calls))[calls]
-    per_node = scale * costs.tracing_graph_node_ns * graph_nodes
-    plan.set_overheads(calls, np.maximum(own - per_node, np.minimum(own, costs.graph_launch_ns)))
+    def shorter_calls(calls: slice, own: Array) -> Array:
+        own = np.maximum(own - graph.tracing_within[calls], 0)
+        return _less(own, scale * costs.tracing_launch_ns * submits[calls], _MOST_OF_HOST_TIME)
 
-    kernels = np.flatnonzero(program.activities.kind == ActivityKind.KERNEL)
-    length = plan.durations(kernels)
-    plan.set_durations(kernels, length - np.minimum(scale * costs.tracing_kernel_ns, _MOST_OF_A_KERNEL * length))
+    plan.change_host_gaps(program.is_outermost, shorter_gaps)
+    plan.change_overheads(program.is_outermost, shorter_calls)
+    launches, graph_nodes = np.unique(program.launcher[program.in_graph], return_counts=True)
+    if len(launches):
+        own, per_node = plan.overheads(launches), scale * costs.tracing_graph_node_ns * graph_nodes
+        plan.set_overheads(launches, np.maximum(own - per_node, np.minimum(own, costs.graph_launch_ns)))
+
+    kernels = rows_where(program.activities.kind == ActivityKind.KERNEL)
+    plan.set_durations(kernels, _less(plan.durations(kernels), scale * costs.tracing_kernel_ns, _MOST_OF_A_KERNEL))
+
+
+def _less(times: Array, cost: Array | float, most: float) -> Array:
+    left: Array = times - np.minimum(cost, most * times)
+    return left

@@ -1,51 +1,60 @@
-"""Joins, groups and interval arithmetic on whole columns."""
+"""Joins and groups on whole columns. Results that are sometimes compact or shared are always read-only."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Collection
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gpuwhy import _core
+from gpuwhy.trace.compact import ROW as ROW
+from gpuwhy.trace.compact import Array as Array
+from gpuwhy.trace.compact import all_rows, as_slice, constant, frozen, is_constant
 
-Array = NDArray[Any]
 NULL = -1
-ROW = np.int32  # the type of row and node numbers, at half the memory of NumPy's own
 _KEY_LIMIT = 2**62
 _EQUAL, _AT_OR_BEFORE, _AT_OR_AFTER = range(3)
 
 
-def constant(value: Any, length: int, dtype: Any = ROW) -> Array:
-    """A read-only column that takes no memory."""
-    return np.broadcast_to(np.asarray(value).astype(dtype), length)
-
-
-def is_constant(values: Array) -> bool:
-    return values.strides == (0,) and len(values) > 0
-
-
-def each(change: Callable[[Array], Array], values: Array) -> Array:
-    """Applies an element-wise change, and keeps a constant column constant."""
-    return np.broadcast_to(change(values[:1]), len(values)) if is_constant(values) else change(values)
-
-
-def all_rows(count: int) -> Array:
-    return np.arange(count, dtype=ROW)
-
-
 def rows_where(mask: Array) -> Array:
-    return np.flatnonzero(mask).astype(ROW)
+    return all_rows(len(mask)) if mask.all() else frozen(np.flatnonzero(mask).astype(ROW))
 
 
 def take(values: Array, rows: Array, missing: int = NULL) -> Array:
-    """`values[rows]`, with `missing` where a row is NULL."""
+    """`values[rows]`, with `missing` where a row is NULL. The result may share `values`' memory."""
     if not len(values):
-        return np.full(len(rows), missing, values.dtype)
+        return constant(missing, len(rows), values.dtype)
+    if (stretch := as_slice(rows)) and stretch.stop <= len(values):
+        return frozen(values[stretch])
+    if is_constant(rows) and len(rows) > 1:
+        return np.broadcast_to(take(values, rows[:1], missing), len(rows))
     if is_constant(values) and (values[0] == missing or rows.min(initial=0) >= 0):
         return np.broadcast_to(values[:1], len(rows))
     taken = np.empty(len(rows), values.dtype)
     _core.gather(values, rows, np.array([missing]).astype(values.dtype), taken)
-    return taken
+    return frozen(taken)
+
+
+def spread(values: Array, rows: Array, size: int, missing: int = NULL) -> Array:
+    """The reverse of `take`: a column with these values in these rows. It may be `values` itself."""
+    if as_slice(rows) == slice(0, size):
+        return frozen(values)
+    column = np.full(size + 1, missing, values.dtype)  # the extra row takes those that are NULL
+    column[rows.astype(np.intp, copy=False)] = values
+    return frozen(column[:size])
+
+
+def null_where(mask: Array, values: Array) -> Array:
+    """May be `values` itself."""
+    return frozen(values | -mask.view(np.int8) if mask.any() else values)
+
+
+def is_among(values: Array, wanted: Collection[int]) -> Array:
+    """For a few wanted values, where `np.isin` is many times slower."""
+    if is_constant(values):
+        return np.full(len(values), values[0] in wanted)
+    mask = np.zeros(len(values), bool)
+    for value in wanted:
+        mask |= values == int(value)
+    return mask
 
 
 def _packed(*columns: Array) -> Array:
@@ -70,7 +79,9 @@ def _varying(columns: tuple[Array, ...]) -> list[Array]:
 
 
 def is_sorted(*columns: Array) -> bool:
-    return not (varying := _varying(columns)) or _core.is_sorted(varying)
+    if len(varying := _varying(columns)) == 1:
+        return bool(as_slice(varying[0]) or (varying[0][1:] >= varying[0][:-1]).all())
+    return not varying or _core.is_sorted(varying)
 
 
 def order_by(*columns: Array) -> Array:
@@ -83,11 +94,11 @@ def order_by(*columns: Array) -> Array:
         key = key.astype(np.uint16) if key.max() < 2**16 else key
     else:
         key = _packed(*columns)
-    return np.argsort(key, kind="stable").astype(ROW)
+    return frozen(np.argsort(key, kind="stable").astype(ROW))
 
 
 def group_ids(*columns: Array) -> Array:
-    """Numbers the distinct rows from 0, in sorted order. The result may be read-only."""
+    """Numbers the distinct rows from 0, in sorted order."""
     varying = [column for column in _varying(columns) if column.min() != column.max()]
     if not varying:
         return constant(0, len(columns[0]))
@@ -98,6 +109,12 @@ def group_ids(*columns: Array) -> Array:
     return np.repeat(np.unique(key[starts], return_inverse=True)[1].astype(ROW), np.diff(starts, append=len(key)))
 
 
+def last_rows(group: Array) -> Array:
+    """Of each group, for groups that are numbered from 0."""
+    ends = np.flatnonzero(run_ends(group))
+    return max_by(take(group, ends), ends, int(take(group, ends).max(initial=NULL)) + 1)
+
+
 def distinct(values: Array) -> Array:
     """In rising order, without a sort where they lie close together."""
     if is_constant(values) or not len(values):
@@ -105,10 +122,14 @@ def distinct(values: Array) -> Array:
     low, high = int(values.min()), int(values.max())
     if high - low > 4 * len(values):
         return np.unique(values[run_starts(values)])
+    if 0 <= low <= high < 4 * len(values):
+        return np.flatnonzero(mask_of(values, high + 1))
     return np.flatnonzero(mask_of(np.subtract(values, low, dtype=np.int64), high - low + 1)) + low
 
 
 def _search(keys: tuple[Array, ...], wanted: tuple[Array, ...], match: int) -> Array:
+    if len(wanted[0]) > 1 and all(map(is_constant, wanted)):
+        return np.broadcast_to(_search(keys, tuple(column[:1] for column in wanted), match), len(wanted[0]))
     found = np.full(len(wanted[0]), NULL, ROW)
     if len(keys[0]) and len(found):
         alike = [is_constant(a) and is_constant(b) and a[0] == b[0] for a, b in zip(keys[:-1], wanted, strict=False)]
@@ -116,7 +137,7 @@ def _search(keys: tuple[Array, ...], wanted: tuple[Array, ...], match: int) -> A
             tuple(c for c, skip in zip(side, [*alike, False], strict=True) if not skip) for side in (keys, wanted)
         )
         _core.search(keys, found[:0] if is_sorted(*keys) else order_by(*keys), wanted, match, found)
-    return found
+    return frozen(found)
 
 
 def find(rows: tuple[Array, ...], wanted: tuple[Array, ...]) -> Array:
@@ -149,6 +170,8 @@ def run_ends(*columns: Array) -> Array:
 
 def previous_in_group(group: Array) -> Array:
     """The nearest earlier row with the same group, or NULL."""
+    if is_constant(group):
+        return all_rows(len(group)) - ROW(1)
     if len(group) and not NULL <= group.min() <= group.max() < 16 * len(group):
         group = group_ids(group)
     previous = np.empty(len(group), ROW)
@@ -170,6 +193,8 @@ def _whole(values: Array) -> Array:
 def sum_by(group: Array, values: Array, size: int) -> Array:
     """A NULL group is the last, here and in `max_by`."""
     totals = np.zeros(size, np.int64)
+    if is_constant(values) and not values[0]:
+        return totals
     _core.scatter(group, _whole(values), True, totals)
     return totals
 
@@ -178,6 +203,14 @@ def max_by(group: Array, values: Array, size: int, missing: int = NULL) -> Array
     maxima = np.full(size, missing, np.int64)
     _core.scatter(group, _whole(values), False, maxima)
     return maxima
+
+
+def last_of_largest(group: Array, values: Array, size: int) -> Array:
+    """For each group that has any, the last of its rows with the largest value. A NULL group is left out."""
+    best = np.full(size, NULL, ROW)
+    _core.last_of_largest(group, values, best)
+    rows: Array = best[best != NULL]
+    return rows
 
 
 def median_by(group: Array, values: Array, size: int, missing: int = NULL) -> Array:
@@ -190,23 +223,15 @@ def median_by(group: Array, values: Array, size: int, missing: int = NULL) -> Ar
 def median(values: Array, missing: int = 0) -> int:
     if not len(values):
         return missing
-    upper = len(values) // 2
-    ordered = np.partition(values, upper)
-    return int(ordered[upper] if len(values) % 2 else ordered[:upper].max() / 2 + ordered[upper] / 2)
-
-
-def sparse(rows: Array, values: Array, size: int) -> Array:
-    """A read-only column of times that is 0 in all other rows."""
-    if not values.any():
-        return constant(0, size, np.int64)
-    column = np.zeros(size, np.int64)
-    column[rows] = values
-    return column
+    group = constant(0, len(values))
+    lower = int(median_by(group, values, 1)[0])
+    is_halved = 2 * np.count_nonzero(values <= lower) == len(values)
+    return int(lower / 2 + values[values > lower].min() / 2) if is_halved else lower
 
 
 def mask_of(rows: Array, size: int) -> Array:
     mask = np.zeros(size, bool)
-    mask[rows] = True
+    mask[as_slice(rows) or rows.astype(np.intp, copy=False)] = True
     return mask
 
 
@@ -217,11 +242,11 @@ class Intervals:
         if not is_sorted(start):
             order = order_by(start)
             start, end = take(start, order), take(end, order)
-        reach = np.maximum.accumulate(end)
+        reach = end if is_sorted(end) else np.maximum.accumulate(end)
         opens = np.ones(len(start), bool)
         opens[1:] = start[1:] > reach[:-1]
-        self.start: Array = start[opens]
-        self.end: Array = reach[np.roll(opens, -1)]
+        self.start: Array = take(start, rows_where(opens))
+        self.end: Array = take(reach, rows_where(np.roll(opens, -1)))
         self._before = np.concatenate([[0], np.cumsum(self.end - self.start)])
 
     @property
@@ -249,6 +274,16 @@ def rows_between(
     ours, starts, ends = np.split(key, [len(time), len(time) + len(start)])
     order = np.argsort(ours, kind="stable")
     return order, np.searchsorted(ours[order], starts), np.searchsorted(ours[order], ends, "right")
+
+
+def span_max(values: Array, first: Array, stop: Array) -> Array:
+    """The maximum of each values[first:stop] and 0, in one pass however much they overlap."""
+    maxima, filled = np.zeros(len(first), values.dtype), np.flatnonzero(stop > first)
+    if len(filled):
+        cuts, places = np.unique(np.concatenate([first[filled], stop[filled]]), return_inverse=True)
+        pieces = np.maximum.reduceat(values[: cuts[-1]], cuts[:-1])
+        maxima[filled] = np.maximum(span_reduce(np.maximum, pieces, *np.split(places, 2)), 0)
+    return maxima
 
 
 def span_reduce(operation: np.ufunc, values: Array, first: Array, stop: Array) -> Array:

@@ -117,7 +117,7 @@ def _in_order(table: T, zero: int) -> T:
     table = replace(table, start=start, end=end)
     if (start[1:] > start[:-1]).all():
         return table
-    order = order_by(start)
+    order = np.array(order_by(start))
     # Only ties need the longer key, which would take a sort of its own to pack.
     is_tied = ~(run_starts(start[order]) & run_ends(start[order]))
     tied = order[is_tied]

@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from gpuwhy.trace.arrays import NULL, Array, constant, distinct, each, find, is_constant, rows_where, take
+from gpuwhy.trace.arrays import NULL, Array, distinct, find, rows_where, spread, take
+from gpuwhy.trace.compact import constant, each, is_constant
 from gpuwhy.trace.errors import UnreadableError
 from gpuwhy.trace.limits import NAME_CHARACTERS
 
@@ -80,10 +81,13 @@ class Table:
 
 
 def _column(values: Array, dtype: str, length: int) -> Array:
+    if values.shape == (length,) and values.dtype == dtype and not values.flags.writeable:
+        return values
     return np.broadcast_to((values[:1] if is_constant(values) else values).astype(dtype, copy=False), length)
 
 
 def joined(parts: Sequence[Array]) -> Array:
+    parts = [part for part in parts if len(part)] or parts[:1]
     if all((is_constant(part) or len(part) == 1) and part[0] == parts[0][0] for part in parts):
         return constant(parts[0][0], sum(map(len, parts)), parts[0].dtype)
     return np.concatenate(parts)
@@ -104,6 +108,8 @@ class Strings:
         """For a file's own ids of texts."""
         used = distinct(ids)
         ours = self.indexes([text_of(index) for index in used.tolist()])
+        if len(used) and used[0] >= 0 and used[-1] < len(ids):
+            return take(spread(ours, used, int(used[-1]) + 1), ids)
         return each(lambda theirs: take(ours, find((used,), (theirs,))), ids)
 
     def indexes(self, values: Sequence[str | None]) -> Array:

@@ -54,7 +54,7 @@ def content_of(trace: Trace, range_name: str | None, window: tuple[int, int] | N
     steady, strings = report.scope.steady_state, [printable(text[:_LONGEST_NAME]) for text in case.program.strings]
     path = steady.critical_path if steady else report.critical_path
     index = {text: number for number, text in enumerate(case.program.strings)}
-    critical = {work.name: work.ns for work in activities_on(case.program, whole.scope.recorded_path)}
+    critical = {work.name: work.ns for work in activities_on(case.program, whole.scope.pooled_path)}
     shown = case.scope.window(case.graph.time)
     is_function = np.isin(np.arange(len(strings)), case.program.calls.name)
     is_range = np.isin(np.arange(len(strings)), trace.ranges.name)

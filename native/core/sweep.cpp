@@ -1,0 +1,65 @@
+#include <algorithm>
+#include <limits>
+#include <memory>
+#include <stdexcept>
+
+#include "core.h"
+
+namespace gpuwhy {
+
+// Depth first, from each node back to its sources. Most of those are settled already, and lie close by.
+bool OrderSteps(size_t nodes, Indexes own_source, Indexes source, Indexes target, int32_t* steps) {
+  enum class State : uint8_t { kNew, kOpen, kSettled };
+  std::vector<int32_t> first_in(nodes, -1), next_in(source.size);
+  std::vector<State> state(nodes, State::kNew);
+  for (size_t edge = 0; edge < source.size; edge++) {
+    next_in[edge] = first_in[target[edge]];
+    first_in[target[edge]] = edge;
+  }
+  auto is_pending = [&](int32_t node) { return node >= 0 && state[node] != State::kSettled; };
+  std::vector<std::pair<int32_t, int32_t>> stack;  // a node, and the edge into it that is next to look at
+  for (size_t root = 0; root < nodes; root++) {
+    if (is_pending(root)) stack.emplace_back(root, first_in[root]);
+    while (!stack.empty()) {
+      auto& [node, edge] = stack.back();
+      state[node] = State::kOpen;
+      int32_t before = static_cast<size_t>(node) < own_source.size ? own_source[node] : -1;
+      for (; !is_pending(before) && edge >= 0; edge = next_in[edge]) before = source[edge];
+      if (is_pending(before)) {
+        if (state[before] == State::kOpen) return false;
+        stack.emplace_back(before, first_in[before]);
+        continue;
+      }
+      for (int32_t each = first_in[node]; each >= 0; each = next_in[each]) *steps++ = ~each;
+      *steps++ = node;
+      state[node] = State::kSettled;
+      stack.pop_back();
+    }
+  }
+  return true;
+}
+
+void Sweep(Indexes steps, Times recorded, Indexes own_source, Indexes source, Times lag, View<bool> is_alive,
+           int64_t* time, size_t nodes) {
+  constexpr int64_t kUnset = std::numeric_limits<int64_t>::min();
+  auto checked = [](uint32_t index, size_t size) {
+    if (index >= size) throw std::out_of_range("index out of range");
+    return index;
+  };
+  int64_t latest = kUnset;
+  for (size_t place = 0; place < steps.size; place++) {
+    if (int32_t step = steps[place]; step < 0) {
+      size_t edge = checked(~step, source.size);
+      if (is_alive[edge]) latest = std::max(latest, time[checked(source[edge], nodes)] + lag[edge]);
+    } else {
+      size_t node = checked(step, nodes);
+      if (node < own_source.size && own_source[node] >= 0) {
+        latest = std::max(latest, time[checked(own_source[node], nodes)] + time[node]);
+      }
+      time[node] = latest != kUnset ? latest : node < recorded.size ? recorded[node] : 0;
+      latest = kUnset;
+    }
+  }
+}
+
+}  // namespace gpuwhy

@@ -1,0 +1,39 @@
+"""Puts the second core to use. NumPy and the native core let go of the GIL while they work."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
+
+from gpuwhy.trace.compact import Array
+
+A = TypeVar("A")
+B = TypeVar("B")
+_WORTH_A_THREAD = 100_000
+_BLOCK = 1 << 16
+
+
+def side_by_side(rows: int, first: Callable[[], A], second: Callable[[], B]) -> tuple[A, B]:
+    """Neither may change what the other reads. `rows` is about how many they work on."""
+    if rows < _WORTH_A_THREAD:
+        return first(), second()
+    with ThreadPoolExecutor(1) as pool:
+        pending = pool.submit(second)
+        return first(), pending.result()
+
+
+def in_blocks(rows: int, work: Callable[[slice], None]) -> None:
+    """A block's intermediate results take little memory, and stay in the processor's cache."""
+
+    def between(first: int, stop: int) -> None:
+        for start in range(first, stop, _BLOCK):
+            work(slice(start, min(start + _BLOCK, stop)))
+
+    side_by_side(rows, lambda: between(0, rows // 2), lambda: between(rows // 2, rows))
+
+
+def copied(values: Array) -> Array:
+    copy, half = np.empty_like(values), len(values) // 2
+    side_by_side(half, lambda: np.copyto(copy[:half], values[:half]), lambda: np.copyto(copy[half:], values[half:]))
+    return copy
