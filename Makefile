@@ -20,6 +20,7 @@ $(BIN)/pip:
 $(INSTALLED): pyproject.toml CMakeLists.txt $(NATIVE) | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[dev]' -C cmake.define.GPUWHY_STRICT=$(STRICT) \
 		-C cmake.define.GPUWHY_TEST_OUTPUT='$(CURDIR)/build/tests' -C 'cmake.define.GPUWHY_SANITIZERS=$(SANITIZERS)'
+	@$(BIN)/python -m compileall -q src  # as an ordinary install does; otherwise each start may compile it all
 	@touch $@
 
 # The scanner's tests compare it with NVIDIA's own tools, and are skipped where those cannot be had.

@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -39,6 +40,9 @@ def command():
 
     def run(*words, **options):
         words = [sys.executable, "-m", "gpuwhy", *map(str, words)]
+        options.setdefault(
+            "preexec_fn", lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+        )  # a shell's `&` ignores it
         return subprocess.run(words, capture_output=True, text=True, timeout=120, check=False, **options)
 
     return run

@@ -75,7 +75,7 @@ def whatif(
     scope, replayer = select(graph, range), Replayer(graph, machine_of(graph.program, link_gbps))
     edits, assumptions, not_found = _edits(Case(scope, replayer, streams), kinds, faster)
     timeline = replayer.replay(edits)
-    prediction = replayer.predict(scope, edits, scope.window(timeline.time).length)
+    (prediction,) = replayer.predict(scope, [edits])
     times = zip(
         instance_times(scope, replayer.replay([])).tolist(), instance_times(scope, timeline).tolist(), strict=True
     )
@@ -85,7 +85,7 @@ def whatif(
     if range is None and (steps := steady_state(graph)):
         step_edits = _edits(Case(steps, replayer, streams), kinds, faster)[0]
         step_timeline = replayer.replay(step_edits)
-        found = replayer.predict(steps, step_edits, steps.window(step_timeline.time).length)
+        (found,) = replayer.predict(steps, [step_edits])
         steady = SteadyPrediction(len(steps), found.baseline_ns, found.predicted_ns, found.low_ns, found.high_ns)
         limiting = steps.critical_path(step_timeline, pooled=True)
 

@@ -1,7 +1,7 @@
 """Runs every detector, predicts what each fix saves, and keeps what is worth saying."""
 
+from collections.abc import Container
 from dataclasses import dataclass
-from functools import cache
 
 from gpuwhy.causes.lookup import event_id
 from gpuwhy.findings.case import Case, Problem
@@ -49,14 +49,20 @@ def problems_in(case: Case, whole: Case) -> dict[str, Problem]:
 
 
 def rank(case: Case, whole: Case, problems: dict[str, Problem]) -> Ranking:
-    wall = case.replayer.wall
-    baseline = wall(case.scope, [])
+    replayer = case.replayer
+    # What people ask about is looked for in start-up too.
+    outside = [kind for kind in reversed(ALWAYS_LISTED) if kind not in problems and case is not whole]
+    others = {kind: problem for kind in outside if (problem := DETECTORS[kind](whole))}
 
-    @cache
-    def wall_with(kinds: frozenset[str]) -> int:
-        return wall(case.scope, [problem.edit for kind, problem in problems.items() if kind in kinds and problem.edit])
+    def fixing(kinds: Container[str]) -> list[Edit]:
+        return [problem.edit for kind, problem in problems.items() if kind in kinds and problem.edit]
 
-    alone = {kind: wall_with(frozenset([kind])) for kind in problems}
+    def wall_with(kinds: Container[str]) -> int:
+        return replayer.wall(case.scope, fixing(kinds))
+
+    in_the_whole = [(whole.scope, edits) for edits in ([], *map(_edits, others.values()))]
+    replayer.walls([*in_the_whole, (case.scope, []), *((case.scope, fixing([kind])) for kind in problems)])
+    baseline, alone = wall_with([]), {kind: wall_with([kind]) for kind in problems}
     worthwhile = {kind for kind in problems if baseline - alone[kind] >= WORTH_FIXING * baseline > 0}
     # One problem can hide another: a pageable copy blocks whatever stream it is in. Two fixes can also stand in for
     # each other, so those that add too little leave one at a time, the least specific first.
@@ -64,23 +70,22 @@ def rank(case: Case, whole: Case, problems: dict[str, Problem]) -> Ranking:
     for kind in [kind for kind in reversed(problems) if kind in kept - worthwhile]:
         if not wall_with(kept - {kind}) - wall_with(kept) >= _WORTH_FIXING_AFTERWARDS * wall_with(kept) > 0:
             kept -= {kind}
-    together = wall_with(kept)
-    afterwards = {kind: wall_with(kept - {kind}) - together for kind in kept}
+    together, *without = replayer.walls([(case.scope, fixing(kept - {kind})) for kind in (None, *kept)])
+    afterwards = {kind: wall - together for kind, wall in zip(kept, without, strict=True)}
 
     listed = [kind for kind in problems if kind in kept or kind in ALWAYS_LISTED]
     # What is listed only because people ask about it has no doubt of its own, and gets the range of the noise.
     predictions = {kind: prediction_from([baseline], [alone[kind]]) for kind in listed}
-    others = []
-    for kind in reversed(ALWAYS_LISTED) if case is not whole else ():
-        if kind not in listed and (problem := DETECTORS[kind](whole)):
-            prediction = prediction_from([wall(whole.scope, [])], [wall(whole.scope, _edits(problem))])
-            others.append(_finding(whole, kind, problem, prediction, None))
     major = [kind for kind in listed if kind in kept]
-    changes = [(_edits(problems[kind]), alone[kind]) for kind in major]
-    predictions |= zip(major, case.replayer.predict_each(case.scope, changes), strict=True)
+    predictions |= zip(major, replayer.predict(case.scope, [fixing([kind]) for kind in major]), strict=True)
+    all_of_it, *walls = replayer.walls(in_the_whole)
+    at_the_start = [
+        _finding(whole, kind, problem, prediction_from([all_of_it], [wall]), None)
+        for (kind, problem), wall in zip(others.items(), walls, strict=True)
+    ]
     findings = [_finding(case, kind, problems[kind], predictions[kind], afterwards.get(kind)) for kind in listed]
     findings.sort(key=lambda finding: (-finding.saving_ns, -finding.saving_after_others_ns))
-    return Ranking((*findings, *others), max(baseline - together, 0))
+    return Ranking((*findings, *at_the_start), max(baseline - together, 0))
 
 
 def _edits(problem: Problem) -> list[Edit]:

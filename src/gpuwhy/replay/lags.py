@@ -12,7 +12,8 @@ from gpuwhy.causes.launch_queue import USUAL_DEPTH
 from gpuwhy.causes.limits import LAUNCH_LATENCY_NS, STREAM_GAP_NS
 from gpuwhy.causes.scheduling import sweep_order
 from gpuwhy.trace.arrays import NULL, Array, group_ids, mask_of, max_by, median_by, null_where, rows_where, sum_by, take
-from gpuwhy.trace.background import side_by_side
+from gpuwhy.trace.compact import constant
+from gpuwhy.trace.packed import Packed
 from gpuwhy.trace.schema import ActivityKind
 
 _ENOUGH_SAMPLES = 5
@@ -24,7 +25,7 @@ class Lags:
     """The graph's edges without the hardware's, which a replay competes for anew, and with limits that never bound."""
 
     edges: Edges
-    lag: Array
+    lag: Packed
     own_source: Array  # per node
     own_overhead: Array  # per call: the lag of its end's own edge
     waits: Array  # the edges that let a call return, other than that of its own copy
@@ -45,24 +46,15 @@ def recorded_lags(graph: Graph) -> Lags:
             slack -= take(graph.claims.waited, nodes.activity_of(these.target), 0)
         return slack
 
-    def of_edges() -> Array:
-        binds = _binding(graph, edges, own_source)
-        # An edge that did not bind shows only that its lag was no longer than its slack.
-        lag: Array = slack - np.maximum(slack - _usual(graph, edges, slack, binds), 0) * ~binds
-        return lag
-
-    def with_limits() -> tuple[Edges, Array, Array, Array | None]:
-        limits, competitors = _limits(graph, edges, slack), _competitors(graph)
-        limit_lag, together = np.minimum(slack_of(limits), 0), Edges.join([edges, limits])
-        steps = None if len(competitors) else sweep_order(nodes.count, own_source, together)
-        return together, limit_lag, competitors, steps
-
     slack = slack_of(edges)
-    lag, limited = side_by_side(len(edges), of_edges, with_limits)
-    together, limit_lag, competitors, steps = limited
-    waits = rows_where(together.of_kind(Edge.WAIT, Edge.QUEUE))
-    waiters, lag = nodes.call_of(take(together.target, waits)), np.concatenate([lag, limit_lag])
-    return Lags(together, lag, own_source, _own_overheads(graph, own_source), waits, waiters, competitors, steps)
+    limits, competitors = _limits(graph, edges, slack), _competitors(graph)
+    _cap_at_the_usual(graph, edges, slack, _binding(graph, edges, own_source))
+    lag, edges = Packed(np.concatenate([slack, np.minimum(slack_of(limits), 0)])), Edges.join([edges, limits])
+    del slack, limits
+    steps = None if len(competitors) else sweep_order(nodes.count, own_source, edges)
+    waits = rows_where(edges.of_kind(Edge.WAIT, Edge.QUEUE))
+    waiters = nodes.call_of(take(edges.target, waits))
+    return Lags(edges, lag, own_source, _own_overheads(graph, own_source), waits, waiters, competitors, steps)
 
 
 def _binding(graph: Graph, edges: Edges, own_source: Array) -> Array:
@@ -94,24 +86,26 @@ def _competitors(graph: Graph) -> Array:
     return np.flatnonzero(take(can_be_full, claims.resource) & (claims.demand > 0))
 
 
-def _usual(graph: Graph, edges: Edges, slack: Array, binds: Array) -> Array:
+def _cap_at_the_usual(graph: Graph, edges: Edges, slack: Array, binds: Array) -> None:
+    """An edge that did not bind shows only that its lag was no longer than its slack."""
     nodes, kinds = graph.nodes, graph.program.activities.kind
-    usual = np.zeros(len(edges), np.int64)
-    returns = np.flatnonzero(edges.of_kind(*BLOCKING))
-    usual[returns] = graph.overhead[nodes.call_of(edges.target[returns])]
+    returns = np.flatnonzero(edges.of_kind(*BLOCKING) & ~binds)
+    slack[returns] = np.minimum(slack[returns], graph.overhead[nodes.call_of(edges.target[returns])])
 
-    rows = np.flatnonzero((edges.kind >= Edge.LAUNCH) & (edges.target < nodes.first_marker))
-    kind, source, target = take(edges.kind, rows), take(edges.source, rows), nodes.activity_of(take(edges.target, rows))
+    at_once = np.flatnonzero(((edges.target < nodes.calls) | (edges.target >= nodes.first_marker)) & ~binds)
+    slack[at_once] = np.minimum(slack[at_once], 0)
+
     # Like edges that did bind show the lag: between the same kinds of work, or from the same end of a call.
-    before = take(kinds, nodes.activity_of(source)) + np.int8(2) - (source < nodes.calls)
-    alike = (kind * np.int16(_KINDS) + take(kinds, target)) * np.int16(_KINDS) + before
-    seen = np.flatnonzero(take(binds, rows) & (take(graph.claims.blocker, target) == NULL))
+    target = nodes.activity_of(edges.target)
+    before = take(kinds, nodes.activity_of(edges.source)) + np.int8(2) - (edges.source < nodes.calls)
+    alike = (edges.kind * np.int16(_KINDS) + take(kinds, target, 0)) * np.int16(_KINDS) + before
+    seen = np.flatnonzero(binds & (take(graph.claims.blocker, target, 0) == NULL))
     classes, seen_alike = np.arange(len(Edge) * _KINDS**2), alike[seen]
-    learned = median_by(seen_alike, slack[rows[seen]], len(classes))
-    enough = np.bincount(seen_alike, minlength=len(classes)) >= _ENOUGH_SAMPLES
+    learned = median_by(seen_alike, slack[seen], len(classes))
+    enough = sum_by(seen_alike, constant(1, len(seen)), len(classes)) >= _ENOUGH_SAMPLES
     assumed = np.where(classes // _KINDS**2 == Edge.LAUNCH, LAUNCH_LATENCY_NS, STREAM_GAP_NS)
-    usual[rows] = take(np.where(enough, learned, assumed), alike)
-    return usual
+    usual = take(np.where(enough, learned, assumed), null_where(binds | (target == NULL), alike), 2**62)
+    np.minimum(slack, usual, out=slack)
 
 
 def _limits(graph: Graph, edges: Edges, slack: Array) -> Edges:

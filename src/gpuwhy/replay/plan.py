@@ -15,9 +15,10 @@ from gpuwhy.causes.limits import LAUNCH_LATENCY_NS, STREAM_GAP_NS
 from gpuwhy.causes.scheduling import OWN_EDGE, Demands, Network, Schedule, schedule, sweep, sweep_order
 from gpuwhy.replay.lags import Lags
 from gpuwhy.trace.arrays import NULL, Array, mask_of, null_where, rows_where, take
-from gpuwhy.trace.background import copied, in_blocks
+from gpuwhy.trace.background import in_blocks
 from gpuwhy.trace.compact import all_rows, as_slice
 from gpuwhy.trace.costs import Costs
+from gpuwhy.trace.packed import Packed
 
 T = TypeVar("T")
 Change = Callable[[slice, Array], Array]
@@ -39,7 +40,7 @@ class Plan:
 
     def __init__(self, graph: Graph, lags: Lags, costs: Costs, lean: Lean = Lean.LIKELY) -> None:
         self.graph, self.costs, self.lean, self._lags = graph, costs, lean, lags
-        self.edges, self.lag, self._waits = lags.edges, lags.lag.copy(), lags.waits
+        self.edges, self.lag, self._waits = lags.edges, lags.lag.unpacked(), lags.waits
         self.alive = np.ones(len(lags.edges), bool)
         self._waiters, self._extra_hold = lags.waiters, graph.claims.extra_hold
         nodes, program = graph.nodes, graph.program
@@ -49,10 +50,18 @@ class Plan:
         np.subtract(program.activities.end, program.activities.start, out=durations)
         self._own[nodes.call_ends] = lags.own_overhead
 
-    def copy(self) -> "Plan":
-        twin = copy.copy(self)
-        twin.lag, twin.alive, twin._own = copied(self.lag), self.alive.copy(), copied(self._own)
-        return twin
+    def stored(self) -> Callable[[], "Plan"]:
+        """Makes copies of the plan as it is now, which is kept in half the memory."""
+        rest, lag, own = copy.copy(self), Packed(self.lag), Packed(self._own)
+        rest.alive = self.alive.copy()
+        del rest.lag, rest._own
+
+        def restored() -> "Plan":
+            twin = copy.copy(rest)
+            twin.lag, twin.alive, twin._own = lag.unpacked(), rest.alive.copy(), own.unpacked()
+            return twin
+
+        return restored
 
     def into(self, nodes: Array) -> Array:
         return self._among(self.edges.target, nodes)

@@ -15,6 +15,7 @@ from gpuwhy.replay.tracing import cost_between_calls, remove_tracing, untraced_s
 from gpuwhy.trace.arrays import Array
 
 Edit = Callable[[Plan], None]
+Question = tuple[Scope, Sequence[Edit]]
 # Runs of one program differ by about this much, and no edit is modelled more finely.
 _NOISE = 0.02
 
@@ -36,8 +37,8 @@ class Prediction:
 class Replayer:
     def __init__(self, graph: Graph, machine: Machine) -> None:
         self.graph, self.machine = graph, machine
-        self._untraced: Plan | None = None
-        self._baselines: dict[tuple[Scope, Lean], int] = {}
+        self._untraced: tuple[Lean, Callable[[], Plan]] | None = None
+        self._walls: dict[tuple[object, ...], int] = {}
 
     @cached_property
     def lags(self) -> Lags:
@@ -58,44 +59,44 @@ class Replayer:
         return self._edited(edits, lean).run()
 
     def untraced(self, lean: Lean = Lean.LIKELY) -> Plan:
-        """Only to be copied."""
-        if not self._untraced or self._untraced.lean is not lean:
-            self._untraced = None  # one at a time, for their size
-            plan = self.as_recorded(lean)
-            remove_tracing(plan, self._tracing_between_calls)
-            self._untraced = plan
-        return self._untraced
+        """A new one each time. The last lean's is kept, since most questions share it."""
+        if self._untraced and self._untraced[0] is lean:
+            return self._untraced[1]()
+        self._untraced, plan = None, self.as_recorded(lean)
+        remove_tracing(plan, self._tracing_between_calls)
+        self._untraced = lean, plan.stored()
+        return plan
 
     def _edited(self, edits: Sequence[Edit], lean: Lean) -> Plan:
-        plan = self.untraced(lean).copy()
+        plan = self.untraced(lean)
         for edit in edits:
             edit(plan)
         return plan
 
+    def walls(self, questions: Sequence[Question], lean: Lean = Lean.LIKELY) -> list[int]:
+        """How long each scope takes with its edits. No replay is made twice, and one serves several scopes."""
+        wanted: dict[tuple[Edit, ...], list[Scope]] = {}
+        for scope, edits in questions:
+            if (scope, lean, *edits) not in self._walls:
+                wanted.setdefault(tuple(edits), []).append(scope)
+
+        for edits, scopes in wanted.items():
+            self._measure(scopes, edits, lean)
+        return [self._walls[(scope, lean, *edits)] for scope, edits in questions]
+
+    def _measure(self, scopes: Sequence[Scope], edits: Sequence[Edit], lean: Lean) -> None:
+        time = self._edited(edits, lean).into_times()
+        self._walls |= {(scope, lean, *edits): scope.window(time).length for scope in scopes}
+
     def wall(self, scope: Scope, edits: Sequence[Edit], lean: Lean = Lean.LIKELY) -> int:
-        if edits:
-            return scope.window(self._edited(edits, lean).into_times()).length
-        if (scope, lean) not in self._baselines:
-            self.measure_baselines([scope], lean)
-        return self._baselines[scope, lean]
+        return self.walls([(scope, edits)], lean)[0]
 
-    def measure_baselines(self, scopes: Sequence[Scope], lean: Lean = Lean.LIKELY) -> None:
-        """One replay serves several scopes."""
-        time = self._edited([], lean).into_times()
-        self._baselines |= {(scope, lean): scope.window(time).length for scope in scopes}
-
-    def predict(self, scope: Scope, edits: Sequence[Edit], likely_ns: int | None = None) -> Prediction:
-        """`likely_ns` spares a replay where the caller has made it already."""
-        return self.predict_each(scope, [(edits, self.wall(scope, edits) if likely_ns is None else likely_ns)])[0]
-
-    def predict_each(self, scope: Scope, changes: Sequence[tuple[Sequence[Edit], int]]) -> list[Prediction]:
-        """For edits and their likely times. Each lean is finished before the next, which has a plan of its own."""
-        baselines, walls = [self.wall(scope, [])], [[likely] for _, likely in changes]
-        for lean in (Lean.FAST, Lean.SLOW) if changes else ():
-            baselines.append(self.wall(scope, [], lean))
-            for (edits, _), times in zip(changes, walls, strict=True):
-                times.append(self.wall(scope, edits, lean))
-        return [prediction_from(baselines, times) for times in walls]
+    def predict(self, scope: Scope, changes: Sequence[Sequence[Edit]]) -> list[Prediction]:
+        """Each lean is finished before the next, which has a plan of its own."""
+        questions = [(scope, edits) for edits in ((), *changes)] if changes else []
+        by_lean = [self.walls(questions, lean) for lean in (Lean.LIKELY, Lean.FAST, Lean.SLOW)]
+        by_change = list(zip(*by_lean, strict=True))
+        return [prediction_from(by_change[0], walls) for walls in by_change[1:]]
 
 
 def prediction_from(baselines: Sequence[int], walls: Sequence[int]) -> Prediction:

@@ -4,10 +4,6 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-import numpy as np
-
-from gpuwhy.trace.compact import Array
-
 A = TypeVar("A")
 B = TypeVar("B")
 _WORTH_A_THREAD = 100_000
@@ -31,9 +27,3 @@ def in_blocks(rows: int, work: Callable[[slice], None]) -> None:
             work(slice(start, min(start + _BLOCK, stop)))
 
     side_by_side(rows, lambda: between(0, rows // 2), lambda: between(rows // 2, rows))
-
-
-def copied(values: Array) -> Array:
-    copy, half = np.empty_like(values), len(values) // 2
-    side_by_side(half, lambda: np.copyto(copy[:half], values[:half]), lambda: np.copyto(copy[half:], values[half:]))
-    return copy
