@@ -119,8 +119,8 @@ class Graph:
     def overhead(self) -> Array:
         """Per call: the time that is neither waiting nor transfer."""
         overhead = self.program.calls.duration
-        overhead -= self.waiting
-        overhead -= self.transferring
+        rows = np.flatnonzero((self.timeline.via[self.nodes.call_ends] != Edge.CALL) | (self.poll_ended_by != NULL))
+        overhead[rows] -= self.waiting[rows] + self.transferring[rows]
         return overhead
 
     @cached_property

@@ -72,7 +72,7 @@ def options(
     ] = False,
 ) -> None:
     """Explains a CUDA timeline: why each call took as long as it did, what to change, and what that gains."""
-    from gpuwhy.cli.memory import reuse_freed_memory
+    from gpuwhy.cli.process import reuse_freed_memory
 
     reuse_freed_memory()
 

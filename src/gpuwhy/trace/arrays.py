@@ -11,6 +11,7 @@ from gpuwhy.trace.compact import all_rows, as_slice, constant, frozen, is_consta
 
 NULL = -1
 _KEY_LIMIT = 2**62
+_FEW = 16
 _EQUAL, _AT_OR_BEFORE, _AT_OR_AFTER = range(3)
 
 
@@ -48,9 +49,11 @@ def null_where(mask: Array, values: Array) -> Array:
 
 
 def is_among(values: Array, wanted: Collection[int]) -> Array:
-    """For a few wanted values, where `np.isin` is many times slower."""
+    """For a few wanted values, `np.isin` is many times slower."""
     if is_constant(values):
         return np.full(len(values), values[0] in wanted)
+    if len(wanted) > _FEW:
+        return np.isin(values, list(wanted))
     mask = np.zeros(len(values), bool)
     for value in wanted:
         mask |= values == int(value)
