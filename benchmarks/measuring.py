@@ -7,7 +7,7 @@ import sys
 MEASURE = """
 import os, subprocess, sys, time
 start = time.perf_counter()
-_, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL).pid, 0)
+_, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).pid, 0)
 print(time.perf_counter() - start, usage.ru_maxrss * 1024)
 sys.exit(bool(status))
 """

@@ -10,6 +10,7 @@ from gpuwhy.answers.samples import noise_between
 from gpuwhy.trace.arrays import NULL
 from gpuwhy.trace.model import Trace
 from gpuwhy.trace.names import short_name
+from gpuwhy.trace.progress import stage
 from gpuwhy.trace.schema import ActivityKind
 
 # Two runs of one program differ by more than the repeats within either show. These are shares of each kind of time.
@@ -84,6 +85,7 @@ class Diff:
         return self.verdict == "slower" and self.change_ns > share * self.before_ns
 
 
+@stage("Comparing")
 def diff(before: Trace, after: Trace, *, range: str | None = None) -> Diff:
     """Compares two traces of any formats. Where one is a log of totals, only kernel time is compared."""
     if before.is_summary or after.is_summary:

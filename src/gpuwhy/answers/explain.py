@@ -12,8 +12,10 @@ from gpuwhy.trace.arrays import Array, take
 from gpuwhy.trace.errors import GpuwhyError
 from gpuwhy.trace.model import Trace
 from gpuwhy.trace.names import plain_function
+from gpuwhy.trace.progress import stage
 
 
+@stage("Explaining")
 def explain(
     trace: Trace, name: str, *, range: str | None = None
 ) -> CallExplanation | ActivityExplanation | SummaryExplanation:

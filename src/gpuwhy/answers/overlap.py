@@ -14,6 +14,7 @@ from gpuwhy.causes.steps import steady_state
 from gpuwhy.replay.machine import machine_of
 from gpuwhy.trace.arrays import NULL, Array, Intervals, first_at_or_after, last_at_or_before, take
 from gpuwhy.trace.model import Trace
+from gpuwhy.trace.progress import stage
 from gpuwhy.trace.schema import ActivityKind, Direction, Memory
 
 _DIRECTIONS = (Direction.UPLOAD, Direction.DOWNLOAD, Direction.PEER)
@@ -57,6 +58,7 @@ class Overlap:
     sweep: Sweep | None
 
 
+@stage("Looking at the copies")
 def overlap(trace: Trace, *, range: str | None = None) -> Overlap:
     """Copy time hidden and exposed, the reason for each exposed copy, and the best pipeline for the same work."""
     require_copy_times(trace)

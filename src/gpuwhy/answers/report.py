@@ -87,6 +87,7 @@ class Report:
     quality: tuple[Damage, ...]
 
 
+@stage("Analyzing")
 def report(trace: Trace, *, range: str | None = None) -> Report | SummaryReport:
     """The verdict, the critical path and the findings, for the whole trace or the instances of a range."""
     if trace.is_summary:

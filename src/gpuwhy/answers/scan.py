@@ -16,6 +16,7 @@ from gpuwhy.trace.arrays import NULL, group_ids, sum_by, take
 from gpuwhy.trace.errors import GpuwhyError
 from gpuwhy.trace.model import Trace
 from gpuwhy.trace.names import bare_kernel, is_from_nvidia, without_signature
+from gpuwhy.trace.progress import stage
 from gpuwhy.trace.roles import Role, role_of
 from gpuwhy.trace.schema import ActivityKind
 
@@ -69,6 +70,7 @@ class Scan:
         return f"no kernel matches '{kernel}'"
 
 
+@stage("Scanning")
 def scan(
     *sources: str | os.PathLike[str] | Trace,
     arch: str | None = None,

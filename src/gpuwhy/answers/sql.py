@@ -9,11 +9,13 @@ from gpuwhy.answers.records import within
 from gpuwhy.answers.sheet import Sheet
 from gpuwhy.trace.errors import GpuwhyError
 from gpuwhy.trace.model import Trace
+from gpuwhy.trace.progress import stage
 from gpuwhy.trace.schema import TABLES
 
 _BLOCK_ROWS = 1 << 14
 
 
+@stage("Running the query")
 def query(trace: Trace, text: str, range_name: str | None = None) -> Sheet:
     try:
         import duckdb

@@ -20,6 +20,7 @@ from gpuwhy.replay.machine import machine_of
 from gpuwhy.replay.predict import Edit, Replayer, instance_times
 from gpuwhy.trace.errors import GpuwhyError
 from gpuwhy.trace.model import Trace
+from gpuwhy.trace.progress import stage
 
 _MOST_STREAMS = 128
 _SLOWEST_FACTOR = 1e-3
@@ -58,6 +59,7 @@ class WhatIf:
     critical_path: dict[str, int]
 
 
+@stage("Replaying the run")
 def whatif(
     trace: Trace,
     *,

@@ -95,14 +95,16 @@ def _plain_categories(graph: Graph, timeline: Timeline) -> Array:
         category[these] = categories
         category[these] = null_where(~is_plain, category[these])
 
-    if (program.activities.kind == ActivityKind.HOST_FUNCTION).any():
-        return category
     settle(nodes.call_starts, graph.tracing_before == 0, Category.HOST_CODE)
     is_own = (via[nodes.call_ends] == Edge.CALL) & ~program.has_role(*SYNCS, *QUERIES)
     settle(nodes.call_ends, is_own & (graph.tracing_within == 0) & (graph.startup == 0), Category.API)
     starts = nodes.activity_starts
     is_prompt = timeline.time[starts] - take(timeline.time, timeline.previous[starts]) <= LATE_NS
     is_prompt &= (via[starts] != Edge.UNKNOWN) & (via[starts] != NULL)
+    if (is_host_function := program.activities.kind == ActivityKind.HOST_FUNCTION).any():
+        source = timeline.previous[starts]
+        is_prompt &= ~is_host_function & (source < nodes.first_marker)
+        is_prompt &= ~take(is_host_function, nodes.activity_of(source), False)
     settle(starts, is_prompt & ~take(graph.blocks_on_copy, program.launcher, False), Category.LATENCY)
     settle(nodes.activity_ends, via[nodes.activity_ends] == Edge.RUN, activity_categories(program))
     return category
@@ -133,7 +135,7 @@ def _looked_into(graph: Graph, timeline: Timeline, walk: Array, node: Array, len
         Category.API: (call != NULL) & ((via == Edge.CALL) | ~only_waits) | staging,
         Category.UNEXPLAINED: (via == Edge.UNKNOWN) | (via == NULL),
     }
-    category = np.select(list(cases.values()), list(cases), Category.LATENCY)
+    category = np.select(list(cases.values()), [np.int8(case) for case in cases], np.int8(Category.LATENCY))
     category = np.where(activity == NULL, category, take(activity_categories(program), activity))
     return _split(graph, timeline, Path(walk, node, length, category, activity), only_waits)
 
@@ -148,7 +150,7 @@ def _split(graph: Graph, timeline: Timeline, path: Path, only_waits: Array) -> P
     is_recorded = timeline is graph.timeline  # a replay has no tracer
     # Without its launch, a gap before an activity could as well be the host's.
     has_no_launch = (nodes.activity_of(path.node) != NULL) & (staged_by == NULL)
-    most_latency = np.where(has_no_launch, LATE_NS, LATENCY_LIMIT_NS)
+    most_latency = np.where(has_no_launch, np.int32(LATE_NS), np.int32(LATENCY_LIMIT_NS))
     parts = [path]
     for category in (Category.TRACING, Category.STARTUP, Category.UNEXPLAINED):
         if category == Category.UNEXPLAINED:
@@ -161,7 +163,13 @@ def _split(graph: Graph, timeline: Timeline, path: Path, only_waits: Array) -> P
         left -= amount
         rows = np.flatnonzero(amount)
         parts.append(
-            Path(path.walk[rows], path.node[rows], amount[rows], np.full(len(rows), category), path.activity[rows])
+            Path(
+                path.walk[rows],
+                path.node[rows],
+                amount[rows],
+                np.full(len(rows), category, np.int8),
+                path.activity[rows],
+            )
         )
     parts[0] = Path(path.walk, path.node, left, path.category, path.activity)
     return Path(*(np.concatenate(columns) for columns in zip(*(vars(part).values() for part in parts), strict=True)))

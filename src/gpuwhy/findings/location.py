@@ -25,14 +25,15 @@ def _user_frame(name: str) -> str | None:
 def _place(case: Case, call: int, start: int, end: int) -> str:
     """Of the ranges that cover most of a span of the call's thread."""
     calls, ranges, strings = case.program.calls, case.program.trace.ranges, case.program.strings
-    covers = 2 * (np.minimum(ranges.end, end) - np.maximum(ranges.start, start)) >= end - start
-    rows = np.flatnonzero(covers & (ranges.process == calls.process[call]) & (ranges.thread == calls.thread[call]))
-
+    begun = np.searchsorted(ranges.start, end, "right")
+    rows = np.flatnonzero(ranges.end[:begun] >= start)
+    near = ranges.rows(rows)
+    covers = 2 * (np.minimum(near.end, end) - np.maximum(near.start, start)) >= end - start
+    rows = rows[covers & (near.process == calls.process[call]) & (near.thread == calls.thread[call])]
     if case.scope.kind == "steps":  # a range around the whole step says nothing
-        around = ranges.duration[rows] >= 0.9 * case.scope.wall_ns / len(case.scope)
-        rows = rows[
-            ~(around & (ranges.kind[rows] == RangeKind.ANNOTATION)) | (ranges.duration[rows] <= 2 * (end - start))
-        ]
+        length = ranges.end[rows] - ranges.start[rows]
+        around = length >= 0.9 * case.scope.wall_ns / len(case.scope)
+        rows = rows[~(around & (ranges.kind[rows] == RangeKind.ANNOTATION)) | (length <= 2 * (end - start))]
 
     def names(kind: RangeKind) -> list[str]:
         """Outermost first."""

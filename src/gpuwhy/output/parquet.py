@@ -5,10 +5,12 @@ from pathlib import Path
 from gpuwhy.trace.errors import GpuwhyError
 from gpuwhy.trace.files import replacing
 from gpuwhy.trace.model import Trace
+from gpuwhy.trace.progress import stage
 from gpuwhy.trace.saved import to_parquet
 from gpuwhy.trace.schema import TABLES
 
 
+@stage("Writing the tables")
 def write_parquet(trace: Trace, folder: str) -> None:
     try:
         Path(folder).mkdir(parents=True, exist_ok=True)

@@ -14,10 +14,12 @@ from gpuwhy.answers.stats.listings import cells
 from gpuwhy.answers.tracks import lanes, tracks_of
 from gpuwhy.trace.arrays import NULL, Array, group_ids, take
 from gpuwhy.trace.model import Trace
+from gpuwhy.trace.progress import stage
 
 _PARTS = ("waiting", "transfer", "startup", "tracing", "unexplained", "critical")
 
 
+@stage("Writing the trace")
 def write_perfetto(trace: Trace, range_name: str | None, file: IO[bytes]) -> None:
     file.write(b'{"displayTimeUnit":"ns","traceEvents":[')
     for number, event in enumerate(_events(trace, range_name)):

@@ -14,6 +14,7 @@ from gpuwhy.recording.spool_records import Fact, read_spool
 from gpuwhy.recording.spool_tables import Annotation, Process
 from gpuwhy.trace.assemble import Draft
 from gpuwhy.trace.model import SETTINGS, Origin, Trace
+from gpuwhy.trace.progress import stage
 
 _PROCESS_ID_LIMIT = 1 << 22
 _TORCH_PROFILER = re.compile(r"torch/autograd/profiler\.py\t\d+\t__exit__")  # it synchronizes there
@@ -33,6 +34,7 @@ def origin_here(program: str, is_light: bool = False) -> Origin:
     return Origin("gpuwhy", program=program, settings=settings, is_light=is_light)
 
 
+@stage("Collecting the recording")
 def collect(
     folder: Path,
     origin: Origin,

@@ -1,4 +1,4 @@
-"""Tables to and from Arrow, where texts and labels are strings and NULL is a real null."""
+"""Tables to Arrow and from Parquet, where texts and labels are strings and NULL is a real null."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gpuwhy.trace.arrays import NULL, Array, mask_of, take
+from gpuwhy.trace.arrays import NULL, Array, mask_of, null_where, take
+from gpuwhy.trace.compact import compacted, constant
 from gpuwhy.trace.table import Column, Strings, Table
 
 
@@ -32,22 +33,37 @@ def _dictionary(codes: Array, missing: Array, words: list[str]) -> Any:
     return pa.DictionaryArray.from_arrays(pa.array(codes.astype(np.int32), mask=missing), pa.array(words, pa.string()))
 
 
-def from_arrow(kind: type[Table], source: Any, strings: Strings) -> Table:
-    """A column that the source lacks is null, so that older files open."""
-    present = {name: column for name, column in kind.schema().items() if name in source.column_names}
-    if not source.num_rows:
+def from_parquet(kind: type[Table], file: Any, strings: Strings) -> Table:
+    """A column that the file lacks is null, so that older files open. Arrow holds one column at a time."""
+    if not file.metadata.num_rows:
         return kind.of()
-    return kind.of(**{name: _values(source[name], column, strings) for name, column in present.items()})
+    present = {name: column for name, column in kind.schema().items() if name in file.schema_arrow.names}
+    return kind.of(**{name: _values(file.read([name])[name], column, strings) for name, column in present.items()})
 
 
 def _values(chunks: Any, column: Column, strings: Strings) -> Array:
     if chunks.null_count == len(chunks):
-        return np.broadcast_to(np.array(NULL, column.dtype), len(chunks))
-    if not column.is_text and not column.labels:
-        return np.asarray(chunks.fill_null(NULL))
-    parts = []
+        return constant(NULL, len(chunks), column.dtype)
+    values, first = np.empty(len(chunks), column.dtype), 0
     for chunk in chunks.chunks:
-        words = chunk.dictionary.to_pylist()
-        codes = np.array([column.labels[word.upper()] for word in words]) if column.labels else strings.indexes(words)
-        parts.append(take(codes, np.asarray(chunk.indices.fill_null(NULL))))
-    return np.concatenate(parts)
+        if column.is_text or column.labels:
+            words = chunk.dictionary.to_pylist()
+            codes = (
+                np.array([column.labels[word.upper()] for word in words]) if column.labels else strings.indexes(words)
+            )
+            values[first : first + len(chunk)] = take(codes.astype(column.dtype), _numbers(chunk.indices))
+        else:
+            values[first : first + len(chunk)] = _numbers(chunk)
+        first += len(chunk)
+    return compacted(values)
+
+
+def _numbers(array: Any) -> Array:
+    """From its buffers: Arrow's own conversions import its compute functions or pandas, which takes longer."""
+    if not pa.types.is_signed_integer(array.type):
+        raise ValueError("not a column of integers")
+    (validity, data), rows = array.buffers(), slice(array.offset, array.offset + len(array))
+    values = np.frombuffer(data or b"", f"int{array.type.bit_width}", rows.stop)[rows]
+    if not array.null_count:
+        return values
+    return null_where(np.unpackbits(np.frombuffer(validity, np.uint8), bitorder="little")[rows] == 0, values)

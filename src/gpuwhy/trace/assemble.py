@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from gpuwhy.trace.arrays import NULL, group_ids, median, order_by, run_ends, run_starts
+from gpuwhy.trace.compact import compacted
 from gpuwhy.trace.model import Origin, Trace
 from gpuwhy.trace.names import describe_activity
 from gpuwhy.trace.schema import (
@@ -114,7 +115,8 @@ class Draft:
 def _in_order(table: T, zero: int) -> T:
     """By start; of two that start together, an empty one first and otherwise the one that encloses the other."""
     start, end = table.start - zero, table.end - zero
-    table = replace(table, start=start, end=end)
+    columns = {name: compacted(values) for name, values in table.columns().items()}
+    table = type(table)(**columns | {"start": start, "end": end})
     if (start[1:] > start[:-1]).all():
         return table
     order = np.array(order_by(start))

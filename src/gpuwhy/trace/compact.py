@@ -31,6 +31,12 @@ def is_constant(values: Array) -> bool:
     return values.strides == (0,) and len(values) > 0
 
 
+def compacted(values: Array) -> Array:
+    """As a constant, if it is one."""
+    is_uniform = len(values) and not is_constant(values) and values[0] == values[-1] and (values == values[0]).all()
+    return constant(values[0], len(values), values.dtype) if is_uniform else values
+
+
 def each(change: Callable[[Array], Array], values: Array) -> Array:
     """Applies an element-wise change, and keeps a constant column constant."""
     return np.broadcast_to(change(values[:1]), len(values)) if is_constant(values) else change(values)

@@ -9,11 +9,12 @@ import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from gpuwhy.trace.arrow import from_arrow
+from gpuwhy.trace.arrow import from_parquet
 from gpuwhy.trace.errors import UnreadableError
 from gpuwhy.trace.files import MANIFEST, replacing
 from gpuwhy.trace.limits import unpacked_limit
 from gpuwhy.trace.model import Origin, Trace
+from gpuwhy.trace.progress import stage
 from gpuwhy.trace.schema import TABLES
 from gpuwhy.trace.table import Strings
 
@@ -33,6 +34,7 @@ class _Manifest(_Versioned):
     damage: dict[str, int]
 
 
+@stage("Saving the trace")
 def save(trace: Trace, path: str | os.PathLike[str]) -> None:
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         manifest = _Manifest(FORMAT_VERSION, trace.origin, dict(trace.damage))
@@ -71,10 +73,11 @@ def read(path: Path) -> Trace:
                 if name in _FIRST_TABLES or f"{name}.parquet" in archive.namelist():
                     file = pq.ParquetFile(pa.BufferReader(archive.read(f"{name}.parquet")))
                     _require_within(_unpacked_bytes(file.metadata), limit)
-                    tables[name] = from_arrow(kind, file.read(), strings)
+                    tables[name] = from_parquet(kind, file, strings)
     except (zipfile.BadZipFile, msgspec.DecodeError, pa.ArrowException, KeyError, ValueError, EOFError, OSError,
             RuntimeError) as error:  # fmt: skip
         raise UnreadableError("is a damaged or cut-off .gpuwhy file. Copy it again, or record again.") from error
+    pa.default_memory_pool().release_unused()
     return Trace(origin=manifest.origin, strings=strings.freeze(), damage=manifest.damage, **tables)
 
 

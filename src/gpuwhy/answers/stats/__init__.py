@@ -9,6 +9,7 @@ from gpuwhy.answers.summary import require_timeline
 from gpuwhy.causes.lookup import suggestion
 from gpuwhy.trace.errors import GpuwhyError
 from gpuwhy.trace.model import Trace
+from gpuwhy.trace.progress import stage
 
 _FROM_TOTALS_TOO: dict[str, Callable[[Trace], Sheet]] = {
     "cuda_api_sum": sums.calls,
@@ -35,6 +36,7 @@ def default_reports(trace: Trace) -> list[str]:
     return [name for name in usual if name in _FROM_TOTALS_TOO or not trace.is_summary]
 
 
+@stage("Summing up")
 def stats(trace: Trace, report: str, range_name: str | None = None) -> Sheet:
     name = _OLD_NAMES.get(report, report)
     if name not in REPORTS:

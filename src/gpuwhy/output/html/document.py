@@ -10,6 +10,7 @@ from gpuwhy.answers.report import report
 from gpuwhy.output.display import page_of
 from gpuwhy.output.html.content import content_of
 from gpuwhy.trace.model import Trace
+from gpuwhy.trace.progress import stage
 
 _ASSETS = Path(__file__).with_name("assets")
 _NOTEBOOK_EVENTS = 200_000
@@ -29,6 +30,7 @@ def _modules() -> dict[str, str]:
     }
 
 
+@stage("Drawing the page")
 def document(trace: Trace, range_name: str | None = None, window: tuple[int, int] | None = None) -> str:
     title = html.escape(f"{trace.origin.program or 'trace'} · gpuwhy")
     if trace.is_summary:

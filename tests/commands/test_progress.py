@@ -1,0 +1,36 @@
+import os
+import pty
+import subprocess
+import sys
+import time
+
+import pytest
+
+REPORT = [sys.executable, "-m", "gpuwhy", "report", "-", "--json"]
+
+
+@pytest.fixture
+def trace(fixtures):
+    return (fixtures / "feed.pageable.json.gz").read_bytes()
+
+
+def test_slow_work_is_named_on_a_terminal_and_erased_afterwards(trace):
+    ours, theirs = pty.openpty()
+    environment = os.environ | {"TERM": "xterm"}
+    with subprocess.Popen(
+        REPORT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=theirs, env=environment
+    ) as child:
+        shown = os.read(ours, 1000)  # it waits for its input for as long as this takes
+        output = child.communicate(trace)[0]
+    os.write(theirs, b"end")
+    while not shown.endswith(b"end"):
+        shown += os.read(ours, 1000)
+    assert shown.startswith(b"\r\x1b[KReading the trace... ")
+    assert shown.endswith(b"\r\x1b[Kend")
+    assert output.startswith(b"{")
+
+
+def test_a_pipe_gets_no_progress(trace):
+    with subprocess.Popen(REPORT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as child:
+        time.sleep(2)
+        assert child.communicate(trace)[1] == b""
