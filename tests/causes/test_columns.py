@@ -5,6 +5,7 @@ import pytest
 
 from gpuwhy.trace import arrays
 from gpuwhy.trace.compact import all_rows, constant, sparse
+from gpuwhy.trace.intervals import Intervals, span_max
 from gpuwhy.trace.packed import Packed
 
 SIZES = [0, 1, 50, 300_000]  # the last is shared between threads
@@ -72,13 +73,13 @@ def test_intervals_cover_what_a_bitmap_covers(rng, size):
         is_covered[first:stop] = 1
     opens = rng.integers(1000, size=size)
     closes, before = opens + rng.integers(50, size=size), np.concatenate([[0], np.cumsum(is_covered)])
-    assert np.array_equal(arrays.Intervals(start, end).overlap(opens, closes), before[closes] - before[opens])
+    assert np.array_equal(Intervals(start, end).overlap(opens, closes), before[closes] - before[opens])
 
 
 def test_span_max_of_nested_and_empty_spans(rng):
     values, (first, stop) = rng.integers(1, 1000, 200), np.sort(rng.integers(201, size=(2, 300)), axis=0)
     expected = [values[a:b].max(initial=0) for a, b in zip(first, stop, strict=True)]
-    assert arrays.span_max(values, first, stop).tolist() == expected
+    assert span_max(values, first, stop).tolist() == expected
 
 
 @pytest.mark.parametrize("size", SIZES[2:])

@@ -12,7 +12,8 @@ from gpuwhy.causes.lookup import event_id
 from gpuwhy.causes.scope import Scope, select
 from gpuwhy.causes.steps import steady_state
 from gpuwhy.replay.machine import machine_of
-from gpuwhy.trace.arrays import NULL, Array, Intervals, first_at_or_after, last_at_or_before, take
+from gpuwhy.trace.arrays import NULL, Array, first_at_or_after, last_at_or_before, take
+from gpuwhy.trace.intervals import Intervals
 from gpuwhy.trace.model import Trace
 from gpuwhy.trace.progress import stage
 from gpuwhy.trace.schema import ActivityKind, Direction, Memory

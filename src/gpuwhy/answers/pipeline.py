@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuwhy.replay.pipeline import schedule_pipeline
-from gpuwhy.trace.arrays import Intervals
 from gpuwhy.trace.costs import Costs
 from gpuwhy.trace.errors import GpuwhyError
+from gpuwhy.trace.intervals import Intervals
 
 STAGES = ("upload", "kernel", "download")
 _CHUNK_COUNTS = (1, 2, 4, 8, 16, 32, 64, 128)

@@ -21,7 +21,7 @@ from gpuwhy.trace.arrays import (
     run_ends,
     run_starts,
     running_max,
-    spread,
+    scattered,
     take,
 )
 from gpuwhy.trace.compact import all_rows
@@ -46,7 +46,7 @@ class Operations(Table):
 
     def of_calls(self, calls: int) -> Array:
         """Per call: its operation."""
-        return spread(all_rows(len(self)), self.call, calls)
+        return scattered(all_rows(len(self)), self.call, calls)
 
 
 def list_operations(program: Program, nodes: Nodes) -> Operations:

@@ -24,7 +24,7 @@ from gpuwhy.trace.arrays import (
     rows_where,
     run_starts,
     running_max,
-    spread,
+    scattered,
     take,
 )
 from gpuwhy.trace.compact import all_rows
@@ -73,7 +73,7 @@ class Program:
     def previous_call(self) -> Array:
         """The outermost call before each outermost call on its thread."""
         outer = rows_where(self.is_outermost)
-        return spread(take(outer, previous_in_group(take(self.thread, outer))), outer, len(self.calls))
+        return scattered(take(outer, previous_in_group(take(self.thread, outer))), outer, len(self.calls))
 
     @cached_property
     def own_activity(self) -> Array:
@@ -161,7 +161,7 @@ def join_records(trace: Trace) -> Program:
     stream = null_where(activities.direction >= Direction.MANAGED_UPLOAD, streams[: len(activities)])
 
     # Last first, so that a graph's first node decides.
-    call_stream = np.array(spread(stream[::-1], launcher[::-1], len(calls)))
+    call_stream = np.array(scattered(stream[::-1], launcher[::-1], len(calls)))
     call_stream[outermost[named]] = streams[len(activities) :]
     return Program(
         trace=trace,
@@ -189,7 +189,7 @@ def _outermost(calls: Calls, thread: Array) -> Array:
         return all_rows(len(calls))
     reached = np.roll(running_max(thread, end), 1)
     nested = ~run_starts(thread) & (start < reached) & (end <= reached)
-    return spread(take(order, np.maximum.accumulate(all_rows(len(calls)) * ~nested)), order, len(calls))
+    return scattered(take(order, np.maximum.accumulate(all_rows(len(calls)) * ~nested)), order, len(calls))
 
 
 def _roles(trace: Trace, functions: Array, outermost: Array, launcher: Array) -> Array:

@@ -3,7 +3,8 @@
 from gpuwhy.causes.graph import Graph
 from gpuwhy.causes.limits import CLOCK_SKEW_NS
 from gpuwhy.causes.program import while_capturing
-from gpuwhy.trace.arrays import NULL, Array, Intervals, take
+from gpuwhy.trace.arrays import NULL, Array, take
+from gpuwhy.trace.intervals import Intervals
 from gpuwhy.trace.roles import Role
 from gpuwhy.trace.schema import ActivityKind
 

@@ -14,7 +14,6 @@ from gpuwhy.trace.arrays import (
     NULL,
     ROW,
     Array,
-    Intervals,
     distinct,
     find,
     first_at_or_after,
@@ -22,13 +21,13 @@ from gpuwhy.trace.arrays import (
     order_by,
     rows_where,
     run_starts,
-    span_max,
-    spread,
+    scattered,
     sum_by,
     take,
 )
 from gpuwhy.trace.compact import all_rows, constant
 from gpuwhy.trace.errors import GpuwhyError
+from gpuwhy.trace.intervals import Intervals, span_max
 from gpuwhy.trace.names import range_family
 from gpuwhy.trace.roles import SUBMITS
 from gpuwhy.trace.schema import ActivityKind, RangeKind, Ranges
@@ -72,7 +71,7 @@ class Scope:
         owned = Intervals(first, self.stop)
         bounds = np.concatenate([[0], np.stack([owned.start, owned.end], axis=1).ravel(), [len(self.members)]])
         mask = np.repeat(np.arange(len(bounds) - 1) % 2 == 1, np.diff(bounds))
-        return spread(mask, self.members, len(self.members), False)
+        return scattered(mask, self.members, len(self.members), False)
 
     @cached_property
     def calls(self) -> Array:
@@ -97,7 +96,9 @@ class Scope:
     @cached_property
     def _owned_activities(self) -> tuple[Array, Array, Array]:
         """As `members`, `first` and `stop`."""
-        place = take(spread(all_rows(len(self.members)), self.members, len(self.members)), self.graph.program.launcher)
+        place = take(
+            scattered(all_rows(len(self.members)), self.members, len(self.members)), self.graph.program.launcher
+        )
         launched = rows_where(place != NULL)
         order = take(launched, order_by(take(place, launched)))
         place = take(place, order)

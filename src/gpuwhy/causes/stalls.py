@@ -9,7 +9,6 @@ from gpuwhy.trace.arrays import (
     NULL,
     ROW,
     Array,
-    Intervals,
     distinct,
     find,
     group_ids,
@@ -21,10 +20,11 @@ from gpuwhy.trace.arrays import (
     order_by,
     previous_in_group,
     rows_where,
-    spread,
+    scattered,
     take,
 )
 from gpuwhy.trace.compact import constant, is_constant, sparse, sparsened
+from gpuwhy.trace.intervals import Intervals
 from gpuwhy.trace.roles import SUBMITS, SYNCS, Role
 from gpuwhy.trace.schema import Ranges, StallKind, Stalls
 
@@ -80,7 +80,7 @@ def covered_time(program: Program, stalls: Stalls | Ranges, start: Array, end: A
         stride = np.int64(max(stalls.end.max(initial=0), end.max(initial=0)) + 1)
         laid, order = Intervals(stalls.start + thread * stride, stalls.end + thread * stride), order_by(program.thread)
         shift = take(program.thread, order) * stride
-        covered = spread(laid.overlap(take(start, order) + shift, take(end, order) + shift), order, len(order))
+        covered = scattered(laid.overlap(take(start, order) + shift, take(end, order) + shift), order, len(order))
     lengths: Array = np.maximum(covered, 0)
     return lengths
 

@@ -12,7 +12,8 @@ from gpuwhy.causes.program import Program
 from gpuwhy.causes.quality import unexplained_delays
 from gpuwhy.causes.scope import Scope, between
 from gpuwhy.replay.predict import Edit, Replayer
-from gpuwhy.trace.arrays import NULL, Array, Intervals, distinct, median, take
+from gpuwhy.trace.arrays import NULL, Array, distinct, median, take
+from gpuwhy.trace.intervals import Intervals
 from gpuwhy.trace.roles import SYNCS, Role
 from gpuwhy.trace.schema import RangeKind
 from gpuwhy.trace.units import counted, duration

@@ -4,7 +4,7 @@ import numpy as np
 
 from gpuwhy.findings.case import Case, once
 from gpuwhy.replay.plan import Plan
-from gpuwhy.trace.arrays import NULL, Array, spread, take
+from gpuwhy.trace.arrays import NULL, Array, scattered, take
 from gpuwhy.trace.compact import constant
 from gpuwhy.trace.roles import SUBMITS, SYNCS, Role
 from gpuwhy.trace.schema import Direction, Memory
@@ -27,7 +27,7 @@ def copy_of_sync(case: Case) -> Array:
     if not paired.any():
         return constant(NULL, len(calls))
     paired &= ~(case.closing_syncs[syncs] & (program.role[syncs] == Role.DEVICE_SYNC))
-    return spread(before[paired], syncs[paired], len(calls))
+    return scattered(before[paired], syncs[paired], len(calls))
 
 
 def syncs_after(case: Case, copies: Array) -> Array:

@@ -8,7 +8,7 @@ from gpuwhy.findings.case import Advice, Case, Dialect, Problem
 from gpuwhy.findings.dispatch import program_work
 from gpuwhy.findings.location import example_source
 from gpuwhy.replay.plan import Lean, Plan
-from gpuwhy.trace.arrays import Array, mask_of, median, rows_where, run_starts, spread, take
+from gpuwhy.trace.arrays import Array, median, rows_where, run_starts, scattered, take
 from gpuwhy.trace.roles import Role
 from gpuwhy.trace.schema import ActivityKind
 from gpuwhy.trace.units import duration, percent
@@ -46,7 +46,7 @@ def _graphs(case: Case, lean: Lean) -> tuple[Array, Array]:
     launches = np.flatnonzero(take(fits & program.gives_work, order))
     launched = np.searchsorted(launches, bounds)
     is_graph = np.diff(launched) >= _SMALLEST_GRAPH
-    captured = spread(np.repeat(is_graph, np.diff(bounds)), order, len(fits), False)
+    captured = scattered(np.repeat(is_graph, np.diff(bounds)), order, len(fits), False)
     return captured, order[launches[launched[:-1][is_graph]]]
 
 
@@ -57,7 +57,7 @@ def _capture(case: Case, plan: Plan) -> None:
     plan.change_host_gaps(captured, lambda calls, gaps: np.minimum(gaps, own_work[calls]))
     is_replaced = np.zeros(nodes.count, bool)
     is_replaced[nodes.call_ends] = captured
-    is_replaced[nodes.activity_starts] = mask_of(program.own_activity[captured], nodes.activities + 1)[:-1]
+    is_replaced[nodes.activity_starts] = take(captured, program.launcher, False)
     into_replaced = take(is_replaced, plan.edges.target)
     plan.drop(into_replaced & plan.of_kind(*BLOCKING))
     plan.change_overheads(captured, lambda calls, _: startup[calls])

@@ -8,7 +8,8 @@ from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.limits import LAUNCH_LATENCY_NS, SMALL_COPY_BYTES, STREAM_GAP_NS
 from gpuwhy.findings.case import Advice, Case, Dialect, Problem
 from gpuwhy.replay.plan import Plan
-from gpuwhy.trace.arrays import NULL, Array, Intervals, distinct, run_ends, run_starts, take
+from gpuwhy.trace.arrays import NULL, Array, distinct, run_ends, run_starts, take
+from gpuwhy.trace.intervals import Intervals
 from gpuwhy.trace.schema import ActivityKind, Direction, Memory
 from gpuwhy.trace.units import duration, percent
 

@@ -28,7 +28,7 @@ class Lags:
     lag: Packed
     own_source: Array  # per node
     own_overhead: Array  # per call: the lag of its end's own edge
-    waits: Array  # the edges that let a call return, other than that of its own copy
+    waits: Array  # the recorded edges that let a call return, other than that of its own copy
     waiters: Array  # the call of each
     competitors: Array  # the activities whose hardware can be full
     steps: Array | None  # an order for sweeps, where they will do
@@ -46,13 +46,12 @@ def recorded_lags(graph: Graph) -> Lags:
             slack -= take(graph.claims.waited, nodes.activity_of(these.target), 0)
         return slack
 
-    slack = slack_of(edges)
+    slack, waits = slack_of(edges), rows_where(edges.of_kind(Edge.WAIT, Edge.QUEUE))
     limits, competitors = _limits(graph, edges, slack), _competitors(graph)
     _cap_at_the_usual(graph, edges, slack, _binding(graph, edges, own_source))
     lag, edges = Packed(np.concatenate([slack, np.minimum(slack_of(limits), 0)])), Edges.join([edges, limits])
     del slack, limits
     steps = None if len(competitors) else sweep_order(nodes.count, own_source, edges)
-    waits = rows_where(edges.of_kind(Edge.WAIT, Edge.QUEUE))
     waiters = nodes.call_of(take(edges.target, waits))
     return Lags(edges, lag, own_source, _own_overheads(graph, own_source), waits, waiters, competitors, steps)
 

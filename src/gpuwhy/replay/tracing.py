@@ -13,7 +13,7 @@ from gpuwhy.trace.arrays import (
     order_by,
     rows_where,
     run_starts,
-    spread,
+    scattered,
     sum_by,
     take,
 )
@@ -37,7 +37,7 @@ def cost_between_calls(graph: Graph, costs: Costs) -> Array:
     intercepted = np.zeros(len(calls), np.int32)
     np.subtract(correlation[1:], correlation[:-1], out=intercepted[1:], casting="unsafe")
     intercepted = np.maximum(intercepted - 1, 0) * ~run_starts(take(calls.process, order))
-    cost = (spread(intercepted, order, len(order)) + ~program.has_role(*SUBMITS)) * np.float32(costs.tracing_call_ns)
+    cost = (scattered(intercepted, order, len(order)) + ~program.has_role(*SUBMITS)) * np.float32(costs.tracing_call_ns)
     cost = cost.astype(np.float32)
 
     thread = program.thread_of(ranges)

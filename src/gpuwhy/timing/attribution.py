@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuwhy.answers.records import launch_rows
-from gpuwhy.trace.arrays import NULL, Array, Intervals, sum_by, take
+from gpuwhy.trace.arrays import NULL, Array, sum_by, take
+from gpuwhy.trace.intervals import Intervals
 from gpuwhy.trace.model import Trace
 from gpuwhy.trace.names import plain_function
 from gpuwhy.trace.roles import SYNCS, Role, role_of

@@ -34,7 +34,7 @@ def take(values: Array, rows: Array, missing: int = NULL) -> Array:
     return frozen(taken)
 
 
-def spread(values: Array, rows: Array, size: int, missing: int = NULL) -> Array:
+def scattered(values: Array, rows: Array, size: int, missing: int = NULL) -> Array:
     """The reverse of `take`: a column with these values in these rows. It may be `values` itself."""
     if as_slice(rows) == slice(0, size):
         return frozen(values)
@@ -60,7 +60,7 @@ def is_among(values: Array, wanted: Collection[int]) -> Array:
     return mask
 
 
-def _packed(*columns: Array) -> Array:
+def packed_key(*columns: Array) -> Array:
     """One int64 per row that sorts as the tuple of the columns does."""
     key, size = np.zeros(len(columns[0]), np.int64), 1
     for column in _varying(columns):
@@ -93,10 +93,10 @@ def order_by(*columns: Array) -> Array:
         return all_rows(len(columns[0]))
     # Rows mostly come in the order of the last key, and NumPy sorts short integers in linear time.
     if len(columns) == 1 or is_sorted(columns[-1]):
-        key = _packed(*(columns[:-1] or columns))
+        key = packed_key(*(columns[:-1] or columns))
         key = key.astype(np.uint16) if key.max() < 2**16 else key
     else:
-        key = _packed(*columns)
+        key = packed_key(*columns)
     return frozen(np.argsort(key, kind="stable").astype(ROW))
 
 
@@ -105,7 +105,7 @@ def group_ids(*columns: Array) -> Array:
     varying = [column for column in _varying(columns) if column.min() != column.max()]
     if not varying:
         return constant(0, len(columns[0]))
-    key = _packed(*varying)
+    key = packed_key(*varying)
     if (size := int(key.max()) + 1) < 4 * len(key):
         return take(np.cumsum(mask_of(key, size), dtype=ROW) - 1, key)
     starts = np.flatnonzero(run_starts(key))  # sorting a value of each run is enough
@@ -189,7 +189,7 @@ def running_max(group: Array, values: Array) -> Array:
     return maxima
 
 
-def _whole(values: Array) -> Array:
+def whole_numbers(values: Array) -> Array:
     return values.astype(np.int64) if values.dtype.kind == "f" else values
 
 
@@ -198,13 +198,13 @@ def sum_by(group: Array, values: Array, size: int) -> Array:
     totals = np.zeros(size, np.int64)
     if is_constant(values) and not values[0]:
         return totals
-    _core.scatter(group, _whole(values), True, totals)
+    _core.scatter(group, whole_numbers(values), True, totals)
     return totals
 
 
 def max_by(group: Array, values: Array, size: int, missing: int = NULL) -> Array:
     maxima = np.full(size, missing, np.int64)
-    _core.scatter(group, _whole(values), False, maxima)
+    _core.scatter(group, whole_numbers(values), False, maxima)
     return maxima
 
 
@@ -219,7 +219,7 @@ def last_of_largest(group: Array, values: Array, size: int) -> Array:
 def median_by(group: Array, values: Array, size: int, missing: int = NULL) -> Array:
     """The lower median of each group."""
     medians = np.full(size, missing, np.int64)
-    _core.medians(group, _whole(values), medians)
+    _core.medians(group, whole_numbers(values), medians)
     return medians
 
 
@@ -236,76 +236,3 @@ def mask_of(rows: Array, size: int) -> Array:
     mask = np.zeros(size, bool)
     mask[as_slice(rows) or rows.astype(np.intp, copy=False)] = True
     return mask
-
-
-class Intervals:
-    """The union of time intervals."""
-
-    def __init__(self, start: Array, end: Array) -> None:
-        if not is_sorted(start):
-            order = order_by(start)
-            start, end = take(start, order), take(end, order)
-        reach = end if is_sorted(end) else np.maximum.accumulate(end)
-        opens = np.ones(len(start), bool)
-        opens[1:] = start[1:] > reach[:-1]
-        self.start: Array = take(start, rows_where(opens))
-        self.end: Array = take(reach, rows_where(np.roll(opens, -1)))
-        self._before = np.concatenate([[0], np.cumsum(self.end - self.start)])
-
-    @property
-    def length(self) -> int:
-        return int(self._before[-1])
-
-    def holding(self, time: Array) -> Array:
-        """The interval that each time lies in, ends included, or NULL."""
-        last = np.searchsorted(self.start, time, "right") - 1
-        return np.where(take(self.end, last) >= time, last, NULL)
-
-    def overlap(self, start: Array, end: Array) -> Array:
-        """How much of each given interval the union covers."""
-        covered = np.empty(len(start), np.int64)
-        _core.covered(self.start, self.end, self._before, _whole(start), _whole(end), covered)
-        return covered
-
-
-def rows_between(
-    keys: tuple[Array, ...], time: Array, wanted: tuple[Array, ...], start: Array, end: Array
-) -> tuple[Array, Array, Array]:
-    """An order of the rows, and for each query the stretch of it that has its keys and a time from start to end."""
-    columns = [np.concatenate([ours, theirs, theirs]) for ours, theirs in zip(keys, wanted, strict=True)]
-    key = _packed(*columns, np.concatenate([time, start, end]))
-    ours, starts, ends = np.split(key, [len(time), len(time) + len(start)])
-    order = np.argsort(ours, kind="stable")
-    return order, np.searchsorted(ours[order], starts), np.searchsorted(ours[order], ends, "right")
-
-
-def span_max(values: Array, first: Array, stop: Array) -> Array:
-    """The maximum of each values[first:stop] and 0, in one pass however much they overlap."""
-    maxima, filled = np.zeros(len(first), values.dtype), np.flatnonzero(stop > first)
-    if len(filled):
-        cuts, places = np.unique(np.concatenate([first[filled], stop[filled]]), return_inverse=True)
-        pieces = np.maximum.reduceat(values[: cuts[-1]], cuts[:-1])
-        maxima[filled] = np.maximum(span_reduce(np.maximum, pieces, *np.split(places, 2)), 0)
-    return maxima
-
-
-def span_reduce(operation: np.ufunc, values: Array, first: Array, stop: Array) -> Array:
-    """The minimum or maximum of each values[first:stop], none of them empty, in time that nesting cannot square."""
-    result, level = np.zeros(len(first), values.dtype), np.log2(np.maximum(stop - first, 1)).astype(np.int64)
-    for power in range(int(level.max(initial=NULL)) + 1):  # `values` holds the results for stretches of 2**power
-        rows = np.flatnonzero(level == power)
-        result[rows] = operation(values[first[rows]], values[stop[rows] - (1 << power)])
-        values = operation(values[: -(1 << power)], values[1 << power :])
-    return result
-
-
-def nesting(group: Array, start: Array, end: Array) -> tuple[Array, Array]:
-    """The parent and depth of each of some nested intervals, which are sorted by start with the enclosing one first."""
-    order = np.argsort(group, kind="stable")
-    times = np.concatenate([start[order], np.maximum(end, start + 1)[order]])
-    starts, ends = np.split(_packed(np.tile(group[order], 2), times), 2)
-    depth = np.empty(len(group), np.int64)
-    depth[order] = np.arange(len(group)) - np.searchsorted(np.sort(ends), starts, "right")
-    level = group.astype(np.int64) * (len(group) + 1) + depth
-    everyone = np.arange(len(group))
-    return np.where(depth > 0, last_at_or_before(level, everyone, level - 1, everyone), NULL), depth

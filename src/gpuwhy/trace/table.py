@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from gpuwhy.trace.arrays import NULL, Array, distinct, find, rows_where, spread, take
+from gpuwhy.trace.arrays import NULL, Array, distinct, find, rows_where, scattered, take
 from gpuwhy.trace.compact import constant, each, is_constant
 from gpuwhy.trace.errors import UnreadableError
 from gpuwhy.trace.limits import NAME_CHARACTERS
@@ -109,7 +109,7 @@ class Strings:
         used = distinct(ids)
         ours = self.indexes([text_of(index) for index in used.tolist()])
         if len(used) and used[0] >= 0 and used[-1] < len(ids):
-            return take(spread(ours, used, int(used[-1]) + 1), ids)
+            return take(scattered(ours, used, int(used[-1]) + 1), ids)
         return each(lambda theirs: take(ours, find((used,), (theirs,))), ids)
 
     def indexes(self, values: Sequence[str | None]) -> Array:
