@@ -218,7 +218,7 @@ void Covered(const Column& start, const Column& end, const Column& before, const
       out[row] = 0;
       if (idle_from <= opens && opens <= closes && closes <= idle_until) continue;
       int64_t skipped = until(opens);
-      out[row] = until(closes) - skipped;
+      out[row] = std::max<int64_t>(until(closes) - skipped, 0);
       idle_from = begun ? end[begun - 1] : INT64_MIN, idle_until = begun < start.size ? start[begun] : INT64_MAX;
     }
   });

@@ -75,14 +75,12 @@ def covered_time(program: Program, stalls: Stalls | Ranges, start: Array, end: A
         thread[unknown] = take(program.thread, _enclosing_calls(program, stalls.rows(unknown)))
     stalls, thread = stalls.rows(thread != NULL), thread[thread != NULL]
     if is_constant(program.thread):
-        covered = Intervals(stalls.start, stalls.end).overlap(start, end)
-    else:  # the threads' times are laid end to end
-        stride = np.int64(max(stalls.end.max(initial=0), end.max(initial=0)) + 1)
-        laid, order = Intervals(stalls.start + thread * stride, stalls.end + thread * stride), order_by(program.thread)
-        shift = take(program.thread, order) * stride
-        covered = scattered(laid.overlap(take(start, order) + shift, take(end, order) + shift), order, len(order))
-    lengths: Array = np.maximum(covered, 0)
-    return lengths
+        return Intervals(stalls.start, stalls.end).overlap(start, end)
+    # The threads' times are laid end to end.
+    stride = np.int64(max(stalls.end.max(initial=0), end.max(initial=0)) + 1)
+    laid, order = Intervals(stalls.start + thread * stride, stalls.end + thread * stride), order_by(program.thread)
+    shift = take(program.thread, order) * stride
+    return scattered(laid.overlap(take(start, order) + shift, take(end, order) + shift), order, len(order))
 
 
 def context_creations(program: Program) -> Array:

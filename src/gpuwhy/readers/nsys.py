@@ -91,12 +91,12 @@ class _Export:
                 self.graphs(),
                 self.host_functions(),
             ]
+            self.draft.ranges.append(self.ranges())
+            self.draft.stalls += [self.stalls("PROFILER_OVERHEAD"), self.stalls(f"{_CUPTI}OVERHEAD")]
+            self.draft.streams += self.streams()
+            self.draft.devices.append(self.devices())
         self.draft.calls.append(self.calls(calls.result()))
         del calls  # its raw columns
-        self.draft.ranges.append(self.ranges())
-        self.draft.stalls += [self.stalls("PROFILER_OVERHEAD"), self.stalls(f"{_CUPTI}OVERHEAD")]
-        self.draft.streams += self.streams()
-        self.draft.devices.append(self.devices())
         self.draft.threads.append(self.threads())
         return self.draft.finish(Origin("nsys", self.version(), self.program()))
 
