@@ -138,8 +138,8 @@ def _times(program: Program, nodes: Nodes, on_gpu: Edges) -> Array:
     calls, activities = program.calls, program.activities
     markers = np.zeros(nodes.count - nodes.first_marker, np.int64)
     time = np.concatenate([calls.start, calls.end, activities.start, activities.end, markers])
-    calls.share_times(time[nodes.call_starts], time[nodes.call_ends])
-    activities.share_times(time[nodes.activity_starts], time[nodes.activity_ends])
+    calls.share(start=time[nodes.call_starts], end=time[nodes.call_ends])
+    activities.share(start=time[nodes.activity_starts], end=time[nodes.activity_ends])
     edges, first = on_gpu.rows(on_gpu.target >= nodes.first_marker), nodes.first_marker
     # Only markers move, so they are scheduled alone, with an edge from time 0 for each recorded source.
     is_timed, count = edges.source < first, nodes.count - first

@@ -49,8 +49,11 @@ def recorded_lags(graph: Graph) -> Lags:
     slack, waits = slack_of(edges), rows_where(edges.of_kind(Edge.WAIT, Edge.QUEUE))
     limits, competitors = _limits(graph, edges, slack), _competitors(graph)
     _cap_at_the_usual(graph, edges, slack, _binding(graph, edges, own_source))
-    lag, edges = Packed(np.concatenate([slack, np.minimum(slack_of(limits), 0)])), Edges.join([edges, limits])
-    del slack, limits
+    lag, is_whole = Packed(np.concatenate([slack, np.minimum(slack_of(limits), 0)])), edges is graph.edges
+    del slack
+    edges = Edges.join([edges, limits])
+    if is_whole:
+        graph.edges.share(source=edges.source[: len(graph.edges)], target=edges.target[: len(graph.edges)])
     steps = None if len(competitors) else sweep_order(nodes.count, own_source, edges)
     waiters = nodes.call_of(take(edges.target, waits))
     return Lags(edges, lag, own_source, _own_overheads(graph, own_source), waits, waiters, competitors, steps)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from gpuwhy.trace.arrays import Array
-from gpuwhy.trace.compact import frozen
 from gpuwhy.trace.table import Table, label, number, text, time
 
 
@@ -80,10 +79,6 @@ class Timed(Table):
     def duration(self) -> Array:
         duration: Array = self.end - self.start
         return duration
-
-    def share_times(self, start: Array, end: Array) -> None:
-        """Swaps both columns for equal ones that are kept anyway, so that they are in memory once."""
-        vars(self).update(start=frozen(start), end=frozen(end))
 
 
 @dataclass(frozen=True, eq=False)

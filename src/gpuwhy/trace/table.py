@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from gpuwhy.trace.arrays import NULL, Array, distinct, find, rows_where, scattered, take
-from gpuwhy.trace.compact import constant, each, is_constant
+from gpuwhy.trace.compact import constant, each, frozen, is_constant
 from gpuwhy.trace.errors import UnreadableError
 from gpuwhy.trace.limits import NAME_CHARACTERS
 
@@ -75,6 +75,10 @@ class Table:
             return self
         rows = rows_where(selection) if selection.dtype == bool else selection
         return type(self)(**{name: take(values, rows) for name, values in self.columns().items()})
+
+    def share(self, **equal: Array) -> None:
+        """Swaps columns for equal ones that are kept anyway, so that they are in memory once."""
+        vars(self).update({name: frozen(values) for name, values in equal.items()})
 
     def __len__(self) -> int:
         return len(getattr(self, fields(self)[0].name))
