@@ -19,9 +19,9 @@ find_package(nanobind CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
 nanobind_add_module(_core STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
-  native/core/column_bindings.cpp native/core/columns.cpp native/core/json_elements.cpp native/core/module.cpp
-  native/core/schedule.cpp native/core/sequences.cpp native/core/share.cpp native/core/sqlite_table.cpp
-  native/core/sweep.cpp)
+  native/core/column_bindings.cpp native/core/columns.cpp native/core/heap.cpp native/core/json_elements.cpp
+  native/core/module.cpp native/core/schedule.cpp native/core/sequences.cpp native/core/share.cpp
+  native/core/sqlite_table.cpp native/core/sweep.cpp)
 target_link_libraries(_core PRIVATE Threads::Threads)
 gpuwhy_warnings(_core)
 install(TARGETS _core LIBRARY DESTINATION gpuwhy)

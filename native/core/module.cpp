@@ -7,6 +7,7 @@
 
 #include "bindings.h"
 #include "core.h"
+#include "heap.h"
 #include "json_elements.h"
 #include "sqlite_table.h"
 
@@ -149,5 +150,7 @@ NB_MODULE(_core, module) {
   module.def("cut_json_elements", gpuwhy::CutJson);
   module.def("scan_sqlite_table", gpuwhy::ScanColumns);
   gpuwhy::BindColumns(module);
+  module.def("keep_freed_memory", gpuwhy::KeepFreedMemory);
+  module.def("fault_in_ahead", gpuwhy::FaultInAhead);
   module.def("demangle", gpuwhy::Demangle);
 }

@@ -1,25 +1,27 @@
 """Settings of the whole process that speed an analysis up. Only the command line may decide those."""
 
 import atexit
-import ctypes
 import gc
 import importlib
 import os
-import sys
-from contextlib import suppress
+from pathlib import Path
 
-_TRIM_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -4, -8  # glibc's
+from gpuwhy import _core
+from gpuwhy.readers.export_size import expected_records
+
 _BLAS_THREADS = "OPENBLAS_NUM_THREADS"
+_LEAST_BYTES_PER_RECORD = 150  # that a report takes
 
 
 def reuse_freed_memory() -> None:
-    """Otherwise each large array is fresh from the kernel, and page faults take a third of an analysis."""
+    _core.keep_freed_memory()
     gc.set_threshold(100_000)  # the data is in arrays, and the collector would only walk over imported modules
     atexit.register(gc.freeze)  # nor need it do so at the end
-    if sys.platform == "linux":
-        with suppress(AttributeError):
-            for option, value in ((_TRIM_THRESHOLD, 2**31 - 1), (_MMAP_MAX, 0), (_ARENA_MAX, 1)):
-                ctypes.CDLL(None).mallopt(option, value)
+
+
+def prepare_memory_for(trace: str) -> None:
+    if records := expected_records(Path(trace)):
+        _core.fault_in_ahead(records * _LEAST_BYTES_PER_RECORD)
 
 
 def load_numpy_without_threads() -> None:

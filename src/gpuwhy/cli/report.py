@@ -26,10 +26,12 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Where the time went, what to fix, and what each fix saves."""
-    from gpuwhy.cli.process import load_numpy_without_threads
+    from gpuwhy.cli.process import load_numpy_without_threads, prepare_memory_for
 
+    if not (is_job := ranks or scheduler or len(traces) > 1 or os.path.isdir(traces[0])):
+        prepare_memory_for(traces[0])
     load_numpy_without_threads()
-    if ranks or scheduler or len(traces) > 1 or os.path.isdir(traces[0]):
+    if is_job:
         from gpuwhy.answers.ranks.job import report_job
         from gpuwhy.output.job_text import show_job
 
