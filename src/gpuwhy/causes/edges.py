@@ -111,5 +111,5 @@ def _row_of(nodes: Array, first: int, count: int) -> Array:
 
 
 def _shifted(rows: Array, offset: int) -> Array:
-    nodes: Array = rows + (ROW(offset) if rows.min(initial=0) >= 0 else (rows != NULL) * ROW(offset))
+    nodes: Array = rows + (offset if rows.min(initial=0) >= 0 else np.multiply(rows != NULL, offset, dtype=ROW))
     return nodes

@@ -77,9 +77,10 @@ def covered_time(program: Program, stalls: Stalls | Ranges, start: Array, end: A
     if is_constant(program.thread):
         return Intervals(stalls.start, stalls.end).overlap(start, end)
     # The threads' times are laid end to end.
-    stride = np.int64(max(stalls.end.max(initial=0), end.max(initial=0)) + 1)
-    laid, order = Intervals(stalls.start + thread * stride, stalls.end + thread * stride), order_by(program.thread)
-    shift = take(program.thread, order) * stride
+    stride = int(max(stalls.end.max(initial=0), end.max(initial=0))) + 1
+    theirs, order = thread.astype(np.int64) * stride, order_by(program.thread)
+    laid = Intervals(stalls.start + theirs, stalls.end + theirs)
+    shift = take(program.thread, order).astype(np.int64) * stride
     return scattered(laid.overlap(take(start, order) + shift, take(end, order) + shift), order, len(order))
 
 

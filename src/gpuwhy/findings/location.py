@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 
 from gpuwhy.findings.case import Case
-from gpuwhy.trace.arrays import NULL, Array, take
+from gpuwhy.trace.arrays import NULL, Array, run_starts, take
 from gpuwhy.trace.names import range_family
 from gpuwhy.trace.schema import RangeKind
 from gpuwhy.trace.sources import OWN, ownership
@@ -37,7 +37,8 @@ def _place(case: Case, call: int, start: int, end: int) -> str:
 
     def names(kind: RangeKind) -> list[str]:
         """Outermost first."""
-        return [strings[ranges.name[row]] for row in rows if ranges.kind[row] == kind]
+        name = ranges.name[rows[ranges.kind[rows] == kind]]
+        return [strings[index] for index in name[run_starts(name)].tolist()]
 
     frames = [frame for name in names(RangeKind.PYTHON_FRAME) if (frame := _user_frame(name))]
     operators = [name for name in names(RangeKind.OPERATOR) if not name.startswith("autograd::")]

@@ -99,8 +99,8 @@ def _cap_at_the_usual(graph: Graph, edges: Edges, slack: Array, binds: Array) ->
 
     # Like edges that did bind show the lag: between the same kinds of work, or from the same end of a call.
     target = nodes.activity_of(edges.target)
-    before = take(kinds, nodes.activity_of(edges.source)) + np.int8(2) - (edges.source < nodes.calls)
-    alike = (edges.kind * np.int16(_KINDS) + take(kinds, target, 0)) * np.int16(_KINDS) + before
+    before = take(kinds, nodes.activity_of(edges.source)) + 2 - (edges.source < nodes.calls)
+    alike = (edges.kind.astype(np.int16) * _KINDS + take(kinds, target, 0)) * _KINDS + before
     seen = np.flatnonzero(binds & (take(graph.claims.blocker, target, 0) == NULL))
     classes, seen_alike = np.arange(len(Edge) * _KINDS**2), alike[seen]
     learned = median_by(seen_alike, slack[seen], len(classes))

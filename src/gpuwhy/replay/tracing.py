@@ -37,8 +37,8 @@ def cost_between_calls(graph: Graph, costs: Costs) -> Array:
     intercepted = np.zeros(len(calls), np.int32)
     np.subtract(correlation[1:], correlation[:-1], out=intercepted[1:], casting="unsafe")
     intercepted = np.maximum(intercepted - 1, 0) * ~run_starts(take(calls.process, order))
-    cost = (scattered(intercepted, order, len(order)) + ~program.has_role(*SUBMITS)) * np.float32(costs.tracing_call_ns)
-    cost = cost.astype(np.float32)
+    cost = (scattered(intercepted, order, len(order)) + ~program.has_role(*SUBMITS)).astype(np.float32)
+    cost *= costs.tracing_call_ns
 
     thread = program.thread_of(ranges)
     following = first_at_or_after(program.thread, calls.start, thread, ranges.start)
