@@ -71,8 +71,8 @@ struct Segments {
 };
 
 // Follows `previous` back from each node in `from`, and splits the time between its floor and its ceiling by the node
-// that each part leads up to. Time after the first node has node -1. Nodes of one `pool`, other than -1, share a
-// segment in each walk. `pool` may be empty.
+// that each part leads up to. Time after the first node has node -1, and time before a cycle -2. Nodes of one `pool`,
+// other than -1, share a segment in each walk. `pool` may be empty.
 Segments WalkBack(Indexes previous, Times time, View<int8_t> pool, Indexes from, Times floor, Times ceiling);
 
 // For each interval, the first lane of its group that is free at its start or, with `may_nest`, that encloses it.

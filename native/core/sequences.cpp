@@ -30,7 +30,7 @@ Segments WalkBack(Indexes previous, Times time, View<int8_t> pool, Indexes from,
     for (size_t steps = 1; cursor > floor[walk]; steps++) {
       if ((steps & (steps - 1)) == 0) noted = node;
       int32_t before = previous[node];
-      step_back(node, before < 0 || before == noted ? floor[walk] : time[before]);
+      step_back(before == noted ? -2 : node, before < 0 || before == noted ? floor[walk] : time[before]);
       node = before;
     }
   }

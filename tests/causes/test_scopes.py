@@ -1,9 +1,14 @@
+from dataclasses import replace
+
+import numpy as np
 import pytest
 from asking import path
 from simulator import Simulation
 from written import FREE, Written
 
 import gpuwhy
+from gpuwhy.causes.build import graph_of
+from gpuwhy.causes.path import by_category, walk_back
 
 
 def test_an_instance_owns_every_threads_calls_and_lasts_until_their_work_ends():
@@ -76,3 +81,12 @@ def test_steps_that_differ_are_found_by_what_comes_back():
 def test_a_program_that_repeats_nothing_has_no_steady_state():
     trace = Simulation([("launch", FREE, 50.0, f"k{number}") for number in range(20)]).trace
     assert gpuwhy.report(trace).scope.steady_state is None
+
+
+def test_time_before_a_cycle_of_causes_is_unexplained(fixtures):
+    graph = graph_of(gpuwhy.load(fixtures / "blocking_copy.slow.sqlite.gz"))
+    start, end = (nodes(np.array([0])) for nodes in (graph.nodes.activity_start, graph.nodes.activity_end))
+    previous, time = graph.timeline.previous.copy(), graph.time
+    previous[start] = end
+    path = by_category(walk_back(graph, replace(graph.timeline, previous=previous), end, np.array([0]), time[end]))
+    assert (path["unexplained"], sum(path.values())) == (time[start[0]], time[end[0]])

@@ -31,6 +31,7 @@ class Category(IntEnum):
     UNEXPLAINED = 10
 
 
+_BEFORE_A_CYCLE = -2  # in place of a node, where contradictory timestamps end a path early
 _OF_ACTIVITY = {
     ActivityKind.KERNEL: Category.KERNEL,
     ActivityKind.COPY: Category.COPY,
@@ -131,7 +132,9 @@ def _looked_into(graph: Graph, timeline: Timeline, walk: Array, node: Array, len
     staging &= timeline.time[node] <= timeline.time[nodes.call_end(take(program.launcher, nodes.activity_of(node)))]
     follows_page_fault = (via == Edge.UNKNOWN) & (take(program.stream, nodes.activity_of(node), 0) == NULL)
     cases = {
-        Category.HOST_CODE: (node < nodes.calls) | (node == nodes.origin) | follows_page_fault,
+        Category.HOST_CODE: (node < nodes.calls) & (node != _BEFORE_A_CYCLE)
+        | (node == nodes.origin)
+        | follows_page_fault,
         Category.API: (call != NULL) & ((via == Edge.CALL) | ~only_waits) | staging,
         Category.UNEXPLAINED: (via == Edge.UNKNOWN) | (via == NULL),
     }
