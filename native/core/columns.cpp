@@ -4,15 +4,11 @@
 #include <memory>
 #include <numeric>
 
+#include "core.h"
 #include "halves.h"
 
 namespace gpuwhy {
 namespace {
-
-size_t Checked(int64_t index, size_t size) {
-  if (static_cast<uint64_t>(index) >= size) throw std::out_of_range("index out of range");
-  return index;
-}
 
 // Columns are taken by value: otherwise every store might have changed them.
 template <typename Value, typename Row>

@@ -3,9 +3,15 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <stdexcept>
 #include <vector>
 
 namespace gpuwhy {
+
+inline size_t Checked(int64_t index, size_t size) {
+  if (static_cast<uint64_t>(index) >= size) throw std::out_of_range("index out of range");
+  return index;
+}
 
 template <typename T>
 struct View {

@@ -1,7 +1,5 @@
 #include <algorithm>
 #include <limits>
-#include <memory>
-#include <stdexcept>
 
 #include "core.h"
 
@@ -42,19 +40,15 @@ bool OrderSteps(size_t nodes, Indexes own_source, Indexes source, Indexes target
 void Sweep(Indexes steps, Times recorded, Indexes own_source, Indexes source, Times lag, View<bool> is_alive,
            int64_t* time, size_t nodes) {
   constexpr int64_t kUnset = std::numeric_limits<int64_t>::min();
-  auto checked = [](uint32_t index, size_t size) {
-    if (index >= size) throw std::out_of_range("index out of range");
-    return index;
-  };
   int64_t latest = kUnset;
   for (size_t place = 0; place < steps.size; place++) {
     if (int32_t step = steps[place]; step < 0) {
-      size_t edge = checked(~step, source.size);
-      if (is_alive[edge]) latest = std::max(latest, time[checked(source[edge], nodes)] + lag[edge]);
+      size_t edge = Checked(~step, source.size);
+      if (is_alive[edge]) latest = std::max(latest, time[Checked(source[edge], nodes)] + lag[edge]);
     } else {
-      size_t node = checked(step, nodes);
+      size_t node = Checked(step, nodes);
       if (node < own_source.size && own_source[node] >= 0) {
-        latest = std::max(latest, time[checked(own_source[node], nodes)] + time[node]);
+        latest = std::max(latest, time[Checked(own_source[node], nodes)] + time[node]);
       }
       time[node] = latest != kUnset ? latest : node < recorded.size ? recorded[node] : 0;
       latest = kUnset;

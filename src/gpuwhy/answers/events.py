@@ -14,7 +14,7 @@ from gpuwhy.causes.scope import Scope
 from gpuwhy.findings.case import Case
 from gpuwhy.findings.slow_launch import slow_launches
 from gpuwhy.trace.arrays import NULL, Array, sum_by
-from gpuwhy.trace.roles import QUERIES, SYNCS, Role
+from gpuwhy.trace.roles import QUERIES, SYNCS
 from gpuwhy.trace.schema import RangeKind
 
 KINDS = ("kernel", "communication", "copy", "memset", "host_function", "call", "annotation", "operator", "python_frame")
@@ -70,8 +70,7 @@ def _calls(case: Case) -> dict[str, Array]:
     tracing = graph.tracing_within
     beyond_latency = np.maximum(graph.overhead - graph.startup - tracing - LATENCY_LIMIT_NS, 0)
     on_path = (nodes.call_of(path.node) != NULL) & (path.category != Category.HOST_CODE)
-    is_launch = program.has_role(Role.LAUNCH, Role.GRAPH_LAUNCH) & program.gives_work
-    launch = np.select([~is_launch, graph.startup > 0, slow_launches(case)], [0, 2, 3], 1)
+    launch = np.select([~program.is_launch, graph.startup > 0, slow_launches(case)], [0, 2, 3], 1)
     return {
         "start": calls.start,
         "length": calls.duration,

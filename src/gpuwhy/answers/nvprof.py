@@ -142,8 +142,3 @@ def _summed(labels: list[str], rows: Array, durations: Array) -> list[SummaryRow
     times = spread(group, durations, len(names))
     columns = (column.tolist() for column in (times.total, times.count, times.least, times.most))
     return sorted(map(SummaryRow, names, *columns), key=lambda row: -row.total)
-
-
-def one_process(trace: Trace, process: int) -> Trace:
-    tables = {name: getattr(trace, name) for name in ("calls", "activities", "ranges", "stalls")}
-    return replace(trace, **{name: table.rows(table.process == process) for name, table in tables.items()})

@@ -10,7 +10,7 @@ from gpuwhy.causes.summary import totals_in
 from gpuwhy.trace.arrays import NULL, Array, find, group_ids, order_by
 from gpuwhy.trace.intervals import Intervals
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.schema import Activities, ActivityKind, Direction, Memory
+from gpuwhy.trace.schema import TABLES, Activities, ActivityKind, Direction, Memory
 
 _ENDS = {Direction.UPLOAD: "HD", Direction.DOWNLOAD: "DH", Direction.WITHIN_DEVICE: "DD", Direction.WITHIN_HOST: "HH"}
 _ENDS |= {Direction.PEER: "PP", Direction.MANAGED_UPLOAD: "HD", Direction.MANAGED_DOWNLOAD: "DH"}
@@ -31,6 +31,11 @@ def within(trace: Trace, range_name: str | None) -> Trace:
         ranges=trace.ranges.rows(on_host.overlap(trace.ranges.start, trace.ranges.end) == trace.ranges.duration),
         stalls=trace.stalls.rows(on_host.holding(trace.stalls.start) != NULL),
     )
+
+
+def one_process(trace: Trace, process: int) -> Trace:
+    tables = {name: getattr(trace, name) for name, kind in TABLES.items() if "process" in kind.schema()}
+    return replace(trace, **{name: table.rows(table.process == process) for name, table in tables.items()})
 
 
 def launch_rows(trace: Trace) -> Array:

@@ -14,7 +14,7 @@ from gpuwhy.answers.unfinished import Unfinished, unfinished_in
 from gpuwhy.causes.build import graph_of
 from gpuwhy.causes.path import Category, by_category
 from gpuwhy.causes.quality import damage_counts
-from gpuwhy.causes.scope import Scope, annotation_counts, select
+from gpuwhy.causes.scope import annotation_counts, select
 from gpuwhy.causes.steps import steady_state
 from gpuwhy.findings.case import Case
 from gpuwhy.findings.ranking import Finding, Ranking, problems_in, rank
@@ -111,7 +111,8 @@ def report_on(case: Case, whole: Case) -> Report:
     used = trace.devices.rows(np.isin(trace.devices.device, devices))
 
     def with_replays() -> tuple[tuple[KernelGain, ...], Ranking]:
-        gains = _kernel_gains(case, scope, int(used.compute_capability.max(initial=0)) >= _TENSOR_CORES_SINCE)
+        replayer.measure([scope, case.scope], [])
+        gains = _kernel_gains(case, int(used.compute_capability.max(initial=0)) >= _TENSOR_CORES_SINCE)
         return gains, rank(case, whole, problems)
 
     def totals() -> tuple[tuple[CallTotal, ...], tuple[ActivityTotal, ...], dict[str, int]]:
@@ -151,16 +152,12 @@ def report_on(case: Case, whole: Case) -> Report:
     )
 
 
-def _kernel_gains(case: Case, whole: Scope, has_tensor_cores: bool) -> tuple[KernelGain, ...]:
-    """The replay for the baseline serves `whole` too, which the ranking asks about next."""
-    program, scope = case.program, case.scope
-    kernels = [total for total in activity_totals(scope) if total.kind == "kernel"][:_TOP_KERNELS]
-    named = (scope.activities & (program.activities.name == program.strings.index(total.name)) for total in kernels)
-    removals = [(scope, [faster_activities(rows_where(mask), np.inf)]) for mask in named]
-    _, baseline, *walls = case.replayer.walls([(whole, []), (scope, []), *removals])
-    return tuple(
-        KernelGain(
-            total.name, total.ns, max(baseline - wall, 0), has_tensor_cores and bool(_FP32_MATMUL.match(total.name))
-        )
-        for total, wall in zip(kernels, walls, strict=True)
-    )
+def _kernel_gains(case: Case, has_tensor_cores: bool) -> tuple[KernelGain, ...]:
+    program, scope, wall = case.program, case.scope, case.replayer.wall
+    gains = []
+    for total in [total for total in activity_totals(scope) if total.kind == "kernel"][:_TOP_KERNELS]:
+        rows = rows_where(scope.activities & (program.activities.name == program.strings.index(total.name)))
+        saving = wall(scope, []) - wall(scope, [faster_activities(rows, np.inf)])
+        fp32 = has_tensor_cores and _FP32_MATMUL.match(total.name) is not None
+        gains.append(KernelGain(total.name, total.ns, max(saving, 0), fp32))
+    return tuple(gains)

@@ -76,17 +76,16 @@ def whatif(
     graph = graph_of(trace)
     scope, replayer = select(graph, range), Replayer(graph, machine_of(graph.program, link_gbps))
     edits, assumptions, not_found = _edits(Case(scope, replayer, streams), kinds, faster)
-    timeline = replayer.replay(edits)
+    before = instance_times(scope, replayer.replay([], scope=scope))
+    timeline = replayer.replay(edits, scope=scope)
     (prediction,) = replayer.predict(scope, [edits])
-    times = zip(
-        instance_times(scope, replayer.replay([])).tolist(), instance_times(scope, timeline).tolist(), strict=True
-    )
+    times = zip(before.tolist(), instance_times(scope, timeline).tolist(), strict=True)
     path = limiting = scope.critical_path(timeline, pooled=True)
 
     steady = None
     if range is None and (steps := steady_state(graph)):
         step_edits = _edits(Case(steps, replayer, streams), kinds, faster)[0]
-        step_timeline = replayer.replay(step_edits)
+        step_timeline = replayer.replay(step_edits, scope=steps)
         (found,) = replayer.predict(steps, [step_edits])
         steady = SteadyPrediction(len(steps), found.baseline_ns, found.predicted_ns, found.low_ns, found.high_ns)
         limiting = steps.critical_path(step_timeline, pooled=True)

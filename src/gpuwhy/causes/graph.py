@@ -52,6 +52,12 @@ class Graph:
     def time(self) -> Array:
         return self.timeline.time
 
+    def own_edges(self) -> tuple[Array, Array]:
+        """As `own_sources`."""
+        starts = self.nodes.call_starts
+        call_starts = Edges.of(source=self.timeline.previous[starts], kind=self.timeline.via[starts])
+        return own_sources(self.nodes, call_starts, self.poll_ended_by)
+
     def through_markers(self, node: Array) -> tuple[Array, Array, Array]:
         """What held each node, past any markers: that node, the most specific edge, and if any was inferred."""
         first = self.nodes.first_marker

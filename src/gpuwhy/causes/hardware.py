@@ -15,9 +15,8 @@ from gpuwhy.trace.arrays import (
     group_ids,
     last_rows,
     null_where,
-    order_by,
     rows_where,
-    run_starts,
+    split_by,
     take,
 )
 from gpuwhy.trace.compact import as_slice, constant, sparse, sparsened
@@ -92,9 +91,7 @@ def claim_hardware(program: Program, ready: Array) -> Claims:
     resource, demand = _demands(program)
     start, end = program.activities.start, program.activities.end
     release, full_from, blocker = end.copy(), start.copy(), np.full(len(start), NULL, ROW)
-    claimants = rows_where(demand != 0)
-    claimants = take(claimants, order_by(take(resource, claimants)))
-    for rows in np.split(claimants, np.flatnonzero(run_starts(take(resource, claimants)))[1:]):
+    for rows in split_by(resource, rows_where(demand != 0)):
         ready_at, starts, ends, wanted = (np.ascontiguousarray(take(c, rows)) for c in (ready, start, end, demand))
         if (ready_at[1:] >= ends[:-1]).all() and (starts[1:] > ends[:-1]).all() and (ends > starts).all():
             continue  # each had the resource to itself

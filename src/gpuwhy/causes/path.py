@@ -80,11 +80,8 @@ def walk_back(graph: Graph, timeline: Timeline, last: Array, start: Array, end: 
     length[rows], category[rows], activity[rows] = (
         c[: len(rows)] for c in (closer.length, closer.category, closer.activity)
     )
-    columns = [walk, node, length, category, activity]
-    del walk, node, length, category, activity, ended  # each is freed as soon as it is copied
-    for extra in vars(closer).values():
-        columns.append(np.concatenate([columns[0], extra[len(rows) :]], dtype=columns.pop(0).dtype))
-    return Path(*columns)
+    columns = zip((walk, node, length, category, activity), vars(closer).values(), strict=True)
+    return Path(*(np.concatenate([ours, more[len(rows) :]], dtype=ours.dtype) for ours, more in columns))
 
 
 def _plain_categories(graph: Graph, timeline: Timeline) -> Array:

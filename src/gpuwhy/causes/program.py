@@ -86,6 +86,12 @@ class Program:
         mask: Array = self.own_activity != NULL
         return mask
 
+    @property
+    def is_launch(self) -> Array:
+        """Per call: it launched a kernel or a graph that ran."""
+        mask: Array = self.has_role(Role.LAUNCH, Role.GRAPH_LAUNCH) & self.gives_work
+        return mask
+
     @cached_property
     def in_graph(self) -> Array:
         """Per activity: it is a node of a graph launch."""
@@ -99,10 +105,16 @@ class Program:
         active = distinct(take(self.thread, np.flatnonzero(self.has_role(*SUBMITS, *SYNCS))))
         return np.array(take(~mask_of(active, len(self._thread_examples)), self.thread))
 
+    @property
+    def is_active(self) -> Array:
+        """Per call: it is outermost, on a thread that is not passive."""
+        mask: Array = self.is_outermost & ~self.is_passive
+        return mask
+
     @cached_property
     def active_calls(self) -> Array:
-        """The outermost calls of the threads that are not passive, by thread."""
-        rows = rows_where(self.is_outermost & ~self.is_passive)
+        """By thread."""
+        rows = rows_where(self.is_active)
         return take(rows, order_by(take(self.thread, rows)))
 
     @cached_property

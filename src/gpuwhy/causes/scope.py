@@ -20,8 +20,8 @@ from gpuwhy.trace.arrays import (
     last_at_or_before,
     order_by,
     rows_where,
-    run_starts,
     scattered,
+    split_by,
     sum_by,
     take,
 )
@@ -134,9 +134,8 @@ class Scope:
 
     @cached_property
     def gpu_busy_ns(self) -> int:
-        work, rows = self.graph.program.activities, rows_where(self.gpu_work)
-        rows = take(rows, order_by(take(work.device, rows)))
-        devices = np.split(rows, np.flatnonzero(run_starts(take(work.device, rows)))[1:])
+        work = self.graph.program.activities
+        devices = split_by(work.device, rows_where(self.gpu_work))
         return sum(Intervals(take(work.start, on_one), take(work.end, on_one)).length for on_one in devices)
 
     def critical_path(self, timeline: Timeline, pooled: bool = False) -> Path:
@@ -190,7 +189,7 @@ def between(graph: Graph, kind: Literal["range", "steps"], name: str | None, spa
 
 def _instants(graph: Graph, spans: Ranges, time: Array) -> Instants:
     program, calls = graph.program, graph.program.calls
-    outer, active = rows_where(program.is_outermost), rows_where(program.is_outermost & ~program.is_passive)
+    outer, active = rows_where(program.is_outermost), rows_where(program.is_active)
     threads, thread = take(program.thread, outer), program.thread_of(spans)
     after = take(outer, first_at_or_after(threads, take(calls.start, outer), thread, time))
     own = take(outer, last_at_or_before(threads, take(calls.end, outer), thread, time))

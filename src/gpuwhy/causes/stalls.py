@@ -128,7 +128,7 @@ def startup_time(program: Program, own: Array) -> Array:
 def _cold_launches(program: Program, own: Array, starting: Array) -> tuple[Array, Array]:
     """First launches that are slow, and by how much. `starting` are the processes that are seen to start up."""
     calls, activities = program.calls, program.activities
-    launches = np.flatnonzero(program.has_role(Role.LAUNCH, Role.GRAPH_LAUNCH) & program.gives_work)
+    launches = np.flatnonzero(program.is_launch)
     activity = take(program.own_activity, launches)
     what = group_ids(take(calls.process, launches), take(activities.graph, activity), take(activities.name, activity))
     is_first, length = previous_in_group(what) == NULL, take(own, launches)

@@ -23,7 +23,7 @@ _OVERLAPS_PER_TURN = 0.05
 
 def thread_edges(program: Program, nodes: Nodes) -> tuple[Edges, Edges]:
     """For each call, the edge that held its start. And the order of threads that a hand-off overrides."""
-    source, nested = np.array(nodes.call_end(program.previous_call)), np.flatnonzero(~program.is_outermost)
+    source, nested = nodes.call_end(program.previous_call), np.flatnonzero(~program.is_outermost)
     source[nested] = nodes.call_start(program.outermost[nested])
     kind, inferred = np.full(len(source), Edge.THREAD, np.int8), np.zeros(len(source), bool)
     hand_offs = _hand_offs(program, nodes)
@@ -45,7 +45,7 @@ def _first_calls(program: Program, nodes: Nodes) -> Edges:
     """A thread starts after whatever its process did last, and a process after whatever the others did."""
     firsts = np.flatnonzero(program.is_outermost & (program.previous_call == NULL))
     early = slice(int(firsts.max(initial=0)))  # later calls cannot have returned before
-    active = rows_where(program.is_outermost[early] & ~program.is_passive[early])
+    active = rows_where(program.is_active[early])
     source = _last_returned(program, active, firsts, program.calls.process)
     anywhere = _last_returned(program, np.flatnonzero(program.is_outermost[early]), firsts, constant(0, nodes.calls))
     source = np.where(source == NULL, anywhere, source)
@@ -55,7 +55,7 @@ def _first_calls(program: Program, nodes: Nodes) -> Edges:
 
 def _hand_offs(program: Program, nodes: Nodes) -> Edges:
     calls, thread = program.calls, program.thread
-    is_active, follows = program.is_outermost & ~program.is_passive, program.previous_call != NULL
+    is_active, follows = program.is_active, program.previous_call != NULL
     if (is_active & ~follows).sum() < 2:
         return Edges.of()
     active, resumed = rows_where(is_active), rows_where(is_active & follows)

@@ -154,7 +154,7 @@ def _profile(
         trace = session.trace_or_reason(command, warn)
     if not trace:
         return status
-    from gpuwhy.answers.nvprof import one_process
+    from gpuwhy.answers.records import one_process
     from gpuwhy.output.page import printable
 
     warn_of_damage(trace)

@@ -7,7 +7,6 @@ import os
 from pathlib import Path
 
 from gpuwhy import _core
-from gpuwhy.readers.export_size import expected_records
 
 _BLAS_THREADS = "OPENBLAS_NUM_THREADS"
 _LEAST_BYTES_PER_RECORD = 150  # that a report takes
@@ -20,6 +19,8 @@ def reuse_freed_memory() -> None:
 
 
 def prepare_memory_for(trace: str) -> None:
+    from gpuwhy.readers.export_size import expected_records
+
     if records := expected_records(Path(trace)):
         _core.fault_in_ahead(records * _LEAST_BYTES_PER_RECORD)
 

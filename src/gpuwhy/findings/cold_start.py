@@ -8,7 +8,6 @@ from gpuwhy.causes.stalls import context_creations
 from gpuwhy.findings.case import Advice, Case, Dialect, Problem
 from gpuwhy.replay.plan import Plan
 from gpuwhy.trace.arrays import distinct, is_among, median
-from gpuwhy.trace.roles import Role
 from gpuwhy.trace.units import counted, duration
 
 _TEXT = "It is paid once in a process. Warm up before timing, and keep the process alive."
@@ -29,7 +28,7 @@ def detect(case: Case) -> Problem | None:
         name for name in distinct(program.calls.name[calls]) if re.match(r"cu(Init|\w*Ctx)", program.strings[name])
     ]
     context = cold & (context_creations(program) | is_among(program.calls.name, creators))
-    launches = program.has_role(Role.LAUNCH, Role.GRAPH_LAUNCH) & program.gives_work
+    launches = program.is_launch
     first, loading = cold & launches & ~context, cold & ~launches & ~context
     parts = [
         f"{name} {duration(startup[rows].sum())}"

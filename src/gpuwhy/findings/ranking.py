@@ -52,7 +52,7 @@ def rank(case: Case, whole: Case, problems: dict[str, Problem]) -> Ranking:
     replayer = case.replayer
     # What people ask about is looked for in start-up too.
     outside = [kind for kind in reversed(ALWAYS_LISTED) if kind not in problems and case is not whole]
-    others = {kind: problem for kind in outside if (problem := DETECTORS[kind](whole))}
+    at_the_start = [_minor(whole, kind, problem) for kind in outside if (problem := DETECTORS[kind](whole))]
 
     def fixing(kinds: Container[str]) -> list[Edit]:
         return [problem.edit for kind, problem in problems.items() if kind in kinds and problem.edit]
@@ -60,8 +60,6 @@ def rank(case: Case, whole: Case, problems: dict[str, Problem]) -> Ranking:
     def wall_with(kinds: Container[str]) -> int:
         return replayer.wall(case.scope, fixing(kinds))
 
-    in_the_whole = [(whole.scope, edits) for edits in ([], *map(_edits, others.values()))]
-    replayer.walls([*in_the_whole, (case.scope, []), *((case.scope, fixing([kind])) for kind in problems)])
     baseline, alone = wall_with([]), {kind: wall_with([kind]) for kind in problems}
     worthwhile = {kind for kind in problems if baseline - alone[kind] >= WORTH_FIXING * baseline > 0}
     # One problem can hide another: a pageable copy blocks whatever stream it is in. Two fixes can also stand in for
@@ -70,26 +68,26 @@ def rank(case: Case, whole: Case, problems: dict[str, Problem]) -> Ranking:
     for kind in [kind for kind in reversed(problems) if kind in kept - worthwhile]:
         if not wall_with(kept - {kind}) - wall_with(kept) >= _WORTH_FIXING_AFTERWARDS * wall_with(kept) > 0:
             kept -= {kind}
-    together, *without = replayer.walls([(case.scope, fixing(kept - {kind})) for kind in (None, *kept)])
-    afterwards = {kind: wall - together for kind, wall in zip(kept, without, strict=True)}
+    together = wall_with(kept)
+    afterwards = {kind: wall_with(kept - {kind}) - together for kind in kept}
 
     listed = [kind for kind in problems if kind in kept or kind in ALWAYS_LISTED]
-    # What is listed only because people ask about it has no doubt of its own, and gets the range of the noise.
-    predictions = {kind: prediction_from([baseline], [alone[kind]]) for kind in listed}
     major = [kind for kind in listed if kind in kept]
-    predictions |= zip(major, replayer.predict(case.scope, [fixing([kind]) for kind in major]), strict=True)
-    all_of_it, *walls = replayer.walls(in_the_whole)
-    at_the_start = [
-        _finding(whole, kind, problem, prediction_from([all_of_it], [wall]), None)
-        for (kind, problem), wall in zip(others.items(), walls, strict=True)
+    predictions = dict(zip(major, replayer.predict(case.scope, [fixing([kind]) for kind in major]), strict=True))
+    findings = [
+        _finding(case, kind, problems[kind], predictions[kind], afterwards[kind])
+        if kind in kept
+        else _minor(case, kind, problems[kind])
+        for kind in listed
     ]
-    findings = [_finding(case, kind, problems[kind], predictions[kind], afterwards.get(kind)) for kind in listed]
     findings.sort(key=lambda finding: (-finding.saving_ns, -finding.saving_after_others_ns))
     return Ranking((*findings, *at_the_start), max(baseline - together, 0))
 
 
-def _edits(problem: Problem) -> list[Edit]:
-    return [problem.edit] if problem.edit else []
+def _minor(case: Case, kind: str, problem: Problem) -> Finding:
+    """What is listed only because people ask about it has no doubt of its own, and gets the range of the noise."""
+    baseline, fixed = (case.replayer.wall(case.scope, edits) for edits in ([], [problem.edit] if problem.edit else []))
+    return _finding(case, kind, problem, prediction_from([baseline], [fixed]), None)
 
 
 def _finding(case: Case, kind: str, problem: Problem, prediction: Prediction, afterwards: int | None) -> Finding:

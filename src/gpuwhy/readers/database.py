@@ -23,9 +23,8 @@ class Database:
         # Without `immutable`, reading a database in WAL mode creates files beside it.
         has_log = Path(f"{path}-wal").exists()
         self._uri = f"{path.resolve().as_uri()}?mode=ro{'' if has_log else '&immutable=1'}"
-        self._pages = (
-            None if has_log or Path(f"{path}-journal").exists() else str(path)
-        )  # else they are not all there is
+        pages_are_all = not has_log and not Path(f"{path}-journal").exists()
+        self._pages = str(path) if pages_are_all else None
         self._tables = dict(self.rows("select name, rootpage from sqlite_master where type = 'table'"))
         # Some exports add a version to a table's name.
         matches = filter(None, (re.fullmatch(r"(\w+)_V\d", str(name)) for name in sorted(self._tables, key=str)))

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuwhy.causes.build import binding_edges
 from gpuwhy.causes.edges import BLOCKING, Edge, Edges, link
-from gpuwhy.causes.graph import Graph, own_sources
+from gpuwhy.causes.graph import Graph
 from gpuwhy.causes.hardware import CAPACITY
 from gpuwhy.causes.launch_queue import USUAL_DEPTH
 from gpuwhy.causes.limits import LAUNCH_LATENCY_NS, STREAM_GAP_NS
@@ -35,10 +35,8 @@ class Lags:
 
 
 def recorded_lags(graph: Graph) -> Lags:
-    nodes, timeline = graph.nodes, graph.timeline
+    nodes, own_source = graph.nodes, graph.own_edges()[0]
     edges = graph.edges.rows(graph.edges.kind != Edge.HARDWARE)
-    call_starts = Edges.of(source=timeline.previous[nodes.call_starts], kind=timeline.via[nodes.call_starts])
-    own_source = own_sources(nodes, call_starts, graph.poll_ended_by)[0]
 
     def slack_of(these: Edges) -> Array:
         slack: Array = take(graph.time, these.target) - take(graph.time, these.source)

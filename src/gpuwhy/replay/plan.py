@@ -16,7 +16,7 @@ from gpuwhy.causes.scheduling import OWN_EDGE, Demands, Network, Schedule, sched
 from gpuwhy.replay.lags import Lags
 from gpuwhy.trace.arrays import NULL, Array, mask_of, null_where, rows_where, take
 from gpuwhy.trace.background import in_blocks
-from gpuwhy.trace.compact import all_rows, as_slice
+from gpuwhy.trace.compact import as_slice
 from gpuwhy.trace.costs import Costs
 from gpuwhy.trace.packed import Packed
 
@@ -181,11 +181,9 @@ class Plan:
     def run(self) -> Timeline:
         graph, nodes, claimants = self.graph, self.graph.nodes, self._claimants()
         time, edge, blocker = self._scheduled(claimants, with_edges=True)
-        previous, via = np.array(take(self.edges.source, edge)), np.array(take(self.edges.kind, edge))
-        own_kind = np.where(all_rows(nodes.count) < nodes.call_ends.stop, np.int8(Edge.CALL), np.int8(Edge.RUN))
-        own_kind[nodes.call_starts] = graph.timeline.via[nodes.call_starts]
-        np.copyto(previous, self._lags.own_source, where=edge == OWN_EDGE)
-        np.copyto(via, own_kind, where=edge == OWN_EDGE)
+        own_source, own_kind = graph.own_edges()
+        previous = np.where(edge == OWN_EDGE, own_source, take(self.edges.source, edge))
+        via = np.where(edge == OWN_EDGE, own_kind, take(self.edges.kind, edge))
         blocked = nodes.activity_start(claimants[blocker != NULL])
         previous[blocked], via[blocked] = nodes.activity_end(claimants[blocker[blocker != NULL]]), Edge.HARDWARE
         return Timeline(time, previous, via)

@@ -15,7 +15,6 @@ from gpuwhy.replay.tracing import cost_between_calls, remove_tracing, untraced_s
 from gpuwhy.trace.arrays import Array
 
 Edit = Callable[[Plan], None]
-Question = tuple[Scope, Sequence[Edit]]
 # Runs of one program differ by about this much, and no edit is modelled more finely.
 _NOISE = 0.02
 
@@ -54,9 +53,11 @@ class Replayer:
     def as_recorded(self, lean: Lean = Lean.LIKELY) -> Plan:
         return Plan(self.graph, self.lags, self.machine.costs, lean)
 
-    def replay(self, edits: Sequence[Edit], lean: Lean = Lean.LIKELY) -> Timeline:
-        """The run without its tracer, and with the edits made in order."""
-        return self._edited(edits, lean).run()
+    def replay(self, edits: Sequence[Edit], lean: Lean = Lean.LIKELY, scope: Scope | None = None) -> Timeline:
+        """The run without its tracer, and with the edits made in order. The time of `scope` is kept for `wall`."""
+        timeline = self._edited(edits, lean).run()
+        self._keep([] if scope is None else [scope], edits, lean, timeline.time)
+        return timeline
 
     def untraced(self, lean: Lean = Lean.LIKELY) -> Plan:
         """A new one each time. The last lean's is kept, since most questions share it."""
@@ -73,28 +74,22 @@ class Replayer:
             edit(plan)
         return plan
 
-    def walls(self, questions: Sequence[Question], lean: Lean = Lean.LIKELY) -> list[int]:
-        """How long each scope takes with its edits. No replay is made twice, and one serves several scopes."""
-        wanted: dict[tuple[Edit, ...], list[Scope]] = {}
-        for scope, edits in questions:
-            if (scope, lean, *edits) not in self._walls:
-                wanted.setdefault(tuple(edits), []).append(scope)
-
-        for edits, scopes in wanted.items():
-            self._measure(scopes, edits, lean)
-        return [self._walls[(scope, lean, *edits)] for scope, edits in questions]
-
-    def _measure(self, scopes: Sequence[Scope], edits: Sequence[Edit], lean: Lean) -> None:
-        time = self._edited(edits, lean).into_times()
+    def _keep(self, scopes: Sequence[Scope], edits: Sequence[Edit], lean: Lean, time: Array) -> None:
         self._walls |= {(scope, lean, *edits): scope.window(time).length for scope in scopes}
 
+    def measure(self, scopes: Sequence[Scope], edits: Sequence[Edit], lean: Lean = Lean.LIKELY) -> None:
+        """One replay serves several scopes, and none is made twice."""
+        if wanted := [scope for scope in dict.fromkeys(scopes) if (scope, lean, *edits) not in self._walls]:
+            self._keep(wanted, edits, lean, self._edited(edits, lean).into_times())
+
     def wall(self, scope: Scope, edits: Sequence[Edit], lean: Lean = Lean.LIKELY) -> int:
-        return self.walls([(scope, edits)], lean)[0]
+        self.measure([scope], edits, lean)
+        return self._walls[(scope, lean, *edits)]
 
     def predict(self, scope: Scope, changes: Sequence[Sequence[Edit]]) -> list[Prediction]:
         """Each lean is finished before the next, which has a plan of its own."""
-        questions = [(scope, edits) for edits in ((), *changes)] if changes else []
-        by_lean = [self.walls(questions, lean) for lean in (Lean.LIKELY, Lean.FAST, Lean.SLOW)]
+        leans = (Lean.LIKELY, Lean.FAST, Lean.SLOW) if changes else ()
+        by_lean = [[self.wall(scope, edits, lean) for edits in ((), *changes)] for lean in leans]
         by_change = list(zip(*by_lean, strict=True))
         return [prediction_from(by_change[0], walls) for walls in by_change[1:]]
 

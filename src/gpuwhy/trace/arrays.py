@@ -171,6 +171,12 @@ def run_ends(*columns: Array) -> Array:
     return np.roll(run_starts(*columns), -1)
 
 
+def split_by(group: Array, rows: Array) -> list[Array]:
+    """These rows, apart for each of their groups and in their order."""
+    rows = take(rows, order_by(take(group, rows)))
+    return np.split(rows, np.flatnonzero(run_starts(take(group, rows)))[1:])
+
+
 def previous_in_group(group: Array) -> Array:
     """The nearest earlier row with the same group, or NULL."""
     if is_constant(group):

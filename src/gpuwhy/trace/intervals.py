@@ -20,9 +20,8 @@ class Intervals:
     """The union of time intervals."""
 
     def __init__(self, start: Array, end: Array) -> None:
-        if not is_sorted(start):
-            order = order_by(start)
-            start, end = take(start, order), take(end, order)
+        order = order_by(start)
+        start, end = take(start, order), take(end, order)
         reach = end if is_sorted(end) else np.maximum.accumulate(end)
         opens = np.ones(len(start), bool)
         opens[1:] = start[1:] > reach[:-1]

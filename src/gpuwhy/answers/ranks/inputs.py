@@ -1,15 +1,13 @@
 """Which files make up a job, and which ranks a trace holds."""
 
 import os
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-import numpy as np
-
+from gpuwhy.answers.records import one_process
+from gpuwhy.trace.arrays import distinct
 from gpuwhy.trace.errors import GpuwhyError
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.schema import TABLES
 
 _EXPORTED = (".nsys-rep", ".qdstrm", ".qdrep")
 
@@ -35,12 +33,7 @@ def _in_folder(folder: Path) -> list[str]:
     return sorted(map(str, files), key=lambda name: (len(name), name))  # rank9 before rank10
 
 
-def ranks_in(trace: Trace) -> Iterator[Trace]:
+def ranks_in(trace: Trace) -> Iterable[Trace]:
     """One for each process that used a GPU."""
-    processes = np.unique(trace.activities.process)
-    if len(processes) < 2:
-        yield trace
-        return
-    tables = {name: getattr(trace, name) for name, kind in TABLES.items() if "process" in kind.schema()}
-    for process in processes:
-        yield replace(trace, **{name: table.rows(table.process == process) for name, table in tables.items()})
+    processes = distinct(trace.activities.process).tolist()
+    return (one_process(trace, process) for process in processes) if len(processes) > 1 else [trace]
