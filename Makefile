@@ -9,7 +9,7 @@ NVIDIA_TOOLS := $(foreach part,cuda-nvcc cuda-crt cuda-runtime cuda-cccl nvvm,'n
 	nvidia-cuda-cuobjdump nvidia-cuda-nvdisasm
 BIOME := npx --yes @biomejs/biome@2.6.11
 
-.PHONY: setup demo test test-gpu test-sanitized test-packaging lint lint-page format clean
+.PHONY: setup demo test test-gpu test-sanitized test-packaging lint lint-page format generated snapshots clean
 
 setup: $(INSTALLED)
 
@@ -62,6 +62,12 @@ format: setup
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 	$(BIN)/clang-format -i $(NATIVE)
+
+generated: setup
+	$(BIN)/python scripts/generate_schema.py >src/gpuwhy/results.schema.json
+
+snapshots: setup
+	GPUWHY_WRITE_SNAPSHOTS=1 $(BIN)/pytest -q tests/commands/test_snapshots.py
 
 clean:
 	rm -rf $(VENV) build
