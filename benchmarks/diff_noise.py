@@ -10,8 +10,8 @@ from pathlib import Path
 from scenes import command, file_name, print_table
 
 import gpuwhy
+from gpuwhy.platforms.names import short_name
 from gpuwhy.recording.recorder import recorder
-from gpuwhy.trace.names import short_name
 
 UNCHANGED = ["stages base", "pipeline overlapped", "alloc_loop hoisted", "fork_join base", "train deferred"]
 PLANTED = "stages base percent=3"

@@ -7,7 +7,7 @@ import ctypes
 import sys
 import textwrap
 
-from gpuwhy.trace.names import without_cuda_version
+from gpuwhy.platforms.names import without_cuda_version
 
 DOMAINS = {"driver": 1, "runtime": 2}
 HIGHEST_ID = 2000

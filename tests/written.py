@@ -4,8 +4,8 @@ import copy
 import itertools
 from dataclasses import fields
 
+from gpuwhy.platforms.costs import Costs
 from gpuwhy.trace.assemble import Draft
-from gpuwhy.trace.costs import Costs
 from gpuwhy.trace.model import Origin
 from gpuwhy.trace.schema import (
     Activities,

@@ -15,9 +15,9 @@ from gpuwhy.output.display import show_results_as_text
 from gpuwhy.output.html.document import in_a_notebook
 from gpuwhy.readers.detect import load
 from gpuwhy.recording.in_process import Recording, record
+from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.timing.function import bench
 from gpuwhy.timing.results import Benchmark
-from gpuwhy.trace.errors import GpuwhyError
 from gpuwhy.trace.model import Trace
 
 __all__ = [

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from gpuwhy.trace import arrays
-from gpuwhy.trace.compact import all_rows, constant, sparse
-from gpuwhy.trace.intervals import Intervals, span_max
-from gpuwhy.trace.packed import Packed
+from gpuwhy.columns import arrays
+from gpuwhy.columns.compact import all_rows, constant, sparse
+from gpuwhy.columns.intervals import Intervals, span_max
+from gpuwhy.replay.packed import Packed
 
 SIZES = [0, 1, 50, 300_000]  # the last is shared between threads
 

@@ -5,7 +5,7 @@ from asking import path, waited_for
 from written import BLOCKING, FREE, LEGACY, OTHER_FREE, Written
 
 import gpuwhy
-from gpuwhy.trace.roles import NOT_READY
+from gpuwhy.platforms.roles import NOT_READY
 from gpuwhy.trace.schema import Direction, Memory, StallKind
 
 

@@ -8,9 +8,9 @@ from simulator import GAP, Simulation, random_program
 
 from gpuwhy.answers.explain_activity import CAUSES, holds
 from gpuwhy.causes.build import graph_of
-from gpuwhy.causes.limits import LATE_NS
 from gpuwhy.causes.path import by_category
 from gpuwhy.causes.scope import whole_trace
+from gpuwhy.platforms.latencies import LATE_NS
 
 SEEDS = range(80)
 

@@ -3,7 +3,7 @@ from asking import path
 from written import FREE, OTHER_FREE, Written
 
 import gpuwhy
-from gpuwhy.trace.roles import NOT_READY
+from gpuwhy.platforms.roles import NOT_READY
 
 
 def _with_autograd_thread():

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from gpuwhy.trace.names import program_name
+from gpuwhy.platforms.names import program_name
 
 GPUWHY = [sys.executable, "-m", "gpuwhy"]
 COUNT_SIGNALS = """

@@ -19,7 +19,7 @@ import gpuwhy
 from gpuwhy.answers.stats import REPORTS, stats
 from gpuwhy.output.page import Page
 from gpuwhy.output.report_text import show_report
-from gpuwhy.trace import limits
+from gpuwhy.support import input_limits as limits
 from gpuwhy.trace.schema import TABLES
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"

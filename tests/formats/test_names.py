@@ -1,8 +1,8 @@
 import pytest
 
-from gpuwhy.trace.names import bare_kernel, without_cuda_version, without_signature
-from gpuwhy.trace.roles import Role, role_of
-from gpuwhy.trace.units import duration
+from gpuwhy.platforms.names import bare_kernel, without_cuda_version, without_signature
+from gpuwhy.platforms.roles import Role, role_of
+from gpuwhy.support.units import duration
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,7 @@ def run(command, compiled):
 
 def finished():
     kernels = rows("activities", "name", "unfinished", file=FILE)
-    return Counter(gpuwhy.trace.names.bare_kernel(name) for name, unfinished in kernels if not unfinished)
+    return Counter(gpuwhy.platforms.names.bare_kernel(name) for name, unfinished in kernels if not unfinished)
 
 
 def line(label):

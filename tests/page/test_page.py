@@ -8,8 +8,8 @@ from written import FREE, LEGACY, Written
 
 import gpuwhy
 from gpuwhy.output.html import timeline_data
+from gpuwhy.support.units import duration
 from gpuwhy.trace.schema import Direction, Memory
-from gpuwhy.trace.units import duration
 
 MARKUP = '</script><img src=x onerror="window.injected=1">{{title}}<!--'
 PLACE = """(label) => {

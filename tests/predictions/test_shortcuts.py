@@ -13,10 +13,11 @@ import gpuwhy
 from gpuwhy.answers.common import activities_on
 from gpuwhy.answers.report import cases_of
 from gpuwhy.causes.path import by_category
+from gpuwhy.columns import compact
 from gpuwhy.findings.ranking import problems_in
 from gpuwhy.output.json_text import to_json
 from gpuwhy.readers.export_size import expected_records
-from gpuwhy.trace import background, compact
+from gpuwhy.support import threads as background
 
 RECORDINGS = [
     "features.v1.gpuwhy",

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gpuwhy.columns.arrays import Array
 from gpuwhy.findings.case import Case, Problem
 from gpuwhy.replay.predict import Edit
-from gpuwhy.trace.arrays import Array
 
 _MOST_EVENTS = 60_000
 _LAUNCHES_AFTER = 3

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from gpuwhy import _core
 from gpuwhy.binary.code import COPIES, Arch
 from gpuwhy.binary.kernels import REASONS, KernelCode
-from gpuwhy.trace.arrays import NULL
+from gpuwhy.columns.arrays import NULL
 from gpuwhy.trace.model import Trace
 
 

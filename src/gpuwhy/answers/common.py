@@ -8,7 +8,7 @@ import numpy as np
 from gpuwhy.causes.path import Path
 from gpuwhy.causes.program import Program
 from gpuwhy.causes.quality import MEANINGS
-from gpuwhy.trace.arrays import NULL, Array, sum_by, take
+from gpuwhy.columns.arrays import NULL, Array, sum_by, take
 
 
 @dataclass(frozen=True)

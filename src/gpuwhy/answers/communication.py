@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from gpuwhy.causes.path import Category, activity_categories
 from gpuwhy.causes.scope import Scope
-from gpuwhy.trace.arrays import distinct
-from gpuwhy.trace.intervals import Intervals
+from gpuwhy.columns.arrays import distinct
+from gpuwhy.columns.intervals import Intervals
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ import numpy as np
 
 from gpuwhy.answers.profile import KernelSide, Profile, comparable_scopes, profile_of, totals_profile
 from gpuwhy.answers.samples import noise_between
-from gpuwhy.trace.arrays import NULL
+from gpuwhy.columns.arrays import NULL
+from gpuwhy.platforms.names import short_name
+from gpuwhy.support.progress import stage
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.names import short_name
-from gpuwhy.trace.progress import stage
 from gpuwhy.trace.schema import ActivityKind
 
 # Two runs of one program differ by more than the repeats within either show. These are shares of each kind of time.

@@ -8,11 +8,11 @@ from gpuwhy.answers.summary import SummaryExplanation, explain_summary
 from gpuwhy.causes import lookup
 from gpuwhy.causes.build import graph_of
 from gpuwhy.causes.scope import select
-from gpuwhy.trace.arrays import Array, take
-from gpuwhy.trace.errors import GpuwhyError
+from gpuwhy.columns.arrays import Array, take
+from gpuwhy.platforms.names import plain_function
+from gpuwhy.support.errors import GpuwhyError
+from gpuwhy.support.progress import stage
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.names import plain_function
-from gpuwhy.trace.progress import stage
 
 
 @stage("Explaining")

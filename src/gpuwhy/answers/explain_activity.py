@@ -10,10 +10,10 @@ from gpuwhy.answers.common import NamedTime, Source, sources_of, times_by_name
 from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.graph import Graph
 from gpuwhy.causes.hardware import device_shares
-from gpuwhy.causes.limits import LATENCY_LIMIT_NS
 from gpuwhy.causes.lookup import event_id
 from gpuwhy.causes.scope import Scope
-from gpuwhy.trace.arrays import NULL, Array, mask_of, median, take
+from gpuwhy.columns.arrays import NULL, Array, mask_of, median, take
+from gpuwhy.platforms.latencies import LATENCY_LIMIT_NS
 from gpuwhy.trace.schema import ActivityKind, Memory
 
 CAUSES = (

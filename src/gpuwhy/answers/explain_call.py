@@ -9,17 +9,17 @@ from gpuwhy.answers.common import NamedTime, Source, sources_of, times_by_name
 from gpuwhy.answers.explain_activity import ActivityExplanation
 from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.graph import Graph
-from gpuwhy.causes.limits import LATENCY_LIMIT_NS
 from gpuwhy.causes.lookup import event_id
 from gpuwhy.causes.path import walk_back
 from gpuwhy.causes.scope import Scope
+from gpuwhy.columns.arrays import NULL, Array, group_ids, mask_of, max_by, median, order_by, sum_by, take
 from gpuwhy.findings.case import Case
 from gpuwhy.findings.slow_launch import LaunchGroup, launch_groups
+from gpuwhy.platforms.latencies import LATENCY_LIMIT_NS
+from gpuwhy.platforms.names import plain_function
+from gpuwhy.platforms.roles import QUERIES, SYNCS, Role
 from gpuwhy.replay.machine import machine_of
 from gpuwhy.replay.predict import Replayer
-from gpuwhy.trace.arrays import NULL, Array, group_ids, mask_of, max_by, median, order_by, sum_by, take
-from gpuwhy.trace.names import plain_function
-from gpuwhy.trace.roles import QUERIES, SYNCS, Role
 
 
 @dataclass(frozen=True)

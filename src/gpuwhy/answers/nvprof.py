@@ -11,10 +11,10 @@ from gpuwhy.causes.build import graph_of
 from gpuwhy.causes.path import Category
 from gpuwhy.causes.scope import whole_trace
 from gpuwhy.causes.summary import merged
-from gpuwhy.trace.arrays import NULL, Array, group_ids, sum_by, take
-from gpuwhy.trace.intervals import rows_between
+from gpuwhy.columns.arrays import NULL, Array, group_ids, sum_by, take
+from gpuwhy.columns.intervals import rows_between
+from gpuwhy.platforms.names import plain_function
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.names import plain_function
 from gpuwhy.trace.schema import Activities, ActivityKind, Direction, RangeKind, TotalKind
 
 

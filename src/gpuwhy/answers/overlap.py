@@ -11,11 +11,11 @@ from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.lookup import event_id
 from gpuwhy.causes.scope import Scope, select
 from gpuwhy.causes.steps import steady_state
+from gpuwhy.columns.arrays import NULL, Array, first_at_or_after, last_at_or_before, take
+from gpuwhy.columns.intervals import Intervals
 from gpuwhy.replay.machine import machine_of
-from gpuwhy.trace.arrays import NULL, Array, first_at_or_after, last_at_or_before, take
-from gpuwhy.trace.intervals import Intervals
+from gpuwhy.support.progress import stage
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.progress import stage
 from gpuwhy.trace.schema import ActivityKind, Direction, Memory
 
 _DIRECTIONS = (Direction.UPLOAD, Direction.DOWNLOAD, Direction.PEER)

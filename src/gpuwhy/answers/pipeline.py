@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gpuwhy.columns.intervals import Intervals
+from gpuwhy.platforms.costs import Costs
 from gpuwhy.replay.pipeline import schedule_pipeline
-from gpuwhy.trace.costs import Costs
-from gpuwhy.trace.errors import GpuwhyError
-from gpuwhy.trace.intervals import Intervals
+from gpuwhy.support.errors import GpuwhyError
 
 STAGES = ("upload", "kernel", "download")
 _CHUNK_COUNTS = (1, 2, 4, 8, 16, 32, 64, 128)

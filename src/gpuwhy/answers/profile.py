@@ -10,13 +10,13 @@ from gpuwhy.causes.path import Category, by_category
 from gpuwhy.causes.scope import Scope, annotation_counts, select, whole_trace
 from gpuwhy.causes.steps import steady_state
 from gpuwhy.causes.summary import merged, totals_in
+from gpuwhy.columns.arrays import NULL, Array, sum_by
 from gpuwhy.findings.case import Case
 from gpuwhy.findings.ranking import Finding, problems_in, rank
+from gpuwhy.platforms.names import bare_kernel
 from gpuwhy.replay.machine import machine_of
 from gpuwhy.replay.predict import Replayer, instance_times
-from gpuwhy.trace.arrays import NULL, Array, sum_by
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.names import bare_kernel
 from gpuwhy.trace.schema import ActivityKind, TotalKind
 
 

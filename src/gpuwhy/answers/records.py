@@ -7,8 +7,8 @@ import numpy as np
 from gpuwhy.causes.build import graph_of
 from gpuwhy.causes.scope import select
 from gpuwhy.causes.summary import totals_in
-from gpuwhy.trace.arrays import NULL, Array, find, group_ids, order_by
-from gpuwhy.trace.intervals import Intervals
+from gpuwhy.columns.arrays import NULL, Array, find, group_ids, order_by
+from gpuwhy.columns.intervals import Intervals
 from gpuwhy.trace.model import Trace
 from gpuwhy.trace.schema import TABLES, Activities, ActivityKind, Direction, Memory
 

@@ -16,15 +16,15 @@ from gpuwhy.causes.path import Category, by_category
 from gpuwhy.causes.quality import damage_counts
 from gpuwhy.causes.scope import annotation_counts, select
 from gpuwhy.causes.steps import steady_state
+from gpuwhy.columns.arrays import distinct, rows_where, take
 from gpuwhy.findings.case import Case
 from gpuwhy.findings.ranking import Finding, Ranking, problems_in, rank
 from gpuwhy.replay.faster import faster_activities
 from gpuwhy.replay.machine import machine_of
 from gpuwhy.replay.predict import Replayer
-from gpuwhy.trace.arrays import distinct, rows_where, take
-from gpuwhy.trace.background import side_by_side
+from gpuwhy.support.progress import stage
+from gpuwhy.support.threads import side_by_side
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.progress import stage
 
 _TOP_KERNELS = 3
 _RANGES_NAMED = 10

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuwhy.trace.arrays import Array
+from gpuwhy.columns.arrays import Array
 
 CONFIDENCE = 0.95
 _NORMAL_QUANTILE = 1.959964

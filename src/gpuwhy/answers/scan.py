@@ -12,12 +12,12 @@ from gpuwhy.binary.architectures import capability_of, chosen_for
 from gpuwhy.binary.containers import HEAD_BYTES, Finder, may_hold_code
 from gpuwhy.binary.cuobjdump import CrossCheck
 from gpuwhy.binary.kernels import KernelCode, kernels_of
-from gpuwhy.trace.arrays import NULL, group_ids, sum_by, take
-from gpuwhy.trace.errors import GpuwhyError
+from gpuwhy.columns.arrays import NULL, group_ids, sum_by, take
+from gpuwhy.platforms.names import bare_kernel, is_from_nvidia, without_signature
+from gpuwhy.platforms.roles import Role, role_of
+from gpuwhy.support.errors import GpuwhyError
+from gpuwhy.support.progress import stage
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.names import bare_kernel, is_from_nvidia, without_signature
-from gpuwhy.trace.progress import stage
-from gpuwhy.trace.roles import Role, role_of
 from gpuwhy.trace.schema import ActivityKind
 
 _SAVED_TRACE = b"gpuwhy.json"

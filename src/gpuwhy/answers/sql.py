@@ -7,9 +7,9 @@ import pyarrow as pa
 
 from gpuwhy.answers.records import within
 from gpuwhy.answers.sheet import Sheet
-from gpuwhy.trace.errors import GpuwhyError
+from gpuwhy.support.errors import GpuwhyError
+from gpuwhy.support.progress import stage
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.progress import stage
 from gpuwhy.trace.schema import TABLES
 
 _BLOCK_ROWS = 1 << 14

@@ -7,12 +7,12 @@ from gpuwhy.answers.common import Damage, NamedTime, describe_damage
 from gpuwhy.answers.totals import ActivityTotal
 from gpuwhy.causes.lookup import suggestion
 from gpuwhy.causes.summary import CallEstimate, estimate_calls, merged, run_names, totals_in
-from gpuwhy.trace.errors import GpuwhyError
+from gpuwhy.platforms.names import bare_kernel, plain_function, short_name, without_signature
+from gpuwhy.platforms.roles import Role, role_of
+from gpuwhy.support.errors import GpuwhyError
+from gpuwhy.support.units import counted, duration, listed, percent
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.names import bare_kernel, plain_function, short_name, without_signature
-from gpuwhy.trace.roles import Role, role_of
 from gpuwhy.trace.schema import TotalKind, Totals
-from gpuwhy.trace.units import counted, duration, listed, percent
 
 _NOTABLE = 0.05
 _NEARLY_ALL = 0.9

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuwhy.causes.scope import Scope
-from gpuwhy.trace.arrays import max_by, null_where, rows_where, sum_by, take
-from gpuwhy.trace.compact import constant
+from gpuwhy.columns.arrays import max_by, null_where, rows_where, sum_by, take
+from gpuwhy.columns.compact import constant
 from gpuwhy.trace.schema import ActivityKind
 
 

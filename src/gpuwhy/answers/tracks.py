@@ -7,7 +7,7 @@ import numpy as np
 
 from gpuwhy import _core
 from gpuwhy.causes.program import Program
-from gpuwhy.trace.arrays import NULL, Array, find, group_ids, order_by, take
+from gpuwhy.columns.arrays import NULL, Array, find, group_ids, order_by, take
 from gpuwhy.trace.schema import Direction, RangeKind, StreamKind
 
 _ENGINES = {Direction.UPLOAD: "uploads", Direction.DOWNLOAD: "downloads", Direction.PEER: "peer copies"}

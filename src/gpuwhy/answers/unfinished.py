@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 
 from gpuwhy.causes.program import Program
-from gpuwhy.trace.arrays import NULL, take
-from gpuwhy.trace.names import plain_function
+from gpuwhy.columns.arrays import NULL, take
+from gpuwhy.platforms.names import plain_function
 
 _MOST = 20
 

@@ -18,9 +18,9 @@ from gpuwhy.findings.kinds import DETECTORS
 from gpuwhy.replay.faster import faster_activities, faster_range
 from gpuwhy.replay.machine import machine_of
 from gpuwhy.replay.predict import Edit, Replayer, instance_times
-from gpuwhy.trace.errors import GpuwhyError
+from gpuwhy.support.errors import GpuwhyError
+from gpuwhy.support.progress import stage
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.progress import stage
 
 _MOST_STREAMS = 128
 _SLOWEST_FACTOR = 1e-3

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from gpuwhy.binary.code import Arch
 from gpuwhy.binary.kernels import KernelCode
-from gpuwhy.trace.errors import GpuwhyError
+from gpuwhy.support.errors import GpuwhyError
 
 # Against the name in capitals with single spaces, first match first.
 _GPUS = {

@@ -16,7 +16,7 @@ from gpuwhy.binary.code import DamagedError, Image
 from gpuwhy.binary.cubin import read_cubin
 from gpuwhy.binary.ptx import is_ptx, read_ptx
 from gpuwhy.binary.region import Region
-from gpuwhy.trace import limits
+from gpuwhy.support import input_limits as limits
 
 HEAD_BYTES = 8192
 _ARCHIVE, _THIN_ARCHIVE, _ZIP = b"!<arch>\n", b"!<thin>\n", b"PK\x03\x04"

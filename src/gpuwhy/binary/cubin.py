@@ -8,7 +8,7 @@ from gpuwhy.binary import sass
 from gpuwhy.binary.code import ASYNC_COPY_SINCE, Arch, DamagedError, Function, Image
 from gpuwhy.binary.elf import Elf, texts_at
 from gpuwhy.binary.region import Region
-from gpuwhy.trace.arrays import Array
+from gpuwhy.columns.arrays import Array
 
 _SYMBOL = np.dtype([("name", "<u4"), ("info", "u1"), ("other", "u1"), ("section", "<u2"), ("place", "V16")])
 _FUNCTION, _ENTRY = 2, 0x10

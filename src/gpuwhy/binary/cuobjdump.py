@@ -12,7 +12,7 @@ from pathlib import Path
 from gpuwhy.binary.code import DamagedError, Image
 from gpuwhy.binary.region import Region
 from gpuwhy.binary.sass import COPY_INSTRUCTIONS
-from gpuwhy.trace.errors import GpuwhyError
+from gpuwhy.support.errors import GpuwhyError
 
 _FUNCTION_OR_COPY = re.compile(rf"Function : (\S+)|\*/\s+(?:@\S+\s+)?({'|'.join(COPY_INSTRUCTIONS)})[. ]")
 

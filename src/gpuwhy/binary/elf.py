@@ -4,7 +4,7 @@ import numpy as np
 
 from gpuwhy.binary.code import DamagedError
 from gpuwhy.binary.region import Region
-from gpuwhy.trace.limits import NAME_CHARACTERS
+from gpuwhy.support.input_limits import NAME_CHARACTERS
 
 MAGIC = b"\x7fELF\x02\x01"  # 64 bits, little-endian
 _CUDA_MACHINE = 190

@@ -9,7 +9,7 @@ from collections import Counter
 import numpy as np
 
 from gpuwhy.binary.code import Function
-from gpuwhy.trace.arrays import Array, last_at_or_before, take
+from gpuwhy.columns.arrays import Array, last_at_or_before, take
 
 INSTRUCTION_BYTES = 16
 KNOWN_ENCODINGS = (80, 86, 87, 88, 89, 90, 100, 101, 103, 110, 120, 121)

@@ -3,10 +3,9 @@
 import numpy as np
 
 from gpuwhy.causes.edges import Edge, Edges, Nodes, link
-from gpuwhy.causes.limits import CLOCK_SKEW_NS, LATENCY_LIMIT_NS, SMALL_COPY_BYTES, STAGED_COPY_BYTES
 from gpuwhy.causes.ordering import Operations, awaited_events, drains
 from gpuwhy.causes.program import Program
-from gpuwhy.trace.arrays import (
+from gpuwhy.columns.arrays import (
     NULL,
     ROW,
     Array,
@@ -19,8 +18,9 @@ from gpuwhy.trace.arrays import (
     run_starts,
     take,
 )
-from gpuwhy.trace.compact import all_rows, constant
-from gpuwhy.trace.roles import NOT_READY, QUERIES, SYNCS, Role
+from gpuwhy.columns.compact import all_rows, constant
+from gpuwhy.platforms.latencies import CLOCK_SKEW_NS, LATENCY_LIMIT_NS, SMALL_COPY_BYTES, STAGED_COPY_BYTES
+from gpuwhy.platforms.roles import NOT_READY, QUERIES, SYNCS, Role
 from gpuwhy.trace.schema import Direction, Memory, StreamKind
 
 

@@ -12,11 +12,10 @@ from gpuwhy.causes.graph import Graph, Timeline, own_sources
 from gpuwhy.causes.hardware import Claims, claim_hardware
 from gpuwhy.causes.host_functions import with_host_functions
 from gpuwhy.causes.launch_queue import queue_edges
-from gpuwhy.causes.limits import CLOCK_SKEW_NS, LAUNCH_LATENCY_NS, STREAM_GAP_NS
 from gpuwhy.causes.program import Program, join_records
 from gpuwhy.causes.scheduling import Network, schedule
 from gpuwhy.causes.threads import thread_edges
-from gpuwhy.trace.arrays import (
+from gpuwhy.columns.arrays import (
     NULL,
     Array,
     last_of_largest,
@@ -26,9 +25,10 @@ from gpuwhy.trace.arrays import (
     rows_where,
     take,
 )
-from gpuwhy.trace.background import side_by_side
+from gpuwhy.platforms.latencies import CLOCK_SKEW_NS, LAUNCH_LATENCY_NS, STREAM_GAP_NS
+from gpuwhy.support.progress import stage
+from gpuwhy.support.threads import side_by_side
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.progress import stage
 
 _EARLIEST = -(2**62)
 _graphs: "WeakKeyDictionary[Trace, Graph]" = WeakKeyDictionary()

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpuwhy.causes.limits import CLOCK_SKEW_NS, LATENCY_LIMIT_NS, LAUNCH_LATENCY_NS
 from gpuwhy.causes.program import Program
-from gpuwhy.trace.arrays import NULL, Array, distinct, group_ids, take
+from gpuwhy.columns.arrays import NULL, Array, distinct, group_ids, take
+from gpuwhy.platforms.latencies import CLOCK_SKEW_NS, LATENCY_LIMIT_NS, LAUNCH_LATENCY_NS
+from gpuwhy.platforms.roles import Role
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.roles import Role
 from gpuwhy.trace.schema import Direction
 
 _WINDOWS = 32  # clocks drift, so the offset is measured along the trace

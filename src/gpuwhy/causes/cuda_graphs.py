@@ -3,11 +3,11 @@
 import numpy as np
 
 from gpuwhy.causes.edges import Edge, Edges, Nodes, link
-from gpuwhy.causes.limits import LATENCY_LIMIT_NS
 from gpuwhy.causes.ordering import Operations
 from gpuwhy.causes.program import Program
-from gpuwhy.trace.arrays import NULL, Array, find, group_ids, last_at_or_before, mask_of, previous_in_group, take
-from gpuwhy.trace.roles import Role
+from gpuwhy.columns.arrays import NULL, Array, find, group_ids, last_at_or_before, mask_of, previous_in_group, take
+from gpuwhy.platforms.latencies import LATENCY_LIMIT_NS
+from gpuwhy.platforms.roles import Role
 
 
 def graph_edges(program: Program, nodes: Nodes, operations: Operations) -> tuple[list[Edges], Array]:

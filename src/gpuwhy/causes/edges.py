@@ -5,8 +5,8 @@ from enum import IntEnum
 
 import numpy as np
 
-from gpuwhy.trace.arrays import NULL, ROW, Array, is_among
-from gpuwhy.trace.table import Table, label, number
+from gpuwhy.columns.arrays import NULL, ROW, Array, is_among
+from gpuwhy.columns.table import Table, label, number
 
 
 class Edge(IntEnum):

@@ -10,8 +10,8 @@ from gpuwhy.causes.edges import Edge, Edges, Nodes
 from gpuwhy.causes.hardware import Claims
 from gpuwhy.causes.ordering import Operations
 from gpuwhy.causes.program import Program
-from gpuwhy.trace.arrays import NULL, ROW, Array, mask_of, take
-from gpuwhy.trace.compact import all_rows, sparse
+from gpuwhy.columns.arrays import NULL, ROW, Array, mask_of, take
+from gpuwhy.columns.compact import all_rows, sparse
 from gpuwhy.trace.schema import StallKind
 
 

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuwhy import _core
-from gpuwhy.causes.limits import HANDOVER_NS, LATE_NS
 from gpuwhy.causes.program import Program
-from gpuwhy.trace.arrays import (
+from gpuwhy.columns.arrays import (
     NULL,
     ROW,
     Array,
@@ -19,9 +18,10 @@ from gpuwhy.trace.arrays import (
     split_by,
     take,
 )
-from gpuwhy.trace.compact import as_slice, constant, sparse, sparsened
+from gpuwhy.columns.compact import as_slice, constant, sparse, sparsened
+from gpuwhy.columns.table import Table, number
+from gpuwhy.platforms.latencies import HANDOVER_NS, LATE_NS
 from gpuwhy.trace.schema import Activities, ActivityKind, Devices, Direction
-from gpuwhy.trace.table import Table, number
 
 CAPACITY = 1000
 _MULTIPROCESSORS, _UPLOADS, _DOWNLOADS, _PEER_LINK = range(4)

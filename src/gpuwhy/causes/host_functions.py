@@ -4,9 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpuwhy.causes.limits import LATE_NS, LAUNCH_LATENCY_NS, STREAM_GAP_NS
 from gpuwhy.causes.program import Program
-from gpuwhy.trace.arrays import (
+from gpuwhy.columns.arrays import (
     NULL,
     ROW,
     Array,
@@ -18,8 +17,9 @@ from gpuwhy.trace.arrays import (
     order_by,
     take,
 )
-from gpuwhy.trace.names import describe_activity
-from gpuwhy.trace.roles import SYNCS, Role
+from gpuwhy.platforms.latencies import LATE_NS, LAUNCH_LATENCY_NS, STREAM_GAP_NS
+from gpuwhy.platforms.roles import SYNCS, Role
+from gpuwhy.trace.activity_names import describe_activity
 from gpuwhy.trace.schema import Activities, ActivityKind
 
 _NEVER = np.iinfo(np.int64).max // 2

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from gpuwhy.causes.program import Program
-from gpuwhy.trace.arrays import NULL, Array, distinct
-from gpuwhy.trace.errors import GpuwhyError
-from gpuwhy.trace.names import bare_kernel, plain_function, without_signature
+from gpuwhy.columns.arrays import NULL, Array, distinct
+from gpuwhy.platforms.names import bare_kernel, plain_function, without_signature
+from gpuwhy.support.errors import GpuwhyError
 
 
 def _rows_named(program: Program, column: Array, accepts: Callable[[str], bool]) -> Array:

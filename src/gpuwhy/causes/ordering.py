@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuwhy.causes.edges import Edge, Edges, Nodes, link
 from gpuwhy.causes.program import Program
-from gpuwhy.trace.arrays import (
+from gpuwhy.columns.arrays import (
     NULL,
     Array,
     distinct,
@@ -24,10 +24,10 @@ from gpuwhy.trace.arrays import (
     scattered,
     take,
 )
-from gpuwhy.trace.compact import all_rows
-from gpuwhy.trace.roles import Role
+from gpuwhy.columns.compact import all_rows
+from gpuwhy.columns.table import Table, number
+from gpuwhy.platforms.roles import Role
 from gpuwhy.trace.schema import StreamKind
-from gpuwhy.trace.table import Table, number
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,11 +9,11 @@ import numpy as np
 from gpuwhy import _core
 from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.graph import Graph, Timeline
-from gpuwhy.causes.limits import LATE_NS, LATENCY_LIMIT_NS
 from gpuwhy.causes.program import Program
-from gpuwhy.trace.arrays import NULL, ROW, Array, distinct, is_among, null_where, sum_by, take
-from gpuwhy.trace.names import is_collective
-from gpuwhy.trace.roles import QUERIES, SYNCS
+from gpuwhy.columns.arrays import NULL, ROW, Array, distinct, is_among, null_where, sum_by, take
+from gpuwhy.platforms.latencies import LATE_NS, LATENCY_LIMIT_NS
+from gpuwhy.platforms.names import is_collective
+from gpuwhy.platforms.roles import QUERIES, SYNCS
 from gpuwhy.trace.schema import ActivityKind
 
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gpuwhy.trace.arrays import (
+from gpuwhy.columns.arrays import (
     NULL,
     ROW,
     Array,
@@ -27,11 +27,11 @@ from gpuwhy.trace.arrays import (
     scattered,
     take,
 )
-from gpuwhy.trace.compact import all_rows
+from gpuwhy.columns.compact import all_rows
+from gpuwhy.columns.table import joined
+from gpuwhy.platforms.roles import SUBMITS, SYNCS, Role, role_of
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.roles import SUBMITS, SYNCS, Role, role_of
 from gpuwhy.trace.schema import Activities, ActivityKind, Calls, Direction, Ranges, Stalls
-from gpuwhy.trace.table import joined
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,11 +1,11 @@
 """What is wrong with a trace, and what that weakens."""
 
 from gpuwhy.causes.graph import Graph
-from gpuwhy.causes.limits import CLOCK_SKEW_NS
 from gpuwhy.causes.program import while_capturing
-from gpuwhy.trace.arrays import NULL, Array, take
-from gpuwhy.trace.intervals import Intervals
-from gpuwhy.trace.roles import Role
+from gpuwhy.columns.arrays import NULL, Array, take
+from gpuwhy.columns.intervals import Intervals
+from gpuwhy.platforms.latencies import CLOCK_SKEW_NS
+from gpuwhy.platforms.roles import Role
 from gpuwhy.trace.schema import ActivityKind
 
 _LONG_DELAY_NS = 1_000_000

@@ -10,7 +10,7 @@ import numpy as np
 from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.graph import Graph, Timeline
 from gpuwhy.causes.path import Path, walk_back
-from gpuwhy.trace.arrays import (
+from gpuwhy.columns.arrays import (
     NULL,
     ROW,
     Array,
@@ -25,11 +25,11 @@ from gpuwhy.trace.arrays import (
     sum_by,
     take,
 )
-from gpuwhy.trace.compact import all_rows, constant
-from gpuwhy.trace.errors import GpuwhyError
-from gpuwhy.trace.intervals import Intervals, span_max
-from gpuwhy.trace.names import range_family
-from gpuwhy.trace.roles import SUBMITS
+from gpuwhy.columns.compact import all_rows, constant
+from gpuwhy.columns.intervals import Intervals, span_max
+from gpuwhy.platforms.names import range_family
+from gpuwhy.platforms.roles import SUBMITS
+from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.trace.schema import ActivityKind, RangeKind, Ranges
 
 _NAMES_SHOWN = 5

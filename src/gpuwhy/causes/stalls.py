@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from gpuwhy.causes.program import Program
-from gpuwhy.trace.arrays import (
+from gpuwhy.columns.arrays import (
     NULL,
     ROW,
     Array,
@@ -23,9 +23,9 @@ from gpuwhy.trace.arrays import (
     scattered,
     take,
 )
-from gpuwhy.trace.compact import constant, is_constant, sparse, sparsened
-from gpuwhy.trace.intervals import Intervals
-from gpuwhy.trace.roles import SUBMITS, SYNCS, Role
+from gpuwhy.columns.compact import constant, is_constant, sparse, sparsened
+from gpuwhy.columns.intervals import Intervals
+from gpuwhy.platforms.roles import SUBMITS, SYNCS, Role
 from gpuwhy.trace.schema import Ranges, StallKind, Stalls
 
 LOADING = (StallKind.MODULE_LOADING, StallKind.FUNCTION_LOADING, StallKind.COMPILATION)

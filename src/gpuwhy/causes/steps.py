@@ -5,9 +5,9 @@ import numpy as np
 from gpuwhy import _core
 from gpuwhy.causes.graph import Graph
 from gpuwhy.causes.scope import Scope, between
-from gpuwhy.trace.arrays import NULL, Array, max_by, sum_by, take
-from gpuwhy.trace.compact import all_rows, is_constant
-from gpuwhy.trace.roles import SYNCS, Role
+from gpuwhy.columns.arrays import NULL, Array, max_by, sum_by, take
+from gpuwhy.columns.compact import all_rows, is_constant
+from gpuwhy.platforms.roles import SYNCS, Role
 from gpuwhy.trace.schema import Ranges
 
 _MIN_REPEATS = 3

@@ -5,10 +5,10 @@ from typing import Literal
 
 import numpy as np
 
-from gpuwhy.trace.arrays import NULL, distinct, group_ids, max_by, sum_by
-from gpuwhy.trace.errors import GpuwhyError
+from gpuwhy.columns.arrays import NULL, distinct, group_ids, max_by, sum_by
+from gpuwhy.platforms.roles import SYNCS, Role, role_of
+from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.roles import SYNCS, Role, role_of
 from gpuwhy.trace.schema import TotalKind, Totals
 
 _STARTUP_NS = 20_000_000  # creating a context takes longer, and an ordinary call does not

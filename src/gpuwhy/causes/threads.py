@@ -4,7 +4,7 @@ import numpy as np
 
 from gpuwhy.causes.edges import Edge, Edges, Nodes, link
 from gpuwhy.causes.program import Program
-from gpuwhy.trace.arrays import (
+from gpuwhy.columns.arrays import (
     NULL,
     Array,
     last_at_or_before,
@@ -15,7 +15,7 @@ from gpuwhy.trace.arrays import (
     running_max,
     take,
 )
-from gpuwhy.trace.compact import all_rows, constant
+from gpuwhy.columns.compact import all_rows, constant
 
 _JOIN_NS = 1_000_000
 _OVERLAPS_PER_TURN = 0.05

@@ -3,10 +3,10 @@
 import numpy as np
 
 from gpuwhy.causes.edges import Edge, Edges, Nodes, link
-from gpuwhy.causes.limits import LATE_NS, LATENCY_LIMIT_NS
 from gpuwhy.causes.program import Program
-from gpuwhy.trace.arrays import NULL, Array, group_ids, last_at_or_before, max_by, order_by, take
-from gpuwhy.trace.roles import Role
+from gpuwhy.columns.arrays import NULL, Array, group_ids, last_at_or_before, max_by, order_by, take
+from gpuwhy.platforms.latencies import LATE_NS, LATENCY_LIMIT_NS
+from gpuwhy.platforms.roles import Role
 
 _CANDIDATES = 4  # unrelated work can end between a cause and its effect
 

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from gpuwhy.cli.shared import AsJson, RangeName, present, warn
-from gpuwhy.trace.errors import GpuwhyError
+from gpuwhy.support.errors import GpuwhyError
 
 
 def bench(

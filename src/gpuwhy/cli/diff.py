@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from gpuwhy.cli.shared import AsJson, RangeName, present, warn
-from gpuwhy.trace.errors import GpuwhyError
+from gpuwhy.support.errors import GpuwhyError
 
 
 def _share(text: str) -> float:

@@ -3,8 +3,8 @@ from typing import Annotated
 import typer
 
 from gpuwhy.cli.shared import RangeName, TraceFile, refuse_to_overwrite, warn, warn_of_damage
-from gpuwhy.trace.errors import GpuwhyError
-from gpuwhy.trace.files import replacing
+from gpuwhy.support.errors import GpuwhyError
+from gpuwhy.support.files import replacing
 
 _FORMATS = ("parquet", "perfetto", "gpuwhy")
 

@@ -4,8 +4,8 @@ from typing import Annotated
 import typer
 
 from gpuwhy.cli.shared import RangeName, TraceFile, nanoseconds, refuse_to_overwrite, warn
-from gpuwhy.trace.errors import GpuwhyError
-from gpuwhy.trace.files import replacing
+from gpuwhy.support.errors import GpuwhyError
+from gpuwhy.support.files import replacing
 
 
 def _window(text: str) -> tuple[int, int]:

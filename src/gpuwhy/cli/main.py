@@ -28,8 +28,8 @@ from gpuwhy.cli import (
 from gpuwhy.cli.shared import warn
 from gpuwhy.cli.status_line import StatusLine
 from gpuwhy.recording.child import StartError
-from gpuwhy.trace import progress
-from gpuwhy.trace.errors import GpuwhyError
+from gpuwhy.support import progress
+from gpuwhy.support.errors import GpuwhyError
 
 _BAD_INPUT = 2
 _INTERNAL_ERROR = 70

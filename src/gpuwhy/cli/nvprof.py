@@ -11,7 +11,7 @@ import typer
 
 from gpuwhy.cli.run import require_writable, save_somewhere
 from gpuwhy.cli.shared import refuse_to_overwrite, warn, warn_of_damage
-from gpuwhy.trace.errors import GpuwhyError
+from gpuwhy.support.errors import GpuwhyError
 
 if TYPE_CHECKING:
     from gpuwhy.trace.model import Trace

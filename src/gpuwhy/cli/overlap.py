@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from gpuwhy.cli.shared import AsJson, RangeName, nanoseconds, present
-from gpuwhy.trace.errors import GpuwhyError
+from gpuwhy.support.errors import GpuwhyError
 
 
 def overlap(

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gpuwhy.cli.shared import RangeName, nanoseconds, present, warn
-from gpuwhy.trace.errors import GpuwhyError
+from gpuwhy.support.errors import GpuwhyError
 
 if TYPE_CHECKING:
     from gpuwhy.trace.model import Trace

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from gpuwhy.cli.shared import RangeName, SheetFormat, TraceFile, sheet_writer, warn, warn_of_damage
-from gpuwhy.trace.errors import GpuwhyError
+from gpuwhy.support.errors import GpuwhyError
 
 
 def stats(

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from gpuwhy.columns.arrays import distinct
 from gpuwhy.findings.case import Advice, Case, Dialect, Problem
-from gpuwhy.trace.arrays import distinct
-from gpuwhy.trace.roles import Role
-from gpuwhy.trace.units import duration
+from gpuwhy.platforms.roles import Role
+from gpuwhy.support.units import duration
 
 _LOOP_TURNS = 3
 _ADVICE: dict[Dialect, Advice] = {

@@ -11,12 +11,12 @@ from gpuwhy.causes.graph import Graph
 from gpuwhy.causes.program import Program
 from gpuwhy.causes.quality import unexplained_delays
 from gpuwhy.causes.scope import Scope, between
+from gpuwhy.columns.arrays import NULL, Array, distinct, median, take
+from gpuwhy.columns.intervals import Intervals
+from gpuwhy.platforms.roles import SYNCS, Role
 from gpuwhy.replay.predict import Edit, Replayer
-from gpuwhy.trace.arrays import NULL, Array, distinct, median, take
-from gpuwhy.trace.intervals import Intervals
-from gpuwhy.trace.roles import SYNCS, Role
+from gpuwhy.support.units import counted, duration
 from gpuwhy.trace.schema import RangeKind
-from gpuwhy.trace.units import counted, duration
 
 Dialect = Literal["cuda", "torch", "cupy"]
 T = TypeVar("T")

@@ -5,10 +5,10 @@ import re
 import numpy as np
 
 from gpuwhy.causes.stalls import context_creations
+from gpuwhy.columns.arrays import distinct, is_among, median
 from gpuwhy.findings.case import Advice, Case, Dialect, Problem
 from gpuwhy.replay.plan import Plan
-from gpuwhy.trace.arrays import distinct, is_among, median
-from gpuwhy.trace.units import counted, duration
+from gpuwhy.support.units import counted, duration
 
 _TEXT = "It is paid once in a process. Warm up before timing, and keep the process alive."
 _ADVICE: dict[Dialect, Advice] = {

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from gpuwhy.columns.arrays import NULL, Array, scattered, take
+from gpuwhy.columns.compact import constant
 from gpuwhy.findings.case import Case, once
+from gpuwhy.platforms.roles import SUBMITS, SYNCS, Role
 from gpuwhy.replay.plan import Plan
-from gpuwhy.trace.arrays import NULL, Array, scattered, take
-from gpuwhy.trace.compact import constant
-from gpuwhy.trace.roles import SUBMITS, SYNCS, Role
 from gpuwhy.trace.schema import Direction, Memory
 
 # A sync that comes later than this after a copy has other host code before it, and is not part of the copy.

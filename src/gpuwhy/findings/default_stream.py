@@ -3,8 +3,8 @@
 import numpy as np
 
 from gpuwhy.causes.edges import Edge
+from gpuwhy.columns.arrays import NULL, take
 from gpuwhy.findings.case import Advice, Case, Dialect, Problem
-from gpuwhy.trace.arrays import NULL, take
 from gpuwhy.trace.schema import Direction
 
 _ADVICE: dict[Dialect, Advice] = {

@@ -3,11 +3,11 @@
 import numpy as np
 
 from gpuwhy.causes.edges import Edge
+from gpuwhy.columns.arrays import NULL, Array, take
 from gpuwhy.findings.case import Advice, Case, Dialect, Problem, once
+from gpuwhy.platforms.roles import Role
 from gpuwhy.replay.plan import Plan
-from gpuwhy.trace.arrays import NULL, Array, take
-from gpuwhy.trace.roles import Role
-from gpuwhy.trace.units import duration
+from gpuwhy.support.units import duration
 
 _TEXT = "Wait for your own stream only."
 _ADVICE: dict[Dialect, Advice] = {

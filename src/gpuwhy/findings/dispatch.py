@@ -3,10 +3,10 @@
 import numpy as np
 
 from gpuwhy.causes.stalls import covered_time
+from gpuwhy.columns.arrays import Array, median
+from gpuwhy.columns.compact import sparse
 from gpuwhy.findings.case import Case, once
 from gpuwhy.replay.plan import Lean
-from gpuwhy.trace.arrays import Array, median
-from gpuwhy.trace.compact import sparse
 from gpuwhy.trace.schema import RangeKind
 
 # The most that one launch plausibly costs outside CUDA: in a compiled library, and in a Python framework.

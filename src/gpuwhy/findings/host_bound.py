@@ -3,14 +3,14 @@
 import numpy as np
 
 from gpuwhy.causes.edges import Edge
+from gpuwhy.columns.arrays import Array, median, previous_in_group, take
 from gpuwhy.findings import allocation, needless_sync, pageable_copy, readback
 from gpuwhy.findings.case import Advice, Case, Dialect, Problem
 from gpuwhy.findings.dispatch import program_work
 from gpuwhy.findings.location import place_of_host_work
 from gpuwhy.replay.plan import Lean, Plan
 from gpuwhy.replay.predict import Edit
-from gpuwhy.trace.arrays import Array, median, previous_in_group, take
-from gpuwhy.trace.units import duration, percent
+from gpuwhy.support.units import duration, percent
 
 _STARVED_SHARE = 0.1
 _LOOP_TURNS = 2

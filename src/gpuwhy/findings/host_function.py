@@ -3,13 +3,13 @@
 import numpy as np
 
 from gpuwhy.causes.edges import Edge
-from gpuwhy.causes.limits import STREAM_GAP_NS
 from gpuwhy.causes.path import Category
+from gpuwhy.columns.arrays import NULL, distinct
 from gpuwhy.findings.case import Advice, Case, Dialect, Problem
+from gpuwhy.platforms.latencies import STREAM_GAP_NS
 from gpuwhy.replay.plan import Plan
-from gpuwhy.trace.arrays import NULL, distinct
+from gpuwhy.support.units import duration
 from gpuwhy.trace.schema import ActivityKind
-from gpuwhy.trace.units import duration
 
 _TEXT = "Record an event, and let another thread wait for it. To time kernels, read their times from this trace."
 _ADVICE: dict[Dialect, Advice] = {

@@ -3,15 +3,15 @@
 import numpy as np
 
 from gpuwhy.causes.edges import BLOCKING, Edge
-from gpuwhy.causes.limits import LAUNCH_LATENCY_NS
+from gpuwhy.columns.arrays import Array, median, rows_where, run_starts, scattered, take
 from gpuwhy.findings.case import Advice, Case, Dialect, Problem
 from gpuwhy.findings.dispatch import program_work
 from gpuwhy.findings.location import example_source
+from gpuwhy.platforms.latencies import LAUNCH_LATENCY_NS
+from gpuwhy.platforms.roles import Role
 from gpuwhy.replay.plan import Lean, Plan
-from gpuwhy.trace.arrays import Array, median, rows_where, run_starts, scattered, take
-from gpuwhy.trace.roles import Role
+from gpuwhy.support.units import duration, percent
 from gpuwhy.trace.schema import ActivityKind
-from gpuwhy.trace.units import duration, percent
 
 _SMALLEST_GRAPH = 3
 _STARVED_SHARE = 0.25

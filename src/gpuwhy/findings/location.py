@@ -5,11 +5,11 @@ from collections import Counter
 
 import numpy as np
 
+from gpuwhy.columns.arrays import NULL, Array, run_starts, take
 from gpuwhy.findings.case import Case
-from gpuwhy.trace.arrays import NULL, Array, run_starts, take
-from gpuwhy.trace.names import range_family
+from gpuwhy.platforms.names import range_family
+from gpuwhy.platforms.source_files import OWN, ownership
 from gpuwhy.trace.schema import RangeKind
-from gpuwhy.trace.sources import OWN, ownership
 
 _SAMPLES = 16
 _FRAME = re.compile(r"(?P<file>[^<].*)\((?P<line>\d+)\): (?P<function>.+)")

@@ -3,15 +3,15 @@
 import numpy as np
 
 from gpuwhy.causes.edges import Edge
-from gpuwhy.causes.limits import STREAM_GAP_NS
+from gpuwhy.columns.arrays import first_at_or_after, take
+from gpuwhy.columns.compact import all_rows
 from gpuwhy.findings import device_sync, pageable_copy, readback
 from gpuwhy.findings.case import Advice, Case, Dialect, Problem
 from gpuwhy.findings.copies import syncs_after
+from gpuwhy.platforms.latencies import STREAM_GAP_NS
+from gpuwhy.platforms.names import plain_function
+from gpuwhy.platforms.roles import SYNCS, Role
 from gpuwhy.replay.plan import Lean, Plan
-from gpuwhy.trace.arrays import first_at_or_after, take
-from gpuwhy.trace.compact import all_rows
-from gpuwhy.trace.names import plain_function
-from gpuwhy.trace.roles import SYNCS, Role
 from gpuwhy.trace.schema import Direction
 
 _TEXT = "Work in one stream runs in order without it, so wait once, after the loop."

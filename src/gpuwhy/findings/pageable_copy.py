@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from gpuwhy.causes.limits import SMALL_COPY_BYTES
+from gpuwhy.columns.arrays import Array, median
 from gpuwhy.findings import readback
 from gpuwhy.findings.case import Advice, Case, Dialect, Problem, once
 from gpuwhy.findings.copies import pin, syncs_after
+from gpuwhy.platforms.latencies import SMALL_COPY_BYTES
+from gpuwhy.platforms.roles import Role
 from gpuwhy.replay.plan import Plan
-from gpuwhy.trace.arrays import Array, median
-from gpuwhy.trace.roles import Role
+from gpuwhy.support.units import duration, size
 from gpuwhy.trace.schema import Memory
-from gpuwhy.trace.units import duration, size
 
 _ADVICE: dict[Dialect, Advice] = {
     "cuda": Advice(

@@ -4,7 +4,7 @@ import numpy as np
 
 from gpuwhy.causes.edges import Edge
 from gpuwhy.findings.case import Advice, Case, Problem
-from gpuwhy.trace.units import counted, duration
+from gpuwhy.support.units import counted, duration
 
 _ADVICE = Advice(
     "The host is far ahead of the GPU, which is harmless unless it has other work to do. Then enlarge the queue.",

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from gpuwhy.causes.limits import SMALL_COPY_BYTES
+from gpuwhy.columns.arrays import NULL, Array, mask_of, median
 from gpuwhy.findings.case import Advice, Case, Dialect, Problem, once
 from gpuwhy.findings.copies import copy_of_sync, pin, syncs_after
+from gpuwhy.platforms.latencies import SMALL_COPY_BYTES
+from gpuwhy.platforms.roles import Role
 from gpuwhy.replay.plan import Plan
-from gpuwhy.trace.arrays import NULL, Array, mask_of, median
-from gpuwhy.trace.roles import Role
+from gpuwhy.support.units import size
 from gpuwhy.trace.schema import Direction
-from gpuwhy.trace.units import size
 
 _ADVICE: dict[Dialect, Advice] = {
     "cuda": Advice(

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuwhy.causes.edges import Edge
-from gpuwhy.causes.limits import LAUNCH_LATENCY_NS, SMALL_COPY_BYTES, STREAM_GAP_NS
+from gpuwhy.columns.arrays import NULL, Array, distinct, run_ends, run_starts, take
+from gpuwhy.columns.intervals import Intervals
 from gpuwhy.findings.case import Advice, Case, Dialect, Problem
+from gpuwhy.platforms.latencies import LAUNCH_LATENCY_NS, SMALL_COPY_BYTES, STREAM_GAP_NS
 from gpuwhy.replay.plan import Plan
-from gpuwhy.trace.arrays import NULL, Array, distinct, run_ends, run_starts, take
-from gpuwhy.trace.intervals import Intervals
+from gpuwhy.support.units import duration, percent
 from gpuwhy.trace.schema import ActivityKind, Direction, Memory
-from gpuwhy.trace.units import duration, percent
 
 _UPLOAD, _WORK, _DOWNLOAD = range(3)
 _ADVICE: dict[Dialect, Advice] = {

@@ -5,13 +5,13 @@ from enum import IntFlag
 
 import numpy as np
 
-from gpuwhy.causes.limits import SMALL_COPY_BYTES
+from gpuwhy.columns.arrays import NULL, Array, distinct, first_at_or_after, group_ids, median, median_by, take
 from gpuwhy.findings.case import Advice, Case, Problem
 from gpuwhy.findings.dispatch import program_work
-from gpuwhy.trace.arrays import NULL, Array, distinct, first_at_or_after, group_ids, median, median_by, take
-from gpuwhy.trace.roles import SYNCS, Role
+from gpuwhy.platforms.latencies import SMALL_COPY_BYTES
+from gpuwhy.platforms.roles import SYNCS, Role
+from gpuwhy.support.units import duration, listed
 from gpuwhy.trace.schema import Memory
-from gpuwhy.trace.units import duration, listed
 
 _SLOWER = 1.5
 _NOTICEABLE_NS = 2_000

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 from gpuwhy.answers.samples import Estimate
 from gpuwhy.output.page import Page
+from gpuwhy.platforms.names import short_name
+from gpuwhy.support.units import counted, duration
 from gpuwhy.timing.program import ProgramBenchmark
 from gpuwhy.timing.results import Benchmark, Caution
-from gpuwhy.trace.names import short_name
-from gpuwhy.trace.units import counted, duration
 
 _KERNELS_SHOWN = 8
 

@@ -5,8 +5,8 @@ import re
 from gpuwhy.answers.diff import Cause, Diff
 from gpuwhy.output.page import Page, printable
 from gpuwhy.output.path_text import CATEGORY_NAMES
-from gpuwhy.trace.names import is_collective, short_name
-from gpuwhy.trace.units import duration
+from gpuwhy.platforms.names import is_collective, short_name
+from gpuwhy.support.units import duration
 
 _KERNELS_SHOWN = 5
 _SHOWN_SHARE = 0.005

@@ -7,8 +7,8 @@ from gpuwhy.answers.summary import SummaryExplanation
 from gpuwhy.output.page import Page, command
 from gpuwhy.output.scan_text import copies_phrase
 from gpuwhy.output.summary_text import show_summary_explanation
-from gpuwhy.trace.names import bare_kernel, short_name
-from gpuwhy.trace.units import counted, duration, listed, percent, size
+from gpuwhy.platforms.names import bare_kernel, short_name
+from gpuwhy.support.units import counted, duration, listed, percent, size
 
 _NAMES_SHOWN = 4
 WHY_IT_WAITS = {

@@ -9,8 +9,8 @@ from gpuwhy.output.page import Page, command
 from gpuwhy.output.path_text import CATEGORY_NAMES
 from gpuwhy.output.quality_text import show_quality
 from gpuwhy.output.report_text import FINDINGS_SHOWN, saving_phrase, show_details
-from gpuwhy.trace.names import short_name
-from gpuwhy.trace.units import counted, duration, percent
+from gpuwhy.platforms.names import short_name
+from gpuwhy.support.units import counted, duration, percent
 
 _ROWS_SHOWN = 8
 _SPANS_SHOWN = 4

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from gpuwhy.output.page import Page
 from gpuwhy.recording.calibration import Calibration
 from gpuwhy.recording.doctor import Check
-from gpuwhy.trace.units import duration
+from gpuwhy.support.units import duration
 
 _COSTS = {
     "upload_gbps": "pinned upload",

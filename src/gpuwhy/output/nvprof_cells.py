@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from gpuwhy.output.page import printable
 from gpuwhy.output.sheet_text import inert
-from gpuwhy.trace.units import half_up
+from gpuwhy.support.units import half_up
 
 TIME_UNITS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9}
 _SIZES = {"B": 1, "KB": 1 << 10, "MB": 1 << 20, "GB": 1 << 30}

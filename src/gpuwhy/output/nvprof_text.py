@@ -8,9 +8,9 @@ import numpy as np
 from gpuwhy.answers.nvprof import Profile, SummaryRow
 from gpuwhy.answers.records import launch_rows
 from gpuwhy.answers.stats.listings import MEMORY_NAMES, cells, device_labels, texts
+from gpuwhy.columns.arrays import NULL, max_by, take
 from gpuwhy.output.nvprof_cells import Column, Layout
 from gpuwhy.output.page import printable
-from gpuwhy.trace.arrays import NULL, max_by, take
 from gpuwhy.trace.schema import ActivityKind
 
 _NAME = Column("Name", "text")

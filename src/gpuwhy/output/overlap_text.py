@@ -5,7 +5,7 @@ import math
 from gpuwhy.answers.overlap import Overlap
 from gpuwhy.answers.pipeline import STAGES, Pipeline, Sweep
 from gpuwhy.output.page import Page, command
-from gpuwhy.trace.units import counted, duration, percent, size
+from gpuwhy.support.units import counted, duration, percent, size
 
 _REASONS = {
     "pageable": "pageable memory blocks the host",

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from gpuwhy.trace.errors import GpuwhyError
-from gpuwhy.trace.files import replacing
+from gpuwhy.support.errors import GpuwhyError
+from gpuwhy.support.files import replacing
+from gpuwhy.support.progress import stage
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.progress import stage
 from gpuwhy.trace.saved import to_parquet
 from gpuwhy.trace.schema import TABLES
 

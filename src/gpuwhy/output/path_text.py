@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from gpuwhy.answers.limit import Limit
 from gpuwhy.output.page import Page
-from gpuwhy.trace.names import short_name
-from gpuwhy.trace.units import duration, percent
+from gpuwhy.platforms.names import short_name
+from gpuwhy.support.units import duration, percent
 
 _BAR = 30
 CATEGORY_NAMES = {

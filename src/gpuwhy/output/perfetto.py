@@ -12,9 +12,9 @@ from gpuwhy.answers.explain_call import WAIT_REASONS
 from gpuwhy.answers.report import cases_of
 from gpuwhy.answers.stats.listings import cells
 from gpuwhy.answers.tracks import lanes, tracks_of
-from gpuwhy.trace.arrays import NULL, Array, group_ids, take
+from gpuwhy.columns.arrays import NULL, Array, group_ids, take
+from gpuwhy.support.progress import stage
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.progress import stage
 
 _PARTS = ("waiting", "transfer", "startup", "tracing", "unexplained", "critical")
 

@@ -12,8 +12,8 @@ from gpuwhy.output.page import Page, aligned, command
 from gpuwhy.output.path_text import limit_phrase, show_path
 from gpuwhy.output.quality_text import show_quality
 from gpuwhy.output.summary_text import show_summary
-from gpuwhy.trace.names import bare_kernel, plain_function, short_name
-from gpuwhy.trace.units import counted, duration, percent
+from gpuwhy.platforms.names import bare_kernel, plain_function, short_name
+from gpuwhy.support.units import counted, duration, percent
 
 FINDINGS_SHOWN = 3
 _ROWS_SHOWN = 4

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from gpuwhy.answers.async_copy import ScannedKernel
 from gpuwhy.answers.scan import Scan
 from gpuwhy.output.page import Page
-from gpuwhy.trace.names import short_name
-from gpuwhy.trace.units import counted, duration
+from gpuwhy.platforms.names import short_name
+from gpuwhy.support.units import counted, duration
 
 _ROWS_SHOWN = 30
 _PROBLEMS_SHOWN = 3

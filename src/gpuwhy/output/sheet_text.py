@@ -8,7 +8,7 @@ from typing import Any, TextIO
 
 from gpuwhy.answers.sheet import Sheet
 from gpuwhy.output.page import aligned, printable
-from gpuwhy.trace.units import half_up
+from gpuwhy.support.units import half_up
 
 _FORMULA = re.compile(r"\s*[=+@-]")
 _WIDEST_CELL = 100

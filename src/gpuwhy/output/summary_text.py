@@ -3,8 +3,8 @@
 from gpuwhy.answers.summary import SummaryExplanation, SummaryReport
 from gpuwhy.output.page import Page, command
 from gpuwhy.output.quality_text import show_quality
-from gpuwhy.trace.names import short_name
-from gpuwhy.trace.units import counted, duration
+from gpuwhy.platforms.names import short_name
+from gpuwhy.support.units import counted, duration
 
 _ROWS_SHOWN = 5
 _TRACERS = {"nvprof": "nvprof", "nsys": "Nsight Systems"}

@@ -3,7 +3,7 @@
 from gpuwhy.answers.whatif import WhatIf
 from gpuwhy.output.page import Page
 from gpuwhy.output.path_text import limit_phrase
-from gpuwhy.trace.units import duration, percent
+from gpuwhy.support.units import duration, percent
 
 
 def _change(baseline: float, predicted: float, low: float, high: float) -> str:

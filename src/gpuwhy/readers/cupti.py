@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from gpuwhy.trace.arrays import NULL, Array, find, take
-from gpuwhy.trace.compact import each
+from gpuwhy.columns.arrays import NULL, Array, find, take
+from gpuwhy.columns.compact import each
 from gpuwhy.trace.schema import ActivityKind, Calls, Direction, Memory, StallKind, StreamKind
 
 # In the databases of nsys and nvprof

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from gpuwhy import _core
-from gpuwhy.trace.arrays import NULL, Array
-from gpuwhy.trace.compact import constant
+from gpuwhy.columns.arrays import NULL, Array
+from gpuwhy.columns.compact import constant
 
 # SQLite's message about a damaged schema quotes that schema's bytes.
 ERRORS = (sqlite3.Error, UnicodeDecodeError)

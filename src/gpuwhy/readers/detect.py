@@ -7,9 +7,9 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from gpuwhy.readers.source import Source
-from gpuwhy.trace.errors import GpuwhyError, UnreadableError
+from gpuwhy.support.errors import GpuwhyError, UnreadableError
+from gpuwhy.support.progress import stage
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.progress import stage
 
 STDIN = "-"
 _STRAY_NULS = 4  # a text can have a few; binary files begin with many

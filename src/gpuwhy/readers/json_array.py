@@ -8,8 +8,8 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from gpuwhy import _core
-from gpuwhy.trace import limits
-from gpuwhy.trace.errors import UnreadableError
+from gpuwhy.support import input_limits as limits
+from gpuwhy.support.errors import UnreadableError
 
 T = TypeVar("T")
 BLOCK_BYTES = 4 << 20

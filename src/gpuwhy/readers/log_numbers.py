@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from gpuwhy.readers.log_tables import LogTable
-from gpuwhy.trace.errors import UnreadableError
+from gpuwhy.support.errors import UnreadableError
 
 _NANOSECONDS = {"ns": 1, "nsec": 1, "us": 10**3, "µs": 10**3, "μs": 10**3, "usec": 10**3, "ms": 10**6, "msec": 10**6}
 _NANOSECONDS |= {"s": 10**9, "sec": 10**9}

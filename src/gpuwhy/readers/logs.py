@@ -7,15 +7,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gpuwhy.columns.arrays import NULL, Array, find, group_ids, max_by, sum_by, take
+from gpuwhy.platforms.names import program_name, without_cuda_version
 from gpuwhy.readers.log_numbers import read_numbers
 from gpuwhy.readers.log_tables import LogTable, find_tables
 from gpuwhy.readers.source import Source
-from gpuwhy.trace import limits
-from gpuwhy.trace.arrays import NULL, Array, find, group_ids, max_by, sum_by, take
+from gpuwhy.support import input_limits as limits
+from gpuwhy.support.errors import UnreadableError
+from gpuwhy.trace.activity_names import describe_activity
 from gpuwhy.trace.assemble import Draft
-from gpuwhy.trace.errors import UnreadableError
 from gpuwhy.trace.model import Origin, Trace
-from gpuwhy.trace.names import describe_activity, program_name, without_cuda_version
 from gpuwhy.trace.schema import Activities, ActivityKind, Calls, Devices, Direction, Memory, TotalKind, Totals
 
 _FUNCTION = re.compile(r"(_*(?:cu|cuda|hip)[A-Z]\w*)(?: \(.*?(?: \[(\d+)\])?\))?")

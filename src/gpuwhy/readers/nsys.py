@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from gpuwhy.columns.arrays import NULL, Array, find, take
+from gpuwhy.columns.compact import each
+from gpuwhy.platforms.names import program_name, without_cuda_version
 from gpuwhy.readers import cupti
 from gpuwhy.readers.database import Database
-from gpuwhy.trace.arrays import NULL, Array, find, take
 from gpuwhy.trace.assemble import Draft
-from gpuwhy.trace.compact import each
 from gpuwhy.trace.model import Origin, Trace
-from gpuwhy.trace.names import program_name, without_cuda_version
 from gpuwhy.trace.schema import (
     Activities,
     ActivityKind,

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from gpuwhy.trace.errors import UnreadableError
+from gpuwhy.support.errors import UnreadableError
 
 _INSTALLED = ("usr/local/cuda/bin/nsys", "opt/nvidia/nsight-systems*/*/bin/nsys")
 

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from gpuwhy import _core
+from gpuwhy.columns.arrays import NULL, Array, find, take
+from gpuwhy.platforms.names import program_name
 from gpuwhy.readers import cupti
 from gpuwhy.readers.database import Database
 from gpuwhy.readers.function_ids import Domain, function_name
-from gpuwhy.trace.arrays import NULL, Array, find, take
 from gpuwhy.trace.assemble import Draft
 from gpuwhy.trace.model import Origin, Trace
-from gpuwhy.trace.names import program_name
 from gpuwhy.trace.schema import (
     Activities,
     ActivityKind,

@@ -13,9 +13,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from gpuwhy.trace import limits
-from gpuwhy.trace.errors import UnreadableError
-from gpuwhy.trace.files import MANIFEST
+from gpuwhy.support import input_limits as limits
+from gpuwhy.support.errors import UnreadableError
+from gpuwhy.support.files import MANIFEST
 
 _HEAD_BYTES = 4096
 _PIECE_BYTES = 1 << 16  # small, since a decompressor that meets a cut loses the piece that it was working on

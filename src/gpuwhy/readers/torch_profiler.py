@@ -10,15 +10,15 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from gpuwhy.columns.arrays import NULL, Array, find, take
+from gpuwhy.platforms.names import without_cuda_version
 from gpuwhy.readers import cupti
 from gpuwhy.readers.function_ids import function_name
 from gpuwhy.readers.json_array import BLOCK_BYTES, JsonArray, NoArrayError
 from gpuwhy.readers.source import Source
-from gpuwhy.trace.arrays import NULL, Array, find, take
+from gpuwhy.support.errors import UnreadableError
 from gpuwhy.trace.assemble import Draft
-from gpuwhy.trace.errors import UnreadableError
 from gpuwhy.trace.model import Origin, Trace
-from gpuwhy.trace.names import without_cuda_version
 from gpuwhy.trace.schema import (
     Activities,
     ActivityKind,

@@ -9,12 +9,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from gpuwhy.columns.arrays import NULL, median
 from gpuwhy.recording import probe
 from gpuwhy.recording.calibration import Calibration, store
 from gpuwhy.recording.doctor import first_failure
 from gpuwhy.recording.recorder import recorder
-from gpuwhy.trace.arrays import NULL, median
-from gpuwhy.trace.errors import GpuwhyError
+from gpuwhy.support.errors import GpuwhyError
 
 _ROUNDS = 2
 

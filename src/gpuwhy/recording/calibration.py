@@ -7,7 +7,7 @@ import platform
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpuwhy.trace.files import replacing
+from gpuwhy.support.files import replacing
 
 
 @dataclass(frozen=True)

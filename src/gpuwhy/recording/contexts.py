@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from ctypes import byref, c_int, c_uint, c_void_p
 
 from gpuwhy.recording.driver import Driver, driver_version
-from gpuwhy.trace.errors import GpuwhyError
+from gpuwhy.support.errors import GpuwhyError
 
 
 def contexts_in_use(cuda: Driver) -> list[c_void_p]:

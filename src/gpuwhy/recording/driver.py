@@ -6,7 +6,7 @@ from ctypes import byref, c_char_p, c_int, c_size_t, c_uint64, c_void_p
 from functools import partial
 from typing import Any
 
-from gpuwhy.trace.errors import GpuwhyError
+from gpuwhy.support.errors import GpuwhyError
 
 _LIBRARY = "libcuda.so.1"
 NON_BLOCKING = 1

@@ -17,7 +17,7 @@ from gpuwhy.recording.driver import driver_version
 from gpuwhy.recording.installation import cupti_libraries, recorder_library
 from gpuwhy.recording.spool import collect, origin_here
 from gpuwhy.recording.spool_tables import Annotation
-from gpuwhy.trace.errors import GpuwhyError
+from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.trace.model import Trace
 
 _NVTX = "NVTX_INJECTION64_PATH"

@@ -6,9 +6,9 @@ import numpy as np
 
 from gpuwhy.binary.containers import Finder
 from gpuwhy.binary.kernels import kernels_of
-from gpuwhy.trace.arrays import NULL
+from gpuwhy.columns.arrays import NULL
+from gpuwhy.platforms.names import is_from_nvidia
 from gpuwhy.trace.assemble import Draft
-from gpuwhy.trace.names import is_from_nvidia
 from gpuwhy.trace.schema import KernelCopies
 
 

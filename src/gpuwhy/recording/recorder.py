@@ -86,7 +86,7 @@ class Recorder:
 
     def trace_or_reason(self, command: Sequence[str], warn: Callable[[str], None]) -> "Trace | None":
         """What has been recorded since the last time."""
-        from gpuwhy.trace.names import program_name
+        from gpuwhy.platforms.names import program_name
 
         collected = self.collect(name := program_name(command))
         has_window = self._options.capture_range or self.window.schedule != Schedule()

@@ -12,9 +12,9 @@ from gpuwhy.recording.calibration import stored_costs
 from gpuwhy.recording.modules import add_scanned_kernels
 from gpuwhy.recording.spool_records import Fact, read_spool
 from gpuwhy.recording.spool_tables import Annotation, Process
+from gpuwhy.support.progress import stage
 from gpuwhy.trace.assemble import Draft
 from gpuwhy.trace.model import SETTINGS, Origin, Trace
-from gpuwhy.trace.progress import stage
 
 _PROCESS_ID_LIMIT = 1 << 22
 _TORCH_PROFILER = re.compile(r"torch/autograd/profiler\.py\t\d+\t__exit__")  # it synchronizes there

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gpuwhy.trace.arrays import NULL, Array, find
+from gpuwhy.columns.arrays import NULL, Array, find
 
 MAGIC = b"gpuwhyS2"
 _HEADER = struct.Struct("=II")

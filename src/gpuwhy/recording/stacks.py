@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from gpuwhy.trace.names import bare_kernel
-from gpuwhy.trace.sources import FRAMEWORK, ownership
+from gpuwhy.platforms.names import bare_kernel
+from gpuwhy.platforms.source_files import FRAMEWORK, ownership
 
 _PACKAGE = str(Path(__file__).parent.parent) + os.sep
 _FOREIGN_MODULE = re.compile(

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from gpuwhy.trace.arrays import Array, find, group_ids, max_by, order_by, run_starts, take
+from gpuwhy.columns.arrays import Array, find, group_ids, max_by, order_by, run_starts, take
 from gpuwhy.trace.schema import Activities, Calls
 
 T = TypeVar("T", Calls, Activities)

@@ -3,10 +3,10 @@
 import numpy as np
 
 from gpuwhy.causes.scope import Scope
+from gpuwhy.columns.arrays import Array
+from gpuwhy.columns.intervals import Intervals
 from gpuwhy.replay.plan import Plan
 from gpuwhy.replay.predict import Edit
-from gpuwhy.trace.arrays import Array
-from gpuwhy.trace.intervals import Intervals
 
 
 def faster_activities(activities: Array, factor: float) -> Edit:

@@ -9,11 +9,22 @@ from gpuwhy.causes.edges import BLOCKING, Edge, Edges, link
 from gpuwhy.causes.graph import Graph
 from gpuwhy.causes.hardware import CAPACITY
 from gpuwhy.causes.launch_queue import USUAL_DEPTH
-from gpuwhy.causes.limits import LAUNCH_LATENCY_NS, STREAM_GAP_NS
 from gpuwhy.causes.scheduling import sweep_order
-from gpuwhy.trace.arrays import NULL, Array, group_ids, mask_of, max_by, median_by, null_where, rows_where, sum_by, take
-from gpuwhy.trace.compact import constant
-from gpuwhy.trace.packed import Packed
+from gpuwhy.columns.arrays import (
+    NULL,
+    Array,
+    group_ids,
+    mask_of,
+    max_by,
+    median_by,
+    null_where,
+    rows_where,
+    sum_by,
+    take,
+)
+from gpuwhy.columns.compact import constant
+from gpuwhy.platforms.latencies import LAUNCH_LATENCY_NS, STREAM_GAP_NS
+from gpuwhy.replay.packed import Packed
 from gpuwhy.trace.schema import ActivityKind
 
 _ENOUGH_SAMPLES = 5

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuwhy.causes.limits import STAGED_COPY_BYTES
 from gpuwhy.causes.program import Program
-from gpuwhy.trace.arrays import NULL, find, take
-from gpuwhy.trace.costs import Costs, Source, default_link_gbps
+from gpuwhy.columns.arrays import NULL, find, take
+from gpuwhy.platforms.costs import Costs, Source, default_link_gbps
+from gpuwhy.platforms.latencies import STAGED_COPY_BYTES
 from gpuwhy.trace.schema import Direction, Memory
 
 _PHRASES = {

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from gpuwhy.causes.limits import LAUNCH_LATENCY_NS, STREAM_GAP_NS
 from gpuwhy.causes.scheduling import Demands, Network, schedule
-from gpuwhy.trace.arrays import Array, previous_in_group
-from gpuwhy.trace.costs import Costs
+from gpuwhy.columns.arrays import Array, previous_in_group
+from gpuwhy.platforms.costs import Costs
+from gpuwhy.platforms.latencies import LAUNCH_LATENCY_NS, STREAM_GAP_NS
 
 
 def schedule_pipeline(

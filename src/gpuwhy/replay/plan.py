@@ -11,14 +11,14 @@ import numpy as np
 from gpuwhy.causes.edges import BLOCKING, Edge, Edges, link
 from gpuwhy.causes.graph import Graph, Timeline
 from gpuwhy.causes.hardware import CAPACITY
-from gpuwhy.causes.limits import LAUNCH_LATENCY_NS, STREAM_GAP_NS
 from gpuwhy.causes.scheduling import OWN_EDGE, Demands, Network, Schedule, schedule, sweep, sweep_order
+from gpuwhy.columns.arrays import NULL, Array, mask_of, null_where, rows_where, take
+from gpuwhy.columns.compact import as_slice
+from gpuwhy.platforms.costs import Costs
+from gpuwhy.platforms.latencies import LAUNCH_LATENCY_NS, STREAM_GAP_NS
 from gpuwhy.replay.lags import Lags
-from gpuwhy.trace.arrays import NULL, Array, mask_of, null_where, rows_where, take
-from gpuwhy.trace.background import in_blocks
-from gpuwhy.trace.compact import as_slice
-from gpuwhy.trace.costs import Costs
-from gpuwhy.trace.packed import Packed
+from gpuwhy.replay.packed import Packed
+from gpuwhy.support.threads import in_blocks
 
 T = TypeVar("T")
 Change = Callable[[slice, Array], Array]

@@ -8,11 +8,11 @@ import numpy as np
 
 from gpuwhy.causes.graph import Graph, Timeline
 from gpuwhy.causes.scope import Scope
+from gpuwhy.columns.arrays import Array
 from gpuwhy.replay.lags import Lags, recorded_lags
 from gpuwhy.replay.machine import Machine
 from gpuwhy.replay.plan import Lean, Plan
 from gpuwhy.replay.tracing import cost_between_calls, remove_tracing, untraced_share
-from gpuwhy.trace.arrays import Array
 
 Edit = Callable[[Plan], None]
 # Runs of one program differ by about this much, and no edit is modelled more finely.

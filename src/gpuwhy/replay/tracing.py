@@ -5,8 +5,7 @@ import re
 import numpy as np
 
 from gpuwhy.causes.graph import Graph
-from gpuwhy.replay.plan import Plan
-from gpuwhy.trace.arrays import (
+from gpuwhy.columns.arrays import (
     NULL,
     Array,
     first_at_or_after,
@@ -17,8 +16,9 @@ from gpuwhy.trace.arrays import (
     sum_by,
     take,
 )
-from gpuwhy.trace.costs import Costs
-from gpuwhy.trace.roles import SUBMITS
+from gpuwhy.platforms.costs import Costs
+from gpuwhy.platforms.roles import SUBMITS
+from gpuwhy.replay.plan import Plan
 from gpuwhy.trace.schema import ActivityKind, RangeKind
 
 # The costs are typical ones, so they may take no more than this of any one call, gap or kernel.

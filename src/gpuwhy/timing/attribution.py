@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuwhy.answers.records import launch_rows
-from gpuwhy.trace.arrays import NULL, Array, sum_by, take
-from gpuwhy.trace.intervals import Intervals
+from gpuwhy.columns.arrays import NULL, Array, sum_by, take
+from gpuwhy.columns.intervals import Intervals
+from gpuwhy.platforms.names import plain_function
+from gpuwhy.platforms.roles import SYNCS, Role, role_of
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.names import plain_function
-from gpuwhy.trace.roles import SYNCS, Role, role_of
 from gpuwhy.trace.schema import ActivityKind, Ranges
 
 WHOLE, UNTIL_RETURN = "gpuwhy: call and wait", "gpuwhy: call"

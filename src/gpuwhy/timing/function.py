@@ -10,13 +10,13 @@ from typing import Literal
 import numpy as np
 
 from gpuwhy.answers.samples import estimate, median_interval, warmup_length
+from gpuwhy.columns.arrays import Array
 from gpuwhy.recording.in_process import Recording, record
+from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.timing.attribution import UNTIL_RETURN, WHOLE, Attributed, attribute
 from gpuwhy.timing.gpu import Gpu
 from gpuwhy.timing.results import GPU_TIMER_NS, Benchmark, Caution, KernelTiming, Ratio, Timing, cautions_about
 from gpuwhy.timing.surroundings import Surroundings
-from gpuwhy.trace.arrays import Array
-from gpuwhy.trace.errors import GpuwhyError
 
 Candidate = Callable[[], object]
 _FEWEST_ROUNDS = 8

@@ -9,13 +9,13 @@ import numpy as np
 from gpuwhy.answers.samples import Estimate, estimate, warmup_length
 from gpuwhy.causes.build import graph_of
 from gpuwhy.causes.scope import annotation_counts, select
+from gpuwhy.columns.arrays import Array, order_by, run_starts
+from gpuwhy.platforms.names import short_name
 from gpuwhy.recording.child import StartError
 from gpuwhy.recording.recorder import recorder
+from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.timing.results import GPU_TIMER_NS, Caution, cautions_about
-from gpuwhy.trace.arrays import Array, order_by, run_starts
-from gpuwhy.trace.errors import GpuwhyError
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.names import short_name
 from gpuwhy.trace.schema import ActivityKind
 
 _FEWEST_RUNS = 3

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from gpuwhy.answers.samples import Estimate, drift, two_modes
-from gpuwhy.trace.arrays import Array
-from gpuwhy.trace.units import duration
+from gpuwhy.columns.arrays import Array
+from gpuwhy.support.units import duration
 
 GPU_TIMER_NS = 32  # the step of the GPU's clock on recent chips
 

@@ -1,1 +1,1 @@
-"""The tables that everything reads, the saved file, and facts about CUDA."""
+"""The tables that everything reads, and the file that saves them."""

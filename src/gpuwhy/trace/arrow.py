@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gpuwhy.trace.arrays import NULL, Array, mask_of, null_where, take
-from gpuwhy.trace.compact import compacted, constant
-from gpuwhy.trace.table import Column, Strings, Table
+from gpuwhy.columns.arrays import NULL, Array, mask_of, null_where, take
+from gpuwhy.columns.compact import compacted, constant
+from gpuwhy.columns.table import Column, Strings, Table
 
 
 def to_arrow(table: Table, strings: Sequence[str]) -> Any:

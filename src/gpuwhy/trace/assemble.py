@@ -6,10 +6,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from gpuwhy.trace.arrays import NULL, group_ids, median, order_by, run_ends, run_starts
-from gpuwhy.trace.compact import compacted
+from gpuwhy.columns.arrays import NULL, group_ids, median, order_by, run_ends, run_starts
+from gpuwhy.columns.compact import compacted
+from gpuwhy.columns.table import Strings
+from gpuwhy.trace.activity_names import describe_activity
 from gpuwhy.trace.model import Origin, Trace
-from gpuwhy.trace.names import describe_activity
 from gpuwhy.trace.schema import (
     Activities,
     Calls,
@@ -24,7 +25,6 @@ from gpuwhy.trace.schema import (
     Timed,
     Totals,
 )
-from gpuwhy.trace.table import Strings
 
 T = TypeVar("T", bound=Timed)
 _LONGEST_RUN_NS = 30 * 24 * 3600 * 10**9

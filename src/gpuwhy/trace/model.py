@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from gpuwhy.trace.errors import GpuwhyError
+from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.trace.schema import (
     TABLES,
     Activities,

@@ -9,14 +9,14 @@ import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from gpuwhy.columns.table import Strings
+from gpuwhy.support.errors import UnreadableError
+from gpuwhy.support.files import MANIFEST, replacing
+from gpuwhy.support.input_limits import unpacked_limit
+from gpuwhy.support.progress import stage
 from gpuwhy.trace.arrow import from_parquet
-from gpuwhy.trace.errors import UnreadableError
-from gpuwhy.trace.files import MANIFEST, replacing
-from gpuwhy.trace.limits import unpacked_limit
 from gpuwhy.trace.model import Origin, Trace
-from gpuwhy.trace.progress import stage
 from gpuwhy.trace.schema import TABLES
-from gpuwhy.trace.table import Strings
 
 FORMAT_VERSION = 1
 _RISING_COLUMNS = ("start", "end", "correlation")

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from enum import IntEnum
 
-from gpuwhy.trace.arrays import Array
-from gpuwhy.trace.table import Table, label, number, text, time
+from gpuwhy.columns.arrays import Array
+from gpuwhy.columns.table import Table, label, number, text, time
 
 
 class ActivityKind(IntEnum):

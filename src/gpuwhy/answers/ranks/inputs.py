@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from gpuwhy.answers.records import one_process
-from gpuwhy.trace.arrays import distinct
-from gpuwhy.trace.errors import GpuwhyError
+from gpuwhy.columns.arrays import distinct
+from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.trace.model import Trace
 
 _EXPORTED = (".nsys-rep", ".qdstrm", ".qdrep")

@@ -16,8 +16,8 @@ from gpuwhy.answers.report import ScopeSummary
 from gpuwhy.answers.totals import Counts
 from gpuwhy.causes.path import Category
 from gpuwhy.findings.ranking import WORTH_FIXING, Finding
-from gpuwhy.trace.errors import GpuwhyError
-from gpuwhy.trace.progress import stage
+from gpuwhy.support.errors import GpuwhyError
+from gpuwhy.support.progress import stage
 
 # A straggler causes nearly all waiting, or a good part of it and is last more often than chance would have it.
 _NEARLY_ALL, _GOOD_PART, _DEVIATIONS = 0.9, 0.2, 3.5

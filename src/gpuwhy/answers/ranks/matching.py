@@ -11,7 +11,7 @@ import numpy as np
 
 from gpuwhy.answers.ranks.summary import Collectives, Series
 from gpuwhy.causes.path import Category
-from gpuwhy.trace.arrays import NULL, Array
+from gpuwhy.columns.arrays import NULL, Array
 
 _JITTER_NS = 50_000
 _DRIFT = 1e-4  # of one clock against another

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from gpuwhy.answers.ranks.summary import RankSummary, summarize
-from gpuwhy.trace.errors import GpuwhyError
+from gpuwhy.support.errors import GpuwhyError
 
 Outcome = list[RankSummary] | str
 _MOST_PROCESSES = 8  # each holds a whole trace

@@ -7,9 +7,9 @@ from gpuwhy.answers.sheet import Sheet
 from gpuwhy.answers.stats import launches, listings, ranges, sums
 from gpuwhy.answers.summary import require_timeline
 from gpuwhy.causes.lookup import suggestion
-from gpuwhy.trace.errors import GpuwhyError
+from gpuwhy.support.errors import GpuwhyError
+from gpuwhy.support.progress import stage
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.progress import stage
 
 _FROM_TOTALS_TOO: dict[str, Callable[[Trace], Sheet]] = {
     "cuda_api_sum": sums.calls,

@@ -7,7 +7,7 @@ from gpuwhy.answers.sheet import Sheet
 from gpuwhy.answers.stats.listings import cells, session_time, texts
 from gpuwhy.answers.stats.naming import call_labels
 from gpuwhy.answers.stats.sums import SPREAD, spread_cells
-from gpuwhy.trace.arrays import NULL, Array, group_ids
+from gpuwhy.columns.arrays import NULL, Array, group_ids
 from gpuwhy.trace.model import Trace
 from gpuwhy.trace.schema import Activities, ActivityKind, Calls
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpuwhy.answers.sheet import Sheet
 from gpuwhy.answers.stats.naming import activity_labels, call_labels
-from gpuwhy.trace.arrays import NULL, Array, find, take
+from gpuwhy.columns.arrays import NULL, Array, find, take
 from gpuwhy.trace.model import Trace
 from gpuwhy.trace.schema import ActivityKind, Memory
 

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from gpuwhy.answers.records import Operation, operations
-from gpuwhy.trace.arrays import NULL, Array
+from gpuwhy.columns.arrays import NULL, Array
 from gpuwhy.trace.model import Trace
 from gpuwhy.trace.schema import Activities, ActivityKind, Calls
 

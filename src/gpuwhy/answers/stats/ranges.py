@@ -5,8 +5,8 @@ import numpy as np
 from gpuwhy.answers.records import launch_rows, spread
 from gpuwhy.answers.sheet import Sheet
 from gpuwhy.answers.stats.sums import SPREAD, spread_cells, time_sheet
-from gpuwhy.trace.arrays import NULL, Array, group_ids, max_by, sum_by
-from gpuwhy.trace.intervals import nesting, rows_between, span_reduce
+from gpuwhy.columns.arrays import NULL, Array, group_ids, max_by, sum_by
+from gpuwhy.columns.intervals import nesting, rows_between, span_reduce
 from gpuwhy.trace.model import Trace
 from gpuwhy.trace.schema import RangeKind, Ranges, RangeStyle
 

@@ -25,10 +25,10 @@ from gpuwhy.output.html.timeline_data import MOST_EVENTS, TimelineData, window_a
 from gpuwhy.output.overlap_text import show_overlap
 from gpuwhy.output.page import Page, printable
 from gpuwhy.output.path_text import CATEGORY_NAMES
-from gpuwhy.trace.errors import GpuwhyError
+from gpuwhy.platforms.names import plain_function, short_name
+from gpuwhy.support.errors import GpuwhyError
+from gpuwhy.support.units import duration
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.names import plain_function, short_name
-from gpuwhy.trace.units import duration
 
 _LONGEST_NAME = 600
 _NO_WRAPPING = 10_000

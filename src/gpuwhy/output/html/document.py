@@ -9,8 +9,8 @@ from pathlib import Path
 from gpuwhy.answers.report import report
 from gpuwhy.output.display import page_of
 from gpuwhy.output.html.content import content_of
+from gpuwhy.support.progress import stage
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.progress import stage
 
 _ASSETS = Path(__file__).with_name("assets")
 _NOTEBOOK_EVENTS = 200_000

@@ -6,7 +6,7 @@ from typing import TypedDict
 
 import numpy as np
 
-from gpuwhy.trace.arrays import Array
+from gpuwhy.columns.arrays import Array
 
 _LEVEL = 3
 

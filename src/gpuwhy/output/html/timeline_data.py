@@ -8,9 +8,9 @@ import numpy as np
 from gpuwhy.answers.after import After
 from gpuwhy.answers.events import KINDS, Events
 from gpuwhy.answers.tracks import Tracks, lanes
+from gpuwhy.columns.arrays import NULL, Array, group_ids, max_by, order_by, run_starts, take
+from gpuwhy.columns.intervals import Intervals
 from gpuwhy.output.html.packing import pack
-from gpuwhy.trace.arrays import NULL, Array, group_ids, max_by, order_by, run_starts, take
-from gpuwhy.trace.intervals import Intervals
 
 MOST_EVENTS = 1_200_000
 _BINS = 1500

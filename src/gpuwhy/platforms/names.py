@@ -5,8 +5,6 @@ import re
 from collections.abc import Sequence
 from pathlib import PureWindowsPath
 
-from gpuwhy.trace.schema import ActivityKind, Direction, Memory
-
 _CUDA_VERSION = re.compile(r"_v\d{4,}$")
 _VARIANT = re.compile(r"(_v\d+|_ptsz|_ptds)+$")
 _QUALIFIER = re.compile(r"(?:\w+|\(anonymous namespace\)|<unnamed>)::")
@@ -15,16 +13,6 @@ _NVIDIA_KERNEL = re.compile(
     r"^(nvjet_|sm\d+_xmma|(maxwell|volta|turing|ampere|hopper)_\w*(gemm|cudnn)|(void |_Z\d+)?nccl)"
     r"|cudnn::|5cudnn|cublas(Lt::|Lt\d|Gem[mv]|SplitK)|cutlass_\d+_|cusparse::|8cusparse"
 )
-_DIRECTIONS = {
-    Direction.UPLOAD: "HtoD",
-    Direction.DOWNLOAD: "DtoH",
-    Direction.WITHIN_DEVICE: "DtoD",
-    Direction.WITHIN_HOST: "HtoH",
-    Direction.PEER: "PtoP",
-    Direction.MANAGED_UPLOAD: "managed HtoD",
-    Direction.MANAGED_DOWNLOAD: "managed DtoH",
-    Direction.MANAGED_PEER: "managed DtoD",
-}
 
 
 def without_cuda_version(function: str) -> str:
@@ -61,16 +49,6 @@ def is_collective(kernel: str) -> bool:
 def is_from_nvidia(kernel: str) -> bool:
     """By the names that cuBLAS, cuDNN, NCCL and their kin give their kernels, mangled or not."""
     return _NVIDIA_KERNEL.search(kernel) is not None
-
-
-def describe_activity(kind: int, direction: int, source_memory: int, target_memory: int) -> str:
-    if kind != ActivityKind.COPY:
-        return ActivityKind(kind).name.lower().replace("_", " ")
-    if direction < 0:
-        return "memcpy"
-    host = {Direction.UPLOAD: source_memory, Direction.DOWNLOAD: target_memory}.get(Direction(direction))
-    memory = f" ({Memory(host).name.lower()})" if host in (Memory.PAGEABLE, Memory.PINNED) else ""
-    return f"memcpy {_DIRECTIONS[Direction(direction)]}{memory}"
 
 
 def without_signature(kernel: str) -> str:

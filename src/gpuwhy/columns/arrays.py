@@ -5,9 +5,9 @@ from collections.abc import Collection
 import numpy as np
 
 from gpuwhy import _core
-from gpuwhy.trace.compact import ROW as ROW
-from gpuwhy.trace.compact import Array as Array
-from gpuwhy.trace.compact import all_rows, as_slice, constant, frozen, is_constant
+from gpuwhy.columns.compact import ROW as ROW
+from gpuwhy.columns.compact import Array as Array
+from gpuwhy.columns.compact import all_rows, as_slice, constant, frozen, is_constant
 
 NULL = -1
 _KEY_LIMIT = 2**62

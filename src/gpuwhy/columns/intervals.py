@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpuwhy import _core
-from gpuwhy.trace.arrays import (
+from gpuwhy.columns.arrays import (
     NULL,
     Array,
     is_sorted,

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gpuwhy.trace.background import in_blocks
-from gpuwhy.trace.compact import Array
+from gpuwhy.columns.compact import Array
+from gpuwhy.support.threads import in_blocks
 
 _LIMIT = 2**31
 

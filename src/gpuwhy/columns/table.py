@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from gpuwhy.trace.arrays import NULL, Array, distinct, find, rows_where, scattered, take
-from gpuwhy.trace.compact import constant, each, frozen, is_constant
-from gpuwhy.trace.errors import UnreadableError
-from gpuwhy.trace.limits import NAME_CHARACTERS
+from gpuwhy.columns.arrays import NULL, Array, distinct, find, rows_where, scattered, take
+from gpuwhy.columns.compact import constant, each, frozen, is_constant
+from gpuwhy.support.errors import UnreadableError
+from gpuwhy.support.input_limits import NAME_CHARACTERS
 
 T = TypeVar("T", bound="Table")
 

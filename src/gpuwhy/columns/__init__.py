@@ -1,0 +1,1 @@
+"""The column library: joins, groups, intervals and tables, on whole NumPy arrays."""

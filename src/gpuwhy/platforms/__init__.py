@@ -1,0 +1,1 @@
+"""Facts about CUDA, GPUs, languages and libraries."""

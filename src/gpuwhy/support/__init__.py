@@ -1,0 +1,1 @@
+"""What any program needs: errors, progress, atomic files, units and threads."""
