@@ -13,7 +13,7 @@ import time
 from contextlib import ExitStack
 
 import gpuwhy
-from gpuwhy.recording.driver import Driver, spin_kernel
+from gpuwhy.recording.machine.driver import Driver, spin_kernel
 
 ROUNDS, LAUNCHES = 60, 500
 

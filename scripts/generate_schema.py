@@ -8,7 +8,7 @@ import msgspec
 import gpuwhy
 from gpuwhy.answers.pipeline import Pipeline
 from gpuwhy.output.json_text import SCHEMA
-from gpuwhy.recording.calibration import Calibration
+from gpuwhy.recording.machine.calibration import Calibration
 from gpuwhy.timing.program import ProgramBenchmark
 
 RESULTS = (

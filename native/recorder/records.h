@@ -1,4 +1,4 @@
-// The spool's records. src/gpuwhy/recording/spool_records.py mirrors these layouts; change both and kSpoolMagic
+// The spool's records. src/gpuwhy/recording/spool/records.py mirrors these layouts; change both and kSpoolMagic
 // together.
 #pragma once
 

@@ -13,7 +13,7 @@ from gpuwhy.answers.whatif import WhatIf, whatif
 from gpuwhy.findings.ranking import Finding
 from gpuwhy.output.display import show_results_as_text
 from gpuwhy.output.html.document import in_a_notebook
-from gpuwhy.readers.detect import load
+from gpuwhy.readers.loading import load
 from gpuwhy.recording.in_process import Recording, record
 from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.timing.function import bench

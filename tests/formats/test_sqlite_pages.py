@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from gpuwhy import _core
-from gpuwhy.readers.database import Database
+from gpuwhy.readers.io.database import Database
 
 EVERY_WIDTH = [None, 0, 1, -1, 127, -128, 2**15, -(2**23), 2**31, -(2**47), 2**63 - 1, -(2**63)]
 

@@ -9,8 +9,8 @@ from asking import quality
 from samples import event, torch_json
 
 import gpuwhy
-from gpuwhy.readers import torch_profiler
-from gpuwhy.readers.json_array import JsonArray
+from gpuwhy.readers.chrome import kineto as torch_profiler
+from gpuwhy.readers.io.json_array import JsonArray
 
 
 def loaded(text):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from gpuwhy.recording.installation import recorder_library
+from gpuwhy.recording.machine.installation import recorder_library
 
 BUILT = Path(__file__).parents[2] / "build" / "tests"
 SANITIZER = os.environ.get("GPUWHY_SANITIZER")

@@ -151,7 +151,7 @@ for round_ in range(400):
 """
     own = {
         "GPUWHY_SPOOL": str(tmp_path),
-        "CUDA_INJECTION64_PATH": str(gpuwhy.recording.installation.recorder_library()),
+        "CUDA_INJECTION64_PATH": str(gpuwhy.recording.machine.installation.recorder_library()),
     }
     pages = list(map(int, subprocess.check_output([sys.executable, "-c", script], env=fake_environment | own).split()))
     (spool,) = tmp_path.glob("*.spool")

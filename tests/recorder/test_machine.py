@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from gpuwhy.recording import calibration, doctor, installation, recorder
-from gpuwhy.recording.calibrate import costs_from
+from gpuwhy.recording import recorder
+from gpuwhy.recording.machine import calibration, doctor, installation
+from gpuwhy.recording.machine.calibrate import costs_from
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="recording needs Linux")
 

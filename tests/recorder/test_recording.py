@@ -10,8 +10,8 @@ from asking import rows
 from made_binaries import LDGSTS, NOP, cubin
 
 import gpuwhy
-from gpuwhy.recording.calibration import store
-from gpuwhy.recording.spool import collect
+from gpuwhy.recording.machine.calibration import store
+from gpuwhy.recording.spool.collect import collect
 from gpuwhy.trace.model import Origin
 
 EVERYTHING = """

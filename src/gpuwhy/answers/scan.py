@@ -124,7 +124,7 @@ def _add(finder: Finder, source: str | os.PathLike[str] | Trace) -> Trace | None
             return None
     except OSError as error:
         raise GpuwhyError(f"Cannot read {source}: {error.strerror or error}.") from error
-    from gpuwhy.readers.detect import NOT_A_TRACE, load
+    from gpuwhy.readers.loading import NOT_A_TRACE, load
 
     try:
         trace = load(source)

@@ -4,7 +4,7 @@ from gpuwhy.cli.shared import AsJson, present
 def calibrate(as_json: AsJson = False) -> None:
     """Measure this machine's link speeds, launch cost and tracing cost."""
     from gpuwhy.output.machine_text import show_calibration
-    from gpuwhy.recording.calibrate import calibrate as measure
+    from gpuwhy.recording.machine.calibrate import calibrate as measure
 
     result = measure()
     present(result, as_json, lambda page: show_calibration(page, result))

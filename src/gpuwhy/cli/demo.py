@@ -11,7 +11,7 @@ def demo() -> None:
     """Record a small example, or without a GPU open its bundled recording."""
     from gpuwhy import api
     from gpuwhy.recording import example
-    from gpuwhy.recording.doctor import first_failure
+    from gpuwhy.recording.machine.doctor import first_failure
     from gpuwhy.recording.recorder import recorder
 
     trace = None

@@ -30,7 +30,7 @@ def diff(
     """What changed between two runs, and whether it is more than noise."""
     from gpuwhy.answers import diff as answers
     from gpuwhy.output.diff_text import diff_markdown, show_diff
-    from gpuwhy.readers.detect import load
+    from gpuwhy.readers.loading import load
 
     limit = None if fail_over is None else _share(fail_over)
     if markdown and as_json:

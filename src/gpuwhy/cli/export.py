@@ -20,7 +20,7 @@ def export(
     from gpuwhy.answers.summary import require_timeline
     from gpuwhy.output.parquet import write_parquet
     from gpuwhy.output.perfetto import write_perfetto
-    from gpuwhy.readers.detect import load
+    from gpuwhy.readers.loading import load
 
     if format_name not in _FORMATS:
         raise GpuwhyError(f"There is no format '{format_name}'. Choose from {', '.join(_FORMATS)}.")

@@ -25,7 +25,7 @@ def html(
 ) -> None:
     """Write the timeline as one page that explains itself and works offline."""
     from gpuwhy.output.html.document import document
-    from gpuwhy.readers.detect import STDIN, load
+    from gpuwhy.readers.loading import STDIN, load
 
     output = output or f"{'trace' if trace == STDIN else Path(trace.removesuffix('.gz')).stem}.html"
     refuse_to_overwrite(trace, output)

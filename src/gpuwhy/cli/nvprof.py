@@ -95,7 +95,7 @@ def nvprof(
     if command:
         raise typer.Exit(_profile(command, request if prints else None, output, log_file, children, from_start == "on"))
 
-    from gpuwhy.readers.detect import load
+    from gpuwhy.readers.loading import load
 
     trace = load(str(source))
     lines = list(request.lines(trace, "========")) if prints else []

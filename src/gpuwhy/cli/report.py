@@ -40,7 +40,7 @@ def report(
         return
 
     from gpuwhy.answers.report import report
-    from gpuwhy.readers.detect import load
+    from gpuwhy.readers.loading import load
 
     def show(page: "Page") -> None:
         from gpuwhy.output.report_text import show_report

@@ -37,7 +37,7 @@ def run(
     max_size: Annotated[str | None, typer.Option(metavar="SIZE", help="Stop recording at this, as in 500MB.")] = None,
 ) -> None:
     """Record a program, save the trace and report on it. Exits as the program does."""
-    from gpuwhy.recording.launchers import own_rank
+    from gpuwhy.recording.machine.launchers import own_rank
     from gpuwhy.recording.recorder import Options, recorder
     from gpuwhy.recording.window import Schedule
 

@@ -16,7 +16,7 @@ def sql(
 ) -> None:
     """Query a trace's tables."""
     from gpuwhy.answers import sql as answers
-    from gpuwhy.readers.detect import load
+    from gpuwhy.readers.loading import load
 
     write, loaded = sheet_writer(format_name), load(trace)
     sheet = answers.query(loaded, query, range_name)

@@ -20,7 +20,7 @@ def stats(
 ) -> None:
     """The tables of `nsys stats`, under its names and with its columns."""
     from gpuwhy.answers import stats as reports
-    from gpuwhy.readers.detect import load
+    from gpuwhy.readers.loading import load
 
     write, names = sheet_writer(format_name), [name for words in report or () for name in words.split(",")]
     if format_name == "json" and len(names) != 1:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from gpuwhy.output.page import Page
-from gpuwhy.recording.calibration import Calibration
-from gpuwhy.recording.doctor import Check
+from gpuwhy.recording.machine.calibration import Calibration
+from gpuwhy.recording.machine.doctor import Check
 from gpuwhy.support.units import duration
 
 _COSTS = {

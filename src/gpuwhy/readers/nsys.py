@@ -9,7 +9,7 @@ from gpuwhy.columns.arrays import NULL, Array, find, take
 from gpuwhy.columns.compact import each
 from gpuwhy.platforms.names import program_name, without_cuda_version
 from gpuwhy.readers import cupti
-from gpuwhy.readers.database import Database
+from gpuwhy.readers.io.database import Database
 from gpuwhy.trace.assemble import Draft
 from gpuwhy.trace.model import Origin, Trace
 from gpuwhy.trace.schema import (

@@ -9,8 +9,8 @@ from gpuwhy import _core
 from gpuwhy.columns.arrays import NULL, Array, find, take
 from gpuwhy.platforms.names import program_name
 from gpuwhy.readers import cupti
-from gpuwhy.readers.database import Database
 from gpuwhy.readers.function_ids import Domain, function_name
+from gpuwhy.readers.io.database import Database
 from gpuwhy.trace.assemble import Draft
 from gpuwhy.trace.model import Origin, Trace
 from gpuwhy.trace.schema import (

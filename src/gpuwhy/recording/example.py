@@ -3,7 +3,7 @@
 import ctypes
 import time
 
-from gpuwhy.recording.driver import Driver, spin_kernel
+from gpuwhy.recording.machine.driver import Driver, spin_kernel
 
 STEPS = 20
 BATCH_BYTES = 8 << 20

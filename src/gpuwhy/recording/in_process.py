@@ -12,11 +12,11 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
 
-from gpuwhy.recording.contexts import synchronize_all
-from gpuwhy.recording.driver import driver_version
-from gpuwhy.recording.installation import cupti_libraries, recorder_library
-from gpuwhy.recording.spool import collect, origin_here
-from gpuwhy.recording.spool_tables import Annotation
+from gpuwhy.recording.machine.contexts import synchronize_all
+from gpuwhy.recording.machine.driver import driver_version
+from gpuwhy.recording.machine.installation import cupti_libraries, recorder_library
+from gpuwhy.recording.spool.collect import collect, origin_here
+from gpuwhy.recording.spool.tables import Annotation
 from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.trace.model import Trace
 

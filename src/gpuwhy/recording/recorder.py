@@ -10,14 +10,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gpuwhy.recording import launchers
 from gpuwhy.recording.child import run_child
-from gpuwhy.recording.driver import driver_version
-from gpuwhy.recording.installation import cupti_libraries, recorder_library
+from gpuwhy.recording.machine import launchers
+from gpuwhy.recording.machine.driver import driver_version
+from gpuwhy.recording.machine.installation import cupti_libraries, recorder_library
 from gpuwhy.recording.window import Schedule, Window
 
 if TYPE_CHECKING:
-    from gpuwhy.recording.spool import Collected
+    from gpuwhy.recording.spool.collect import Collected
     from gpuwhy.trace.model import Trace
 
 PROFILER_API = "cudaProfilerApi"
@@ -37,7 +37,7 @@ class Options:
         flags = {"GPUWHY_MODULES": self.scans_kernels, "GPUWHY_LIGHT": self.is_light, "GPUWHY_TORCH": self.with_torch}
         variables = {name: "1" for name, is_set in flags.items() if is_set}
         if self.with_torch:
-            paths = [str(Path(__file__).with_name("torch_hook")), os.environ.get("PYTHONPATH")]
+            paths = [str(Path(__file__).with_name("hook")), os.environ.get("PYTHONPATH")]
             variables["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
         return variables | {"GPUWHY_CAPTURE_RANGE": self.capture_range or ""}
 
@@ -102,7 +102,7 @@ class Recorder:
 
     def collect(self, program: str) -> "Collected":
         # Imported only now, so that the program starts without waiting for NumPy.
-        from gpuwhy.recording.spool import collect, origin_here
+        from gpuwhy.recording.spool.collect import collect, origin_here
 
         origin, is_running = origin_here(program, self._options.is_light), not self.process
         return collect(self._spool, origin, since=self._collected_until, is_running=is_running)

@@ -3,8 +3,8 @@
 import ctypes
 from ctypes import byref, c_float, c_int, c_size_t, c_void_p
 
-from gpuwhy.recording.contexts import contexts_in_use, current
-from gpuwhy.recording.driver import Driver, driver_version
+from gpuwhy.recording.machine.contexts import contexts_in_use, current
+from gpuwhy.recording.machine.driver import Driver, driver_version
 from gpuwhy.support.errors import GpuwhyError
 
 _L2_BYTES = 38  # the device attribute

@@ -13,7 +13,7 @@ from gpuwhy.causes.program import Program
 from gpuwhy.columns.arrays import NULL, Array, group_ids, last_at_or_before, sum_by, take
 from gpuwhy.findings.case import Case
 from gpuwhy.findings.location import place_of_host_work
-from gpuwhy.readers.detect import load
+from gpuwhy.readers.loading import load
 from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.trace.model import Trace
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from ctypes import byref, c_int, c_uint, c_void_p
 
-from gpuwhy.recording.driver import Driver, driver_version
+from gpuwhy.recording.machine.driver import Driver, driver_version
 from gpuwhy.support.errors import GpuwhyError
 
 

@@ -6,7 +6,7 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-from gpuwhy.readers.source import Source
+from gpuwhy.readers.io.input_stream import Source
 from gpuwhy.support.errors import GpuwhyError, UnreadableError
 from gpuwhy.support.progress import stage
 from gpuwhy.trace.model import Trace
@@ -59,14 +59,14 @@ def _read(source: Source, path: str) -> Trace:
             return _read_database(export)
     text = source.head.decode(source.encoding, errors="replace")
     if _JSON.match(text) or '"traceEvents"' in text:
-        from gpuwhy.readers import torch_profiler
+        from gpuwhy.readers.chrome import kineto as torch_profiler
 
         return torch_profiler.read(source)
     if text.lstrip().startswith("<?xml"):
         raise UnreadableError(
             "is XML, such as a Visual Profiler session, and holds no trace. Open the file that it names."
         )
-    from gpuwhy.readers import logs
+    from gpuwhy.readers.logs import reader as logs
 
     if text.count("\0") > _STRAY_NULS or (trace := logs.read(source)) is None:
         raise UnreadableError(NOT_A_TRACE)
@@ -75,7 +75,7 @@ def _read(source: Source, path: str) -> Trace:
 
 def _read_database(file: Path) -> Trace:
     from gpuwhy.readers import nsys, nvprof
-    from gpuwhy.readers.database import ERRORS, Database
+    from gpuwhy.readers.io.database import ERRORS, Database
 
     try:
         database = Database(file)

@@ -14,8 +14,8 @@ from gpuwhy.columns.arrays import NULL, Array, find, take
 from gpuwhy.platforms.names import without_cuda_version
 from gpuwhy.readers import cupti
 from gpuwhy.readers.function_ids import function_name
-from gpuwhy.readers.json_array import BLOCK_BYTES, JsonArray, NoArrayError
-from gpuwhy.readers.source import Source
+from gpuwhy.readers.io.input_stream import Source
+from gpuwhy.readers.io.json_array import BLOCK_BYTES, JsonArray, NoArrayError
 from gpuwhy.support.errors import UnreadableError
 from gpuwhy.trace.assemble import Draft
 from gpuwhy.trace.model import Origin, Trace

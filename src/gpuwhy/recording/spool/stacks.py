@@ -12,7 +12,7 @@ from typing import NamedTuple
 from gpuwhy.platforms.names import bare_kernel
 from gpuwhy.platforms.source_files import FRAMEWORK, ownership
 
-_PACKAGE = str(Path(__file__).parent.parent) + os.sep
+_PACKAGE = str(Path(__file__).parents[2]) + os.sep
 _FOREIGN_MODULE = re.compile(
     r"(site|dist)-packages/|/lib(cu|nv|nccl|npp|c\.|c-|stdc\+\+|gcc_s|pthread|gomp|python|ffi|[at]san|\w*recorder)[^/]*$"
     r"|/python[\d.]*$|/ld-linux"

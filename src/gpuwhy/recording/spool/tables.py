@@ -10,9 +10,9 @@ from gpuwhy import _core
 from gpuwhy.columns.arrays import NULL, Array, find, take
 from gpuwhy.platforms.names import without_cuda_version
 from gpuwhy.readers import cupti
-from gpuwhy.recording.spool_records import Fact, RangeMaker, Spool
-from gpuwhy.recording.stacks import own_lines
-from gpuwhy.recording.unfinished import with_blocked_launch, with_unfinished
+from gpuwhy.recording.spool.records import Fact, RangeMaker, Spool
+from gpuwhy.recording.spool.stacks import own_lines
+from gpuwhy.recording.spool.unfinished import with_blocked_launch, with_unfinished
 from gpuwhy.trace.assemble import Draft
 from gpuwhy.trace.schema import (
     Activities,

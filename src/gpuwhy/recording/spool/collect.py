@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from gpuwhy.recording.calibration import stored_costs
-from gpuwhy.recording.modules import add_scanned_kernels
-from gpuwhy.recording.spool_records import Fact, read_spool
-from gpuwhy.recording.spool_tables import Annotation, Process
+from gpuwhy.recording.machine.calibration import stored_costs
+from gpuwhy.recording.spool.modules import add_scanned_kernels
+from gpuwhy.recording.spool.records import Fact, read_spool
+from gpuwhy.recording.spool.tables import Annotation, Process
 from gpuwhy.support.progress import stage
 from gpuwhy.trace.assemble import Draft
 from gpuwhy.trace.model import SETTINGS, Origin, Trace

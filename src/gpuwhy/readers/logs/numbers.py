@@ -5,7 +5,7 @@ import unicodedata
 from dataclasses import dataclass
 from decimal import Decimal
 
-from gpuwhy.readers.log_tables import LogTable
+from gpuwhy.readers.logs.tables import LogTable
 from gpuwhy.support.errors import UnreadableError
 
 _NANOSECONDS = {"ns": 1, "nsec": 1, "us": 10**3, "µs": 10**3, "μs": 10**3, "usec": 10**3, "ms": 10**6, "msec": 10**6}

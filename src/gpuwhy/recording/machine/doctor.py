@@ -7,13 +7,13 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from gpuwhy.recording.driver import driver_version
-from gpuwhy.recording.installation import cupti_libraries, recorder_library
+from gpuwhy.recording.machine.driver import driver_version
+from gpuwhy.recording.machine.installation import cupti_libraries, recorder_library
 from gpuwhy.recording.recorder import recorder
 
 _PROBE_SECONDS = 120
-_LIST_GPUS = "from gpuwhy.recording.driver import Driver; print(*Driver().device_names(), sep='\\n')"
-_USE_GPU = "from gpuwhy.recording.driver import Driver; d = Driver(); d.use_first_device(); d.device_memory(4)"
+_LIST_GPUS = "from gpuwhy.recording.machine.driver import Driver; print(*Driver().device_names(), sep='\\n')"
+_USE_GPU = "from gpuwhy.recording.machine.driver import Driver; d = Driver(); d.use_first_device(); d.device_memory(4)"
 _CUPTI_PACKAGES = {12: "nvidia-cuda-cupti-cu12", 13: "'nvidia-cuda-cupti>=13.0.85,<14'"}
 
 

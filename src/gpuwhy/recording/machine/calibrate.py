@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from gpuwhy.columns.arrays import NULL, median
-from gpuwhy.recording import probe
-from gpuwhy.recording.calibration import Calibration, store
-from gpuwhy.recording.doctor import first_failure
+from gpuwhy.recording.machine import probe
+from gpuwhy.recording.machine.calibration import Calibration, store
+from gpuwhy.recording.machine.doctor import first_failure
 from gpuwhy.recording.recorder import recorder
 from gpuwhy.support.errors import GpuwhyError
 

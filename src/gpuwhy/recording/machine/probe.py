@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from gpuwhy.recording.driver import NON_BLOCKING, Driver, spin_kernel
+from gpuwhy.recording.machine.driver import NON_BLOCKING, Driver, spin_kernel
 
 SHORT_KERNEL = "increment"
 NODES = 200

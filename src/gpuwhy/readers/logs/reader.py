@@ -9,9 +9,9 @@ import numpy as np
 
 from gpuwhy.columns.arrays import NULL, Array, find, group_ids, max_by, sum_by, take
 from gpuwhy.platforms.names import program_name, without_cuda_version
-from gpuwhy.readers.log_numbers import read_numbers
-from gpuwhy.readers.log_tables import LogTable, find_tables
-from gpuwhy.readers.source import Source
+from gpuwhy.readers.io.input_stream import Source
+from gpuwhy.readers.logs.numbers import read_numbers
+from gpuwhy.readers.logs.tables import LogTable, find_tables
 from gpuwhy.support import input_limits as limits
 from gpuwhy.support.errors import UnreadableError
 from gpuwhy.trace.activity_names import describe_activity

@@ -1,0 +1,1 @@
+"""How bytes are got out of files, whatever they mean."""

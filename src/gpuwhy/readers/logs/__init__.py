@@ -1,0 +1,1 @@
+"""The text and CSV that profilers print."""

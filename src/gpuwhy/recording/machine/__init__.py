@@ -1,0 +1,1 @@
+"""The machine that records: its driver, its CUPTI and its costs."""

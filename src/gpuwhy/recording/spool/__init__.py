@@ -1,0 +1,1 @@
+"""Turns the files that the recorder writes into a trace."""
