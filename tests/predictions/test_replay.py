@@ -10,7 +10,7 @@ from gpuwhy.causes.build import graph_of
 from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.lookup import activities_named
 from gpuwhy.causes.scope import whole_trace
-from gpuwhy.findings.case import Case
+from gpuwhy.findings.context import Case
 from gpuwhy.findings.kinds import DETECTORS
 from gpuwhy.replay.faster import faster_activities
 from gpuwhy.replay.machine import machine_of

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuwhy.columns.arrays import Array
-from gpuwhy.findings.case import Case, Problem
+from gpuwhy.findings.context import Case, Problem
 from gpuwhy.replay.predict import Edit
 
 _MOST_EVENTS = 60_000

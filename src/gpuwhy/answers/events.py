@@ -7,12 +7,12 @@ import numpy as np
 from gpuwhy.answers.explain_activity import holds, unexplained_delay
 from gpuwhy.answers.explain_call import wait_reasons, waits_by_name
 from gpuwhy.causes.graph import Graph
-from gpuwhy.causes.hardware import device_shares
 from gpuwhy.causes.path import Category, activity_categories
+from gpuwhy.causes.rules.hardware import device_shares
 from gpuwhy.causes.scope import Scope
 from gpuwhy.columns.arrays import NULL, Array, sum_by
-from gpuwhy.findings.case import Case
-from gpuwhy.findings.slow_launch import slow_launches
+from gpuwhy.findings.context import Case
+from gpuwhy.findings.kinds.slow_launch import slow_launches
 from gpuwhy.platforms.latencies import LATENCY_LIMIT_NS
 from gpuwhy.platforms.roles import QUERIES, SYNCS
 from gpuwhy.trace.schema import RangeKind

@@ -9,8 +9,8 @@ from gpuwhy.answers.async_copy import ScannedKernel, described, recorded_code
 from gpuwhy.answers.common import NamedTime, Source, sources_of, times_by_name
 from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.graph import Graph
-from gpuwhy.causes.hardware import device_shares
 from gpuwhy.causes.lookup import event_id
+from gpuwhy.causes.rules.hardware import device_shares
 from gpuwhy.causes.scope import Scope
 from gpuwhy.columns.arrays import NULL, Array, mask_of, median, take
 from gpuwhy.platforms.latencies import LATENCY_LIMIT_NS

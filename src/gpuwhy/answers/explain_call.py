@@ -13,8 +13,8 @@ from gpuwhy.causes.lookup import event_id
 from gpuwhy.causes.path import walk_back
 from gpuwhy.causes.scope import Scope
 from gpuwhy.columns.arrays import NULL, Array, group_ids, mask_of, max_by, median, order_by, sum_by, take
-from gpuwhy.findings.case import Case
-from gpuwhy.findings.slow_launch import LaunchGroup, launch_groups
+from gpuwhy.findings.context import Case
+from gpuwhy.findings.kinds.slow_launch import LaunchGroup, launch_groups
 from gpuwhy.platforms.latencies import LATENCY_LIMIT_NS
 from gpuwhy.platforms.names import plain_function
 from gpuwhy.platforms.roles import QUERIES, SYNCS, Role

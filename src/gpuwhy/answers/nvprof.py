@@ -8,9 +8,9 @@ import numpy as np
 from gpuwhy.answers.records import Operation, labelled, launch_rows, operations, spread
 from gpuwhy.answers.stats.naming import MEMORY_KINDS, logged_operation
 from gpuwhy.causes.build import graph_of
+from gpuwhy.causes.log_estimates import merged
 from gpuwhy.causes.path import Category
 from gpuwhy.causes.scope import whole_trace
-from gpuwhy.causes.summary import merged
 from gpuwhy.columns.arrays import NULL, Array, group_ids, sum_by, take
 from gpuwhy.columns.intervals import rows_between
 from gpuwhy.platforms.names import plain_function

@@ -6,12 +6,12 @@ import numpy as np
 
 from gpuwhy.causes.build import graph_of
 from gpuwhy.causes.graph import Graph
+from gpuwhy.causes.log_estimates import merged, totals_in
 from gpuwhy.causes.path import Category, by_category
 from gpuwhy.causes.scope import Scope, annotation_counts, select, whole_trace
 from gpuwhy.causes.steps import steady_state
-from gpuwhy.causes.summary import merged, totals_in
 from gpuwhy.columns.arrays import NULL, Array, sum_by
-from gpuwhy.findings.case import Case
+from gpuwhy.findings.context import Case
 from gpuwhy.findings.ranking import Finding, problems_in, rank
 from gpuwhy.platforms.names import bare_kernel
 from gpuwhy.replay.machine import machine_of

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gpuwhy.causes.build import graph_of
+from gpuwhy.causes.log_estimates import totals_in
 from gpuwhy.causes.scope import select
-from gpuwhy.causes.summary import totals_in
 from gpuwhy.columns.arrays import NULL, Array, find, group_ids, order_by
 from gpuwhy.columns.intervals import Intervals
 from gpuwhy.trace.model import Trace

@@ -17,7 +17,7 @@ from gpuwhy.causes.quality import damage_counts
 from gpuwhy.causes.scope import annotation_counts, select
 from gpuwhy.causes.steps import steady_state
 from gpuwhy.columns.arrays import distinct, rows_where, take
-from gpuwhy.findings.case import Case
+from gpuwhy.findings.context import Case
 from gpuwhy.findings.ranking import Finding, Ranking, problems_in, rank
 from gpuwhy.replay.faster import faster_activities
 from gpuwhy.replay.machine import machine_of

@@ -5,8 +5,8 @@ from typing import Literal
 
 from gpuwhy.answers.common import Damage, NamedTime, describe_damage
 from gpuwhy.answers.totals import ActivityTotal
+from gpuwhy.causes.log_estimates import CallEstimate, estimate_calls, merged, run_names, totals_in
 from gpuwhy.causes.lookup import suggestion
-from gpuwhy.causes.summary import CallEstimate, estimate_calls, merged, run_names, totals_in
 from gpuwhy.platforms.names import bare_kernel, plain_function, short_name, without_signature
 from gpuwhy.platforms.roles import Role, role_of
 from gpuwhy.support.errors import GpuwhyError

@@ -13,7 +13,7 @@ from gpuwhy.causes.build import graph_of
 from gpuwhy.causes.path import Category, activity_categories, by_category
 from gpuwhy.causes.scope import Scope, annotation_counts, select
 from gpuwhy.causes.steps import steady_state
-from gpuwhy.findings.case import DEFAULT_STREAMS, Case
+from gpuwhy.findings.context import DEFAULT_STREAMS, Case
 from gpuwhy.findings.kinds import DETECTORS
 from gpuwhy.replay.faster import faster_activities, faster_range
 from gpuwhy.replay.machine import machine_of

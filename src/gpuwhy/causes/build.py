@@ -4,17 +4,17 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from gpuwhy.causes import blocking, ordering, unlinked
 from gpuwhy.causes.clocks import realigned
-from gpuwhy.causes.cuda_graphs import graph_edges
 from gpuwhy.causes.edges import Edge, Edges, Nodes, link
 from gpuwhy.causes.graph import Graph, Timeline, own_sources
-from gpuwhy.causes.hardware import Claims, claim_hardware
-from gpuwhy.causes.host_functions import with_host_functions
-from gpuwhy.causes.launch_queue import queue_edges
 from gpuwhy.causes.program import Program, join_records
+from gpuwhy.causes.rules import blocking, ordering, unlinked
+from gpuwhy.causes.rules.cuda_graphs import graph_edges
+from gpuwhy.causes.rules.hardware import Claims, claim_hardware
+from gpuwhy.causes.rules.host_functions import with_host_functions
+from gpuwhy.causes.rules.launch_queue import queue_edges
+from gpuwhy.causes.rules.threads import thread_edges
 from gpuwhy.causes.scheduling import Network, schedule
-from gpuwhy.causes.threads import thread_edges
 from gpuwhy.columns.arrays import (
     NULL,
     Array,

@@ -7,9 +7,9 @@ import numpy as np
 
 from gpuwhy.causes import stalls
 from gpuwhy.causes.edges import Edge, Edges, Nodes
-from gpuwhy.causes.hardware import Claims
-from gpuwhy.causes.ordering import Operations
 from gpuwhy.causes.program import Program
+from gpuwhy.causes.rules.hardware import Claims
+from gpuwhy.causes.rules.ordering import Operations
 from gpuwhy.columns.arrays import NULL, ROW, Array, mask_of, take
 from gpuwhy.columns.compact import all_rows, sparse
 from gpuwhy.trace.schema import StallKind

@@ -4,7 +4,7 @@ import numpy as np
 
 from gpuwhy.columns.arrays import NULL, Array, scattered, take
 from gpuwhy.columns.compact import constant
-from gpuwhy.findings.case import Case, once
+from gpuwhy.findings.context import Case, once
 from gpuwhy.platforms.roles import SUBMITS, SYNCS, Role
 from gpuwhy.replay.plan import Plan
 from gpuwhy.trace.schema import Direction, Memory

@@ -5,7 +5,7 @@ import numpy as np
 from gpuwhy.causes.stalls import covered_time
 from gpuwhy.columns.arrays import Array, median
 from gpuwhy.columns.compact import sparse
-from gpuwhy.findings.case import Case, once
+from gpuwhy.findings.context import Case, once
 from gpuwhy.replay.plan import Lean
 from gpuwhy.trace.schema import RangeKind
 

@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 
 from gpuwhy.columns.arrays import NULL, Array, run_starts, take
-from gpuwhy.findings.case import Case
+from gpuwhy.findings.context import Case
 from gpuwhy.platforms.names import range_family
 from gpuwhy.platforms.source_files import OWN, ownership
 from gpuwhy.trace.schema import RangeKind

@@ -4,7 +4,7 @@ from collections.abc import Container
 from dataclasses import dataclass
 
 from gpuwhy.causes.lookup import event_id
-from gpuwhy.findings.case import Case, Problem
+from gpuwhy.findings.context import Case, Problem
 from gpuwhy.findings.kinds import ALWAYS_LISTED, DETECTORS
 from gpuwhy.findings.location import place_of_calls
 from gpuwhy.replay.predict import Edit, Prediction, prediction_from

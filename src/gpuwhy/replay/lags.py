@@ -7,8 +7,8 @@ import numpy as np
 from gpuwhy.causes.build import binding_edges
 from gpuwhy.causes.edges import BLOCKING, Edge, Edges, link
 from gpuwhy.causes.graph import Graph
-from gpuwhy.causes.hardware import CAPACITY
-from gpuwhy.causes.launch_queue import USUAL_DEPTH
+from gpuwhy.causes.rules.hardware import CAPACITY
+from gpuwhy.causes.rules.launch_queue import USUAL_DEPTH
 from gpuwhy.causes.scheduling import sweep_order
 from gpuwhy.columns.arrays import (
     NULL,

@@ -10,7 +10,7 @@ import numpy as np
 
 from gpuwhy.causes.edges import BLOCKING, Edge, Edges, link
 from gpuwhy.causes.graph import Graph, Timeline
-from gpuwhy.causes.hardware import CAPACITY
+from gpuwhy.causes.rules.hardware import CAPACITY
 from gpuwhy.causes.scheduling import OWN_EDGE, Demands, Network, Schedule, schedule, sweep, sweep_order
 from gpuwhy.columns.arrays import NULL, Array, mask_of, null_where, rows_where, take
 from gpuwhy.columns.compact import as_slice

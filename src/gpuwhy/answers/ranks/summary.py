@@ -11,7 +11,7 @@ from gpuwhy.answers.report import Report, cases_of, report_on
 from gpuwhy.causes.path import Category, Path, activity_categories, walk_back
 from gpuwhy.causes.program import Program
 from gpuwhy.columns.arrays import NULL, Array, group_ids, last_at_or_before, sum_by, take
-from gpuwhy.findings.case import Case
+from gpuwhy.findings.context import Case
 from gpuwhy.findings.location import place_of_host_work
 from gpuwhy.readers.loading import load
 from gpuwhy.support.errors import GpuwhyError

@@ -15,7 +15,7 @@ from gpuwhy.answers.explain_call import WAIT_REASONS
 from gpuwhy.answers.overlap import overlap
 from gpuwhy.answers.report import Report, cases_of, report_on
 from gpuwhy.answers.tracks import tracks_of
-from gpuwhy.findings.case import Case
+from gpuwhy.findings.context import Case
 from gpuwhy.findings.kinds import DETECTORS
 from gpuwhy.findings.ranking import WORTH_FIXING
 from gpuwhy.output import report_text

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpuwhy.columns.arrays import distinct
-from gpuwhy.findings.case import Advice, Case, Dialect, Problem
+from gpuwhy.findings.context import Advice, Case, Dialect, Problem
 from gpuwhy.platforms.roles import Role
 from gpuwhy.support.units import duration
 

@@ -7,7 +7,7 @@ import numpy as np
 from gpuwhy.causes.edges import Edge
 from gpuwhy.columns.arrays import NULL, Array, distinct, run_ends, run_starts, take
 from gpuwhy.columns.intervals import Intervals
-from gpuwhy.findings.case import Advice, Case, Dialect, Problem
+from gpuwhy.findings.context import Advice, Case, Dialect, Problem
 from gpuwhy.platforms.latencies import LAUNCH_LATENCY_NS, SMALL_COPY_BYTES, STREAM_GAP_NS
 from gpuwhy.replay.plan import Plan
 from gpuwhy.support.units import duration, percent

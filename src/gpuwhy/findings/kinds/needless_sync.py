@@ -5,9 +5,9 @@ import numpy as np
 from gpuwhy.causes.edges import Edge
 from gpuwhy.columns.arrays import first_at_or_after, take
 from gpuwhy.columns.compact import all_rows
-from gpuwhy.findings import device_sync, pageable_copy, readback
-from gpuwhy.findings.case import Advice, Case, Dialect, Problem
+from gpuwhy.findings.context import Advice, Case, Dialect, Problem
 from gpuwhy.findings.copies import syncs_after
+from gpuwhy.findings.kinds import device_sync, pageable_copy, readback
 from gpuwhy.platforms.latencies import STREAM_GAP_NS
 from gpuwhy.platforms.names import plain_function
 from gpuwhy.platforms.roles import SYNCS, Role

@@ -5,7 +5,7 @@ import numpy as np
 from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.path import Category
 from gpuwhy.columns.arrays import NULL, distinct
-from gpuwhy.findings.case import Advice, Case, Dialect, Problem
+from gpuwhy.findings.context import Advice, Case, Dialect, Problem
 from gpuwhy.platforms.latencies import STREAM_GAP_NS
 from gpuwhy.replay.plan import Plan
 from gpuwhy.support.units import duration

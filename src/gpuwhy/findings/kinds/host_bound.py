@@ -4,9 +4,9 @@ import numpy as np
 
 from gpuwhy.causes.edges import Edge
 from gpuwhy.columns.arrays import Array, median, previous_in_group, take
-from gpuwhy.findings import allocation, needless_sync, pageable_copy, readback
-from gpuwhy.findings.case import Advice, Case, Dialect, Problem
+from gpuwhy.findings.context import Advice, Case, Dialect, Problem
 from gpuwhy.findings.dispatch import program_work
+from gpuwhy.findings.kinds import allocation, needless_sync, pageable_copy, readback
 from gpuwhy.findings.location import place_of_host_work
 from gpuwhy.replay.plan import Lean, Plan
 from gpuwhy.replay.predict import Edit

@@ -6,7 +6,7 @@ from enum import IntFlag
 import numpy as np
 
 from gpuwhy.columns.arrays import NULL, Array, distinct, first_at_or_after, group_ids, median, median_by, take
-from gpuwhy.findings.case import Advice, Case, Problem
+from gpuwhy.findings.context import Advice, Case, Problem
 from gpuwhy.findings.dispatch import program_work
 from gpuwhy.platforms.latencies import SMALL_COPY_BYTES
 from gpuwhy.platforms.roles import SYNCS, Role

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from gpuwhy.findings import (
+from gpuwhy.findings.context import Case, Problem
+from gpuwhy.findings.kinds import (
     allocation,
     cold_start,
     default_stream,
@@ -17,7 +18,6 @@ from gpuwhy.findings import (
     serial_copies,
     slow_launch,
 )
-from gpuwhy.findings.case import Case, Problem
 
 DETECTORS: dict[str, Callable[[Case], Problem | None]] = {
     "slow-launch": slow_launch.detect,

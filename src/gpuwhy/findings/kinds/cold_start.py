@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuwhy.causes.stalls import context_creations
 from gpuwhy.columns.arrays import distinct, is_among, median
-from gpuwhy.findings.case import Advice, Case, Dialect, Problem
+from gpuwhy.findings.context import Advice, Case, Dialect, Problem
 from gpuwhy.replay.plan import Plan
 from gpuwhy.support.units import counted, duration
 

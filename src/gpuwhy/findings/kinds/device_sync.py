@@ -4,7 +4,7 @@ import numpy as np
 
 from gpuwhy.causes.edges import Edge
 from gpuwhy.columns.arrays import NULL, Array, take
-from gpuwhy.findings.case import Advice, Case, Dialect, Problem, once
+from gpuwhy.findings.context import Advice, Case, Dialect, Problem, once
 from gpuwhy.platforms.roles import Role
 from gpuwhy.replay.plan import Plan
 from gpuwhy.support.units import duration

@@ -3,8 +3,8 @@
 import numpy as np
 
 from gpuwhy.causes.edges import Edge, Edges, Nodes, link
-from gpuwhy.causes.ordering import Operations
 from gpuwhy.causes.program import Program
+from gpuwhy.causes.rules.ordering import Operations
 from gpuwhy.columns.arrays import NULL, Array, find, group_ids, last_at_or_before, mask_of, previous_in_group, take
 from gpuwhy.platforms.latencies import LATENCY_LIMIT_NS
 from gpuwhy.platforms.roles import Role

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpuwhy.columns.arrays import NULL, Array, mask_of, median
-from gpuwhy.findings.case import Advice, Case, Dialect, Problem, once
+from gpuwhy.findings.context import Advice, Case, Dialect, Problem, once
 from gpuwhy.findings.copies import copy_of_sync, pin, syncs_after
 from gpuwhy.platforms.latencies import SMALL_COPY_BYTES
 from gpuwhy.platforms.roles import Role

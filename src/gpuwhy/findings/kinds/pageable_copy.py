@@ -3,9 +3,9 @@
 import numpy as np
 
 from gpuwhy.columns.arrays import Array, median
-from gpuwhy.findings import readback
-from gpuwhy.findings.case import Advice, Case, Dialect, Problem, once
+from gpuwhy.findings.context import Advice, Case, Dialect, Problem, once
 from gpuwhy.findings.copies import pin, syncs_after
+from gpuwhy.findings.kinds import readback
 from gpuwhy.platforms.latencies import SMALL_COPY_BYTES
 from gpuwhy.platforms.roles import Role
 from gpuwhy.replay.plan import Plan

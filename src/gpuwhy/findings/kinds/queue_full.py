@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpuwhy.causes.edges import Edge
-from gpuwhy.findings.case import Advice, Case, Problem
+from gpuwhy.findings.context import Advice, Case, Problem
 from gpuwhy.support.units import counted, duration
 
 _ADVICE = Advice(

@@ -4,7 +4,7 @@ import numpy as np
 
 from gpuwhy.causes.edges import BLOCKING, Edge
 from gpuwhy.columns.arrays import Array, median, rows_where, run_starts, scattered, take
-from gpuwhy.findings.case import Advice, Case, Dialect, Problem
+from gpuwhy.findings.context import Advice, Case, Dialect, Problem
 from gpuwhy.findings.dispatch import program_work
 from gpuwhy.findings.location import example_source
 from gpuwhy.platforms.latencies import LAUNCH_LATENCY_NS

@@ -4,7 +4,7 @@ import numpy as np
 
 from gpuwhy.causes.edges import Edge
 from gpuwhy.columns.arrays import NULL, take
-from gpuwhy.findings.case import Advice, Case, Dialect, Problem
+from gpuwhy.findings.context import Advice, Case, Dialect, Problem
 from gpuwhy.trace.schema import Direction
 
 _ADVICE: dict[Dialect, Advice] = {

@@ -3,8 +3,8 @@
 import numpy as np
 
 from gpuwhy.causes.edges import Edge, Edges, Nodes, link
-from gpuwhy.causes.ordering import Operations, awaited_events, drains
 from gpuwhy.causes.program import Program
+from gpuwhy.causes.rules.ordering import Operations, awaited_events, drains
 from gpuwhy.columns.arrays import (
     NULL,
     ROW,

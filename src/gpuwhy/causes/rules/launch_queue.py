@@ -3,8 +3,8 @@
 import numpy as np
 
 from gpuwhy.causes.edges import Edge, Edges, Nodes, link
-from gpuwhy.causes.ordering import Operations
 from gpuwhy.causes.program import Program
+from gpuwhy.causes.rules.ordering import Operations
 from gpuwhy.causes.stalls import stalled_calls
 from gpuwhy.columns.arrays import NULL, Array, last_at_or_before, mask_of, max_by, median_by, running_max, sum_by, take
 from gpuwhy.columns.compact import all_rows

@@ -1,0 +1,1 @@
+"""Each module gives one kind of edge of the dependency graph."""
