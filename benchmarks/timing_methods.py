@@ -14,7 +14,7 @@ from nsight import exported, parse_arguments, profile
 from scenes import print_table
 
 import gpuwhy
-from gpuwhy.timing.gpu import Gpu
+from gpuwhy.experiments.bench.gpu import Gpu
 
 # Elements, and rounds of arithmetic on each.
 SIZES = [(1 << 15, 1), (1 << 20, 1), (1 << 22, 1), (1 << 22, 600), (1 << 22, 7000), (1 << 22, 70000)]

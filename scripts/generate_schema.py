@@ -6,10 +6,10 @@ from typing import Any
 import msgspec
 
 import gpuwhy
-from gpuwhy.answers.pipeline import Pipeline
+from gpuwhy.answers.overlap.pipeline import Pipeline
+from gpuwhy.experiments.bench.program import ProgramBenchmark
 from gpuwhy.output.json_text import SCHEMA
 from gpuwhy.recording.machine.calibration import Calibration
-from gpuwhy.timing.program import ProgramBenchmark
 
 RESULTS = (
     gpuwhy.ActivityExplanation,

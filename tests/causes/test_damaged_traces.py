@@ -11,11 +11,11 @@ from written import Written
 
 import gpuwhy
 from gpuwhy.findings.kinds import DETECTORS
-from gpuwhy.output.explain_text import show_explanation
-from gpuwhy.output.overlap_text import show_overlap
-from gpuwhy.output.page import Page
-from gpuwhy.output.report_text import show_report
-from gpuwhy.output.whatif_text import show_whatif
+from gpuwhy.output.terminal.explain_text import show_explanation
+from gpuwhy.output.terminal.overlap_text import show_overlap
+from gpuwhy.output.terminal.report_text import show_report
+from gpuwhy.output.terminal.screen import Page
+from gpuwhy.output.terminal.whatif_text import show_whatif
 
 
 def _damaged(seed):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from simulator import GAP, Simulation, random_program
 
-from gpuwhy.answers.explain_activity import CAUSES, holds
+from gpuwhy.answers.explain.activity import CAUSES, holds
 from gpuwhy.causes.build import graph_of
 from gpuwhy.causes.path import by_category
 from gpuwhy.causes.scope import whole_trace

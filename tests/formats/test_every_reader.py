@@ -17,8 +17,8 @@ from samples import NSYS_TEXT, NVPROF_CSV, NVPROF_TEXT, nvprof_database, torch_j
 
 import gpuwhy
 from gpuwhy.answers.stats import REPORTS, stats
-from gpuwhy.output.page import Page
-from gpuwhy.output.report_text import show_report
+from gpuwhy.output.terminal.report_text import show_report
+from gpuwhy.output.terminal.screen import Page
 from gpuwhy.support import input_limits as limits
 from gpuwhy.trace.schema import TABLES
 

@@ -3,7 +3,7 @@ from simulator import Simulation
 from written import BLOCKING, FREE, LEGACY, OTHER_FREE
 
 import gpuwhy
-from gpuwhy.answers.pipeline import pipeline
+from gpuwhy.answers.overlap.pipeline import pipeline
 from gpuwhy.trace.schema import Direction, Memory
 
 SIZE = 29_900_000  # 600 µs

@@ -11,7 +11,7 @@ from simulator import Simulation, random_program
 
 import gpuwhy
 from gpuwhy.answers.common import activities_on
-from gpuwhy.answers.report import cases_of
+from gpuwhy.answers.report.report import cases_of
 from gpuwhy.causes.path import by_category
 from gpuwhy.columns import compact
 from gpuwhy.findings.ranking import problems_in

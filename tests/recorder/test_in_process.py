@@ -12,7 +12,7 @@ PRELUDE = """
 import itertools, os, pytest, gpuwhy
 from unittest import mock
 from fake_cuda import *
-from gpuwhy.timing import function
+from gpuwhy.experiments.bench import function
 
 cupti.FakeIsTracing.restype = ctypes.c_bool
 gpu = mock.Mock(**{"bus_ids.return_value": [], "between_events_ns.return_value": 7000})

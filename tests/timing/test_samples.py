@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from gpuwhy.answers.samples import drift, estimate, median_interval, noise_between, two_modes, warmup_length
+from gpuwhy.answers.robust_statistics import drift, estimate, median_interval, noise_between, two_modes, warmup_length
 
 SEEDS = range(30)
 

@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from gpuwhy.answers.records import within
-from gpuwhy.answers.sheet import Sheet
+from gpuwhy.answers.result_table import Sheet
 from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.support.progress import stage
 from gpuwhy.trace.model import Trace

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuwhy.answers.limit import Limit, limit_of
-from gpuwhy.answers.summary import require_timeline
+from gpuwhy.answers.bottleneck import Limit, limit_of
+from gpuwhy.answers.summary_log import require_timeline
 from gpuwhy.causes import lookup
 from gpuwhy.causes.build import graph_of
 from gpuwhy.causes.path import Category, activity_categories, by_category

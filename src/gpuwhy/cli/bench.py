@@ -15,8 +15,8 @@ def bench(
     as_json: AsJson = False,
 ) -> None:
     """Time a program's kernels and ranges over repeated runs."""
-    from gpuwhy.output.bench_text import show_program_benchmark
-    from gpuwhy.timing.program import bench_program
+    from gpuwhy.experiments.bench.program import bench_program
+    from gpuwhy.output.terminal.bench_text import show_program_benchmark
 
     if (runs is not None and runs < 1) or not seconds >= 0:
         raise GpuwhyError("--runs must be 1 or more, and --seconds 0 or more.")

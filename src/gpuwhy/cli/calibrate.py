@@ -3,7 +3,7 @@ from gpuwhy.cli.shared import AsJson, present
 
 def calibrate(as_json: AsJson = False) -> None:
     """Measure this machine's link speeds, launch cost and tracing cost."""
-    from gpuwhy.output.machine_text import show_calibration
+    from gpuwhy.output.terminal.machine_text import show_calibration
     from gpuwhy.recording.machine.calibrate import calibrate as measure
 
     result = measure()

@@ -28,8 +28,8 @@ def diff(
     as_json: AsJson = False,
 ) -> None:
     """What changed between two runs, and whether it is more than noise."""
-    from gpuwhy.answers import diff as answers
-    from gpuwhy.output.diff_text import diff_markdown, show_diff
+    from gpuwhy.answers.diff import diff as answers
+    from gpuwhy.output.terminal.diff_text import diff_markdown, show_diff
     from gpuwhy.readers.loading import load
 
     limit = None if fail_over is None else _share(fail_over)

@@ -7,7 +7,7 @@ from gpuwhy.cli.shared import AsJson, present
 
 def doctor(as_json: AsJson = False) -> None:
     """Check that this machine can record, and say how to fix it. Exits 1 if it cannot."""
-    from gpuwhy.output.machine_text import show_checks
+    from gpuwhy.output.terminal.machine_text import show_checks
     from gpuwhy.recording.machine.doctor import examine
 
     checks = examine()

@@ -15,7 +15,7 @@ def explain(
 ) -> None:
     """Why a call took so long, or a kernel or copy started so late."""
     from gpuwhy import api
-    from gpuwhy.output.explain_text import show_explanation
+    from gpuwhy.output.terminal.explain_text import show_explanation
 
     result = api.explain(api.load(trace), name, range=range_name)
     present(result, as_json, lambda page: show_explanation(page, result, trace, range_name))

@@ -17,9 +17,9 @@ def export(
 ) -> None:
     """Write a trace in another format."""
     from gpuwhy.answers.records import within
-    from gpuwhy.answers.summary import require_timeline
-    from gpuwhy.output.parquet import write_parquet
-    from gpuwhy.output.perfetto import write_perfetto
+    from gpuwhy.answers.summary_log import require_timeline
+    from gpuwhy.output.exports.parquet import write_parquet
+    from gpuwhy.output.exports.perfetto import write_perfetto
     from gpuwhy.readers.loading import load
 
     if format_name not in _FORMATS:

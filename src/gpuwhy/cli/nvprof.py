@@ -39,9 +39,9 @@ class _Request:
 
     def lines(self, trace: "Trace", prefix: str) -> Iterator[str]:
         from gpuwhy.answers.nvprof import Profile
-        from gpuwhy.answers.summary import require_timeline
-        from gpuwhy.output import nvprof_text
-        from gpuwhy.output.nvprof_cells import Layout
+        from gpuwhy.answers.summary_log import require_timeline
+        from gpuwhy.output.exports import nvprof_text
+        from gpuwhy.output.exports.nvprof_cells import Layout
 
         if any(self.traces) or self.dependencies:
             require_timeline(trace, "That table")
@@ -155,7 +155,7 @@ def _profile(
     if not trace:
         return status
     from gpuwhy.answers.records import one_process
-    from gpuwhy.output.page import printable
+    from gpuwhy.output.terminal.screen import printable
 
     warn_of_damage(trace)
     processes: Iterable[int] = dict.fromkeys(trace.calls.process.tolist())

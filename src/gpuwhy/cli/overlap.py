@@ -20,8 +20,8 @@ def overlap(
 ) -> None:
     """How much copying hides behind kernels, and why the rest does not."""
     from gpuwhy import api
-    from gpuwhy.answers.pipeline import pipeline
-    from gpuwhy.output.overlap_text import show_overlap, show_pipeline
+    from gpuwhy.answers.overlap.pipeline import pipeline
+    from gpuwhy.output.terminal.overlap_text import show_overlap, show_pipeline
 
     if trace is not None and all(option is None for option in (copy, kernel, download, chunks, streams)):
         result = api.overlap(api.load(trace), range=range_name)

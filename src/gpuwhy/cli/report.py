@@ -6,7 +6,7 @@ import typer
 from gpuwhy.cli.shared import AsJson, RangeName, present
 
 if TYPE_CHECKING:
-    from gpuwhy.output.page import Page
+    from gpuwhy.output.terminal.screen import Page
 
 
 def report(
@@ -33,17 +33,17 @@ def report(
     load_numpy_without_threads()
     if is_job:
         from gpuwhy.answers.ranks.job import report_job
-        from gpuwhy.output.job_text import show_job
+        from gpuwhy.output.terminal.job_text import show_job
 
         job = report_job(*traces, range=range_name, scheduler=scheduler)
         present(job, as_json, lambda page: show_job(page, job, everything))
         return
 
-    from gpuwhy.answers.report import report
+    from gpuwhy.answers.report.report import report
     from gpuwhy.readers.loading import load
 
     def show(page: "Page") -> None:
-        from gpuwhy.output.report_text import show_report
+        from gpuwhy.output.terminal.report_text import show_report
 
         show_report(page, result, traces[0], everything)
 

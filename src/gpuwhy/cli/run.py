@@ -133,7 +133,7 @@ def save_somewhere(trace: "Trace", file: str) -> str:
 
 def save_and_report(trace: "Trace", file: str, range_name: str | None, to_stderr: bool) -> None:
     from gpuwhy import api
-    from gpuwhy.output.report_text import show_report
+    from gpuwhy.output.terminal.report_text import show_report
 
     file = save_somewhere(trace, file)
     warn(

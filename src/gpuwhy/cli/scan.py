@@ -21,8 +21,8 @@ def scan(
     as_json: AsJson = False,
 ) -> None:
     """Which kernels use async copy: cp.async, bulk or TMA."""
-    from gpuwhy.answers import scan as answers
-    from gpuwhy.output.scan_text import show_scan
+    from gpuwhy.answers.scan import scan as answers
+    from gpuwhy.output.terminal.scan_text import show_scan
 
     result = answers.scan(*paths, arch=arch, cross_check=cross_check, range=range_name)
     present(result, as_json, lambda page: show_scan(page, result, everything))

@@ -11,8 +11,8 @@ import typer
 from gpuwhy.support.errors import GpuwhyError
 
 if TYPE_CHECKING:
-    from gpuwhy.answers.sheet import Sheet
-    from gpuwhy.output.page import Page
+    from gpuwhy.answers.result_table import Sheet
+    from gpuwhy.output.terminal.screen import Page
     from gpuwhy.trace.model import Trace
 
 TraceFile = Annotated[
@@ -34,7 +34,7 @@ def nanoseconds(text: str) -> float:
 
 
 def sheet_writer(format_name: str) -> Callable[["Sheet", TextIO], None]:
-    from gpuwhy.output.sheet_text import WRITERS
+    from gpuwhy.output.exports.table_text import WRITERS
 
     if format_name not in WRITERS:
         raise GpuwhyError(f"There is no format '{format_name}'. Choose from table, csv, json.")
@@ -55,7 +55,7 @@ def warn_of_damage(trace: "Trace") -> None:
 
 
 def warn(message: str) -> None:
-    from gpuwhy.output.page import printable
+    from gpuwhy.output.terminal.screen import printable
 
     print(f"gpuwhy: {printable(message)}", file=sys.stderr)
 
@@ -66,7 +66,7 @@ def present(result: object, as_json: bool, show: Callable[["Page"], None], to_st
     if as_json:
         print(to_json(result), flush=True)
         return
-    from gpuwhy.output.page import Page
+    from gpuwhy.output.terminal.screen import Page
 
     page = Page(sys.stderr if to_stderr else sys.stdout)
     show(page)

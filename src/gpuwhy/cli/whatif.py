@@ -29,7 +29,7 @@ def whatif(
 ) -> None:
     """Predict the time after some changes, and what limits it then."""
     from gpuwhy import api
-    from gpuwhy.output.whatif_text import show_whatif
+    from gpuwhy.output.terminal.whatif_text import show_whatif
 
     factors = dict(map(_factor, faster or []))
     result = api.whatif(

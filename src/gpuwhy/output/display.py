@@ -4,25 +4,25 @@ import io
 from collections.abc import Callable
 from typing import Any
 
-from gpuwhy.answers.diff import Diff
-from gpuwhy.answers.explain_activity import ActivityExplanation
-from gpuwhy.answers.explain_call import CallExplanation
-from gpuwhy.answers.overlap import Overlap
+from gpuwhy.answers.diff.diff import Diff
+from gpuwhy.answers.explain.activity import ActivityExplanation
+from gpuwhy.answers.explain.call import CallExplanation
+from gpuwhy.answers.overlap.overlap import Overlap
 from gpuwhy.answers.ranks.job import JobReport
-from gpuwhy.answers.report import Report
-from gpuwhy.answers.scan import Scan
-from gpuwhy.answers.summary import SummaryExplanation, SummaryReport
+from gpuwhy.answers.report.report import Report
+from gpuwhy.answers.scan.scan import Scan
+from gpuwhy.answers.summary_log import SummaryExplanation, SummaryReport
 from gpuwhy.answers.whatif import WhatIf
-from gpuwhy.output.bench_text import show_benchmark
-from gpuwhy.output.diff_text import show_diff
-from gpuwhy.output.explain_text import show_explanation
-from gpuwhy.output.job_text import show_job
-from gpuwhy.output.overlap_text import show_overlap
-from gpuwhy.output.page import Page
-from gpuwhy.output.report_text import show_report
-from gpuwhy.output.scan_text import show_scan
-from gpuwhy.output.whatif_text import show_whatif
-from gpuwhy.timing.results import Benchmark
+from gpuwhy.experiments.bench.results import Benchmark
+from gpuwhy.output.terminal.bench_text import show_benchmark
+from gpuwhy.output.terminal.diff_text import show_diff
+from gpuwhy.output.terminal.explain_text import show_explanation
+from gpuwhy.output.terminal.job_text import show_job
+from gpuwhy.output.terminal.overlap_text import show_overlap
+from gpuwhy.output.terminal.report_text import show_report
+from gpuwhy.output.terminal.scan_text import show_scan
+from gpuwhy.output.terminal.screen import Page
+from gpuwhy.output.terminal.whatif_text import show_whatif
 
 _SHOWN_BY: dict[tuple[type, ...], Callable[[Page, Any], None]] = {
     (Benchmark,): show_benchmark,

@@ -6,14 +6,14 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from gpuwhy.answers.bottleneck import Limit
 from gpuwhy.answers.common import Damage, NamedTime, describe_damage
-from gpuwhy.answers.limit import Limit
 from gpuwhy.answers.ranks import workers
+from gpuwhy.answers.ranks.digest import RankSummary
 from gpuwhy.answers.ranks.inputs import files_of
 from gpuwhy.answers.ranks.matching import Matched, match
-from gpuwhy.answers.ranks.summary import RankSummary
-from gpuwhy.answers.report import ScopeSummary
-from gpuwhy.answers.totals import Counts
+from gpuwhy.answers.report.report import ScopeSummary
+from gpuwhy.answers.report.totals import Counts
 from gpuwhy.causes.path import Category
 from gpuwhy.findings.ranking import WORTH_FIXING, Finding
 from gpuwhy.support.errors import GpuwhyError

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gpuwhy.answers.ranks.summary import Collectives, Series
+from gpuwhy.answers.ranks.digest import Collectives, Series
 from gpuwhy.causes.path import Category
 from gpuwhy.columns.arrays import NULL, Array
 

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from dataclasses import replace
 
-from gpuwhy.answers.ranks.summary import RankSummary, summarize
+from gpuwhy.answers.ranks.digest import RankSummary, summarize
 from gpuwhy.support.errors import GpuwhyError
 
 Outcome = list[RankSummary] | str

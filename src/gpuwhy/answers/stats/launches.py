@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpuwhy.answers.records import launch_rows, spread
-from gpuwhy.answers.sheet import Sheet
+from gpuwhy.answers.result_table import Sheet
 from gpuwhy.answers.stats.listings import cells, session_time, texts
 from gpuwhy.answers.stats.naming import call_labels
 from gpuwhy.answers.stats.sums import SPREAD, spread_cells

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuwhy.answers.sheet import Sheet
+from gpuwhy.answers.result_table import Sheet
 from gpuwhy.answers.stats.naming import activity_labels, call_labels
 from gpuwhy.columns.arrays import NULL, Array, find, take
 from gpuwhy.trace.model import Trace

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpuwhy.answers.records import launch_rows, spread
-from gpuwhy.answers.sheet import Sheet
+from gpuwhy.answers.result_table import Sheet
 from gpuwhy.answers.stats.sums import SPREAD, spread_cells, time_sheet
 from gpuwhy.columns.arrays import NULL, Array, group_ids, max_by, sum_by
 from gpuwhy.columns.intervals import nesting, rows_between, span_reduce

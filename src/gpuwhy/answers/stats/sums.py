@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpuwhy.answers.records import Spread, labelled, spread
-from gpuwhy.answers.sheet import Sheet
+from gpuwhy.answers.result_table import Sheet
 from gpuwhy.answers.stats.naming import MEMORY_KINDS, activity_labels, call_labels, logged_operation, operation_name
 from gpuwhy.causes.log_estimates import merged
 from gpuwhy.columns.arrays import NULL, Array

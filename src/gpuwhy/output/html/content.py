@@ -7,24 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from gpuwhy.answers.after import after_fixing, around_worst
 from gpuwhy.answers.common import activities_on
-from gpuwhy.answers.events import KINDS, LAUNCHES, events_of
-from gpuwhy.answers.explain_activity import CAUSES
-from gpuwhy.answers.explain_call import WAIT_REASONS
-from gpuwhy.answers.overlap import overlap
-from gpuwhy.answers.report import Report, cases_of, report_on
-from gpuwhy.answers.tracks import tracks_of
+from gpuwhy.answers.explain.activity import CAUSES
+from gpuwhy.answers.explain.call import WAIT_REASONS
+from gpuwhy.answers.overlap.overlap import overlap
+from gpuwhy.answers.report.report import Report, cases_of, report_on
+from gpuwhy.answers.timeline.after import after_fixing, around_worst
+from gpuwhy.answers.timeline.events import KINDS, LAUNCHES, events_of
+from gpuwhy.answers.timeline.tracks import tracks_of
 from gpuwhy.findings.context import Case
 from gpuwhy.findings.kinds import DETECTORS
 from gpuwhy.findings.ranking import WORTH_FIXING
-from gpuwhy.output import report_text
-from gpuwhy.output.explain_text import HELD_BY, WHY_IT_WAITS
 from gpuwhy.output.html.packing import pack
 from gpuwhy.output.html.timeline_data import MOST_EVENTS, TimelineData, window_around
-from gpuwhy.output.overlap_text import show_overlap
-from gpuwhy.output.page import Page, printable
-from gpuwhy.output.path_text import CATEGORY_NAMES
+from gpuwhy.output.terminal import report_text
+from gpuwhy.output.terminal.explain_text import HELD_BY, WHY_IT_WAITS
+from gpuwhy.output.terminal.overlap_text import show_overlap
+from gpuwhy.output.terminal.path_text import CATEGORY_NAMES
+from gpuwhy.output.terminal.screen import Page, printable
 from gpuwhy.platforms.names import plain_function, short_name
 from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.support.units import duration

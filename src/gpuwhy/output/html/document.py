@@ -6,7 +6,7 @@ import json
 import re
 from pathlib import Path
 
-from gpuwhy.answers.report import report
+from gpuwhy.answers.report.report import report
 from gpuwhy.output.display import page_of
 from gpuwhy.output.html.content import content_of
 from gpuwhy.support.progress import stage

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from gpuwhy.answers.after import After
-from gpuwhy.answers.events import KINDS, Events
-from gpuwhy.answers.tracks import Tracks, lanes
+from gpuwhy.answers.timeline.after import After
+from gpuwhy.answers.timeline.events import KINDS, Events
+from gpuwhy.answers.timeline.tracks import Tracks, lanes
 from gpuwhy.columns.arrays import NULL, Array, group_ids, max_by, order_by, run_starts, take
 from gpuwhy.columns.intervals import Intervals
 from gpuwhy.output.html.packing import pack

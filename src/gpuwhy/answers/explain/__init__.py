@@ -1,0 +1,1 @@
+"""Why one call or activity took as long as it did."""

@@ -1,0 +1,43 @@
+"""One API function, kernel or single event: why this long, why this late."""
+
+import numpy as np
+
+from gpuwhy.answers.explain.activity import ActivityExplanation, explain_activities
+from gpuwhy.answers.explain.call import CallExplanation, explain_calls
+from gpuwhy.answers.summary_log import SummaryExplanation, explain_summary
+from gpuwhy.causes import lookup
+from gpuwhy.causes.build import graph_of
+from gpuwhy.causes.scope import select
+from gpuwhy.columns.arrays import Array, take
+from gpuwhy.platforms.names import plain_function
+from gpuwhy.support.errors import GpuwhyError
+from gpuwhy.support.progress import stage
+from gpuwhy.trace.model import Trace
+
+
+@stage("Explaining")
+def explain(
+    trace: Trace, name: str, *, range: str | None = None
+) -> CallExplanation | ActivityExplanation | SummaryExplanation:
+    """`name` is an API function, a kernel or part of its name, a kind of copy, or @ and a correlation id."""
+    if trace.is_summary:
+        return explain_summary(trace, name, range)
+    graph = graph_of(trace)
+    program, scope = graph.program, select(graph, range)
+
+    def in_scope(named: Array, owned: Array) -> Array:
+        if not (named & owned).any():
+            raise GpuwhyError(f"{name} occurs only outside the range '{range}'. Leave out --range.")
+        return np.flatnonzero(named & owned)
+
+    if name.startswith("@"):
+        calls = lookup.call_with_id(program, name)
+        rows, own = in_scope(calls, scope.calls), np.flatnonzero(take(calls, program.launcher, False))
+        return explain_calls(scope, rows, explain_activities(scope, own) if len(own) else None)
+    if (calls := lookup.calls_named(program, name)).any():
+        return explain_calls(scope, in_scope(calls, scope.calls))
+    if (activities := lookup.activities_named(program, name)).any():
+        return explain_activities(scope, in_scope(activities, scope.activities))
+    functions = [plain_function(program.strings[index]) for index in np.unique(program.calls.name)]
+    nearest = lookup.suggestion(name, functions + lookup.activity_names(program))
+    raise GpuwhyError(f"No call, kernel or copy matches '{name}'. {nearest}")

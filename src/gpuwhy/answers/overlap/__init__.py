@@ -1,0 +1,1 @@
+"""How copies and kernels overlap, or could."""

@@ -1,0 +1,1 @@
+"""Every event with its explanation, for the page and for Perfetto."""

@@ -1,0 +1,1 @@
+"""What runs programs in order to measure them."""

@@ -1,0 +1,137 @@
+"""nvprof's tables, in its layout, so that old scripts go on parsing them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from gpuwhy.answers.nvprof import Profile, SummaryRow
+from gpuwhy.answers.records import launch_rows
+from gpuwhy.answers.stats.listings import MEMORY_NAMES, cells, device_labels, texts
+from gpuwhy.columns.arrays import NULL, max_by, take
+from gpuwhy.output.exports.nvprof_cells import Column, Layout
+from gpuwhy.output.terminal.screen import printable
+from gpuwhy.trace.schema import ActivityKind
+
+_NAME = Column("Name", "text")
+_WHEN = [Column("Start", "time", 8), Column("Duration", "time", 8)]
+_SUMMARY = [Column("Type", "text", 16), Column("Time(%)", "share", 7), Column("Time", "time", 8)]
+_SUMMARY += [Column("Calls", "number", 8), *(Column(title, "time", 8) for title in ("Avg", "Min", "Max")), _NAME]
+_DEPENDENCIES = [Column("Critical path(%)", "share", 16), Column("Critical path", "time", 13, 13)]
+_DEPENDENCIES += [Column("Waiting time", "time", 12, 13), _NAME]
+_SHAPE_IN_TEXT = [Column("Grid Size", "text", 19), Column("Block Size", "text", 14), Column("Regs*", "number", 8)]
+_SHAPE_IN_TEXT += [Column("SSMem*", "size", 8), Column("DSMem*", "size", 8)]
+_SHAPE_IN_CSV = [Column(f"{part} {axis}", "number") for part in ("Grid", "Block") for axis in "XYZ"]
+_SHAPE_IN_CSV += [
+    Column("Registers Per Thread", "number"),
+    Column("Static SMem", "size"),
+    Column("Dynamic SMem", "size"),
+]
+_PLACE = [Column("Size", "size", 8), Column("Throughput", "speed", 10), Column("SrcMemType", "text", 10)]
+_PLACE += [Column("DstMemType", "text", 10), Column("Device", "text", 15), Column("Context", "text", 8)]
+_PLACE += [Column("Stream", "text", 8)]
+_DEVICE_CHARACTERS = 15
+_LEGEND = """
+Regs: Registers per thread, with those that the driver and tools use.
+SSMem: Static shared memory per block.
+DSMem: Dynamic shared memory per block.
+SrcMemType: The kind of memory that the operation reads.
+DstMemType: The kind of memory that the operation writes."""
+
+
+def _table(layout: Layout, groups: dict[str, list[SummaryRow]]) -> Iterator[str]:
+    rows: list[list[Any]] = []
+    for label, group in groups.items():
+        whole = max(sum(row.total for row in group), 1)
+        for number, row in enumerate(group):
+            kind = label if layout.is_csv else "" if number else f"{label.rstrip(':')}:"
+            average = row.total // max(row.count, 1)
+            rows.append([kind, 100 * row.total / whole, row.total, row.count, average, row.least, row.most, row.name])
+    return (
+        layout.lines(_SUMMARY, rows, next((len(group) for group in groups.values() if group), 0)) if rows else iter(())
+    )
+
+
+def summary_lines(profile: Profile, layout: Layout, prefix: str, gpu: bool, api: bool) -> Iterator[str]:
+    work, calls = profile.gpu_summary() * gpu, profile.api_summary() * api
+    yield from ["No kernels were profiled."] * (gpu and not work)
+    yield from _table(layout, {"GPU activities": work, "API calls": calls})
+    yield from ["No API activities were profiled."] * (api and not calls)
+    thread = domain = None
+    for part in profile.range_summaries():
+        yield ""
+        yield from [f"{prefix} NVTX result:"] * (thread is None)
+        if part.thread != thread:
+            yield f'{prefix}   Thread "<unnamed>" (id = {part.thread})'
+        if (part.thread, part.domain) != (thread, domain):
+            yield f'{prefix}     Domain "{printable(part.domain or "<unnamed>")}"'
+        thread, domain = part.thread, part.domain
+        yield f'{prefix}       Range "{printable(part.own.name)}"'
+        yield from _table(
+            layout, {"Range:": [part.own], "GPU activities": part.gpu_work * gpu, "API calls": part.calls * api}
+        )
+        yield from ["No kernels were profiled in this range."] * (gpu and not part.gpu_work)
+        yield from ["No API activities were profiled in this range."] * (api and not part.calls)
+
+
+def _gpu_rows(profile: Profile, is_csv: bool) -> Iterator[list[Any]]:
+    trace, work = profile.trace, profile.trace.activities
+    is_memset = work.kind == ActivityKind.MEMSET
+    columns = [
+        work.start,
+        work.duration,
+        *(getattr(work, f"{part}_{axis}") for part in ("grid", "block") for axis in "xyz"),
+        work.registers,
+        work.static_shared,
+        work.dynamic_shared,
+        work.bytes,
+        np.where((work.bytes == NULL) | (work.duration == 0), NULL, 1e9 * work.bytes / np.maximum(work.duration, 1)),
+        texts(MEMORY_NAMES, np.where(is_memset, work.target_memory, work.source_memory)),
+        texts(MEMORY_NAMES, np.where(is_memset, NULL, work.target_memory)),
+        device_labels(trace, work.device),
+        work.context,
+        work.stream,
+        texts(profile.labels, profile.label_of),
+        work.correlation,
+    ]
+    for row, kind in zip(map(list, cells(*columns)), work.kind.tolist(), strict=True):
+        if not is_csv:
+            correlation = row.pop()
+            row[-1] += f" [{correlation}]" * (kind == ActivityKind.KERNEL)
+            row[-4] = row[-4][:_DEVICE_CHARACTERS]
+            row[2:8] = [f"({x} {y} {z})" if x else None for x, y, z in (row[2:5], row[5:8])]
+        yield row
+
+
+def _api_rows(profile: Profile, is_csv: bool, blanks: int) -> Iterator[list[Any]]:
+    calls, launch = profile.trace.calls, launch_rows(profile.trace)
+    kernels = np.flatnonzero((launch != NULL) & (profile.trace.activities.kind == ActivityKind.KERNEL))
+    kernel = texts(profile.labels, take(profile.label_of, max_by(launch[kernels], kernels, len(calls))))
+    columns = (calls.start, calls.duration, texts(profile.functions, calls.name), calls.correlation, kernel)
+    for start, length, name, correlation, launched in cells(*columns):
+        last = [name, correlation] if is_csv else [f"{name} ({launched} [{correlation}])" if launched else name]
+        yield [start, length, *[None] * blanks, *last]
+
+
+def trace_lines(profile: Profile, layout: Layout, gpu: bool, api: bool) -> Iterator[str]:
+    middle = ((_SHAPE_IN_CSV if layout.is_csv else _SHAPE_IN_TEXT) + _PLACE) * gpu
+    rows = list(_api_rows(profile, layout.is_csv, len(middle))) if api else []
+    rows = sorted(rows + (list(_gpu_rows(profile, layout.is_csv)) if gpu else []), key=lambda row: row[0])
+    if not rows:
+        yield "No kernels were profiled." if gpu else "No API activities were profiled."
+        return
+    zero = rows[0][0]
+    for row in rows:
+        row[0] -= zero
+    yield from layout.lines([*_WHEN, *middle, _NAME, *[Column("Correlation_ID", "number")] * layout.is_csv], rows)
+    if gpu and not layout.is_csv:
+        yield from _LEGEND.split("\n")
+
+
+def dependency_lines(profile: Profile, layout: Layout, prefix: str) -> Iterator[str]:
+    rows = profile.dependencies()
+    whole = max(sum(row.critical_ns for row in rows), 1)
+    yield from ("", f"{prefix} Dependency Analysis:")
+    yield from layout.lines(
+        _DEPENDENCIES, [[100 * r.critical_ns / whole, r.critical_ns, r.waiting_ns, r.name] for r in rows]
+    )

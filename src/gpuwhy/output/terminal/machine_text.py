@@ -1,0 +1,36 @@
+"""What `doctor` and `calibrate` found."""
+
+from collections.abc import Sequence
+
+from gpuwhy.output.terminal.screen import Page
+from gpuwhy.recording.machine.calibration import Calibration
+from gpuwhy.recording.machine.doctor import Check
+from gpuwhy.support.units import duration
+
+_COSTS = {
+    "upload_gbps": "pinned upload",
+    "download_gbps": "pinned download",
+    "launch_ns": "a launch",
+    "graph_launch_ns": "a graph launch",
+    "graph_gap_ns": "a graph node, beyond its kernel",
+    "tracing_launch_ns": "tracing adds to a launch",
+    "tracing_call_ns": "tracing adds to another call",
+    "tracing_kernel_ns": "tracing adds to a kernel",
+    "tracing_graph_node_ns": "tracing adds to a graph launch, per node",
+}
+
+
+def show_checks(page: Page, checks: Sequence[Check]) -> None:
+    for check in checks:
+        label = f"{'ok' if check.ok else 'MISSING':8}{check.name:10}"
+        page.line(f"{label}{check.detail}. {check.fix}", "" if check.ok else "bold red")
+
+
+def show_calibration(page: Page, calibration: Calibration) -> None:
+    page.line(calibration.device, "bold")
+    rows = [
+        (_COSTS[name], f"{value:.1f} GB/s" if name.endswith("gbps") else duration(value))
+        for name, value in calibration.costs.items()
+    ]
+    page.table(rows, "<>")
+    page.line(f"Saved to {calibration.file}. Recordings on this machine now carry these.")
