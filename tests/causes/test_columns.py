@@ -6,7 +6,7 @@ import pytest
 from gpuwhy.columns import arrays
 from gpuwhy.columns.compact import all_rows, constant, sparse
 from gpuwhy.columns.intervals import Intervals, span_max
-from gpuwhy.replay.packed import Packed
+from gpuwhy.replay.packed import PackedTimes
 
 SIZES = [0, 1, 50, 300_000]  # the last is shared between threads
 
@@ -86,5 +86,5 @@ def test_span_max_of_nested_and_empty_spans(rng):
 def test_packed_and_sparse_columns_keep_times_of_any_length(rng, size):
     times = rng.integers(-1000, 1000, size)
     times[[3, 7, 9]] = 2**31, -(2**31) - 1, 2**60
-    assert np.array_equal(Packed(times).unpacked(), times)
+    assert np.array_equal(PackedTimes(times).unpacked(), times)
     assert np.array_equal(sparse(np.arange(0, size, 3), times[::3], size), times * (np.arange(size) % 3 == 0))

@@ -14,7 +14,7 @@ from gpuwhy.findings.kinds import DETECTORS
 from gpuwhy.output.terminal.explain_text import show_explanation
 from gpuwhy.output.terminal.overlap_text import show_overlap
 from gpuwhy.output.terminal.report_text import show_report
-from gpuwhy.output.terminal.screen import Page
+from gpuwhy.output.terminal.screen import Screen
 from gpuwhy.output.terminal.whatif_text import show_whatif
 
 
@@ -43,20 +43,20 @@ def _damaged(seed):
 
 @pytest.mark.parametrize("seed", range(60))
 def test_every_question_is_answered(seed):
-    trace, page = _damaged(seed), Page(io.StringIO())
+    trace, screen = _damaged(seed), Screen(io.StringIO())
     scope = "work" if seed % 4 == 0 else None
     report = gpuwhy.report(trace, range=scope)
     assert sum(report.critical_path.values()) == report.wall_ns
     assert min(report.critical_path.values()) >= 0
-    show_report(page, report, "file", everything=True)
-    show_overlap(page, gpuwhy.overlap(trace, range=scope), "file")
+    show_report(screen, report, "file", everything=True)
+    show_overlap(screen, gpuwhy.overlap(trace, range=scope), "file")
     prediction = gpuwhy.whatif(trace, fix=DETECTORS, range=scope)
     assert 0 <= prediction.low_ns <= prediction.predicted_ns <= prediction.high_ns
-    show_whatif(page, prediction)
+    show_whatif(screen, prediction)
     for total in report.api_calls:
         call = gpuwhy.explain(trace, total.name, range=scope)
         assert min(call.waiting_ns, call.transfer_ns, call.overhead_ns) >= 0
         assert sum(item.ns for item in call.waited_for) <= call.waiting_ns
-        show_explanation(page, call, "file", scope)
+        show_explanation(screen, call, "file", scope)
     for total in report.activities[:2]:
-        show_explanation(page, gpuwhy.explain(trace, total.name, range=scope), "file", scope)
+        show_explanation(screen, gpuwhy.explain(trace, total.name, range=scope), "file", scope)

@@ -18,8 +18,8 @@ from samples import NSYS_TEXT, NVPROF_CSV, NVPROF_TEXT, nvprof_database, torch_j
 import gpuwhy
 from gpuwhy.answers.stats import REPORTS, stats
 from gpuwhy.output.terminal.report_text import show_report
-from gpuwhy.output.terminal.screen import Page
-from gpuwhy.support import input_limits as limits
+from gpuwhy.output.terminal.screen import Screen
+from gpuwhy.support import input_limits
 from gpuwhy.trace.schema import TABLES
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -88,7 +88,7 @@ def _answers_or_refuses(data):
     except gpuwhy.GpuwhyError as error:
         assert str(error).startswith("bad ") and "\n" not in str(error)
         return False
-    show_report(Page(io.StringIO()), gpuwhy.report(trace), "bad")
+    show_report(Screen(io.StringIO()), gpuwhy.report(trace), "bad")
     for report in REPORTS:
         with contextlib.suppress(gpuwhy.GpuwhyError):
             list(stats(trace, report).rows)
@@ -143,7 +143,7 @@ BOMBS = {
     "one string": (lambda: _bomb(b'[{"name": "', b"a"), "a record of over"),
     "one line": (lambda: _bomb(b"a", b"a"), "too long for a log"),
     "nesting": (lambda: b'[{"args": ' + b"[" * 10**6, "nests JSON"),
-    "name": (lambda: torch_json(name="k" * (limits.NAME_CHARACTERS + 1)).encode(), "a name of over"),
+    "name": (lambda: torch_json(name="k" * (input_limits.NAME_CHARACTERS + 1)).encode(), "a name of over"),
     "layers": (lambda: gzip.compress(gzip.compress(gzip.compress(gzip.compress(b"{}")))), "packed more than"),
 }
 CAPPED = """

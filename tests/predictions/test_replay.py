@@ -10,7 +10,7 @@ from gpuwhy.causes.build import graph_of
 from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.lookup import activities_named
 from gpuwhy.causes.scope import whole_trace
-from gpuwhy.findings.context import Case
+from gpuwhy.findings.context import Context
 from gpuwhy.findings.kinds import DETECTORS
 from gpuwhy.replay.faster import faster_activities
 from gpuwhy.replay.machine import machine_of
@@ -44,7 +44,7 @@ def test_a_prediction_respects_every_guaranteed_edge_and_the_hardware(seed):
     replayer, rng = _replayer(Simulation(random_program(seed)).trace), np.random.default_rng(seed)
     graph, count = replayer.graph, replayer.graph.nodes.activities
     edits = [faster_activities(np.flatnonzero(rng.random(count) < 0.3), factor) for factor in (0.3, 7)]
-    syncs = DETECTORS["needless-sync"](Case(whole_trace(graph), replayer)) if seed % 2 else None
+    syncs = DETECTORS["needless-sync"](Context(whole_trace(graph), replayer)) if seed % 2 else None
     time = replayer.replay(edits + ([syncs.edit] if syncs else [])).time
     kept = graph.edges.rows(~graph.edges.inferred & ((graph.edges.kind != Edge.WAIT) | (syncs is None)))
     assert (time[kept.source] <= time[kept.target]).all()

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from gpuwhy.answers.common import activities_on
-from gpuwhy.causes.path import Category, Path, by_category
+from gpuwhy.causes.path import Category, CausalPath, by_category
 from gpuwhy.causes.program import Program
 
 
@@ -17,7 +17,7 @@ class Limit:
     name_ns: int
 
 
-def limit_of(program: Program, path: Path) -> Limit:
+def limit_of(program: Program, path: CausalPath) -> Limit:
     category, time = max(by_category(path).items(), key=lambda item: item[1])
     named = activities_on(program, path, path.category == Category[category.upper()])
     return Limit(category, time, named[0].name if named else None, named[0].ns if named else 0)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuwhy.causes.path import Path
+from gpuwhy.causes.path import CausalPath
 from gpuwhy.causes.program import Program
 from gpuwhy.causes.quality import MEANINGS
 from gpuwhy.columns.arrays import NULL, Array, sum_by, take
@@ -18,7 +18,7 @@ class NamedTime:
 
 
 @dataclass(frozen=True)
-class Source:
+class CallSite:
     """A line of the user's code, and the calls that were seen to come from it. Only some calls get a stack."""
 
     place: str
@@ -44,15 +44,15 @@ def times_by_name(program: Program, names: Array, times: Array) -> tuple[NamedTi
     return tuple(NamedTime(program.strings[name], int(totals[name])) for name in order)
 
 
-def sources_of(program: Program, calls: Array) -> tuple[Source, ...]:
+def sources_of(program: Program, calls: Array) -> tuple[CallSite, ...]:
     """Longest first."""
     calls = calls[take(program.calls.source, calls) != NULL]
     source, counts = program.calls.source[calls], np.bincount(program.calls.source[calls])
     totals = sum_by(source, program.calls.end[calls] - program.calls.start[calls], len(counts))
     order = [row for row in np.argsort(-totals, kind="stable") if counts[row]]
-    return tuple(Source(program.strings[row], int(counts[row]), int(totals[row])) for row in order)
+    return tuple(CallSite(program.strings[row], int(counts[row]), int(totals[row])) for row in order)
 
 
-def activities_on(program: Program, path: Path, wanted: Array | bool = True) -> tuple[NamedTime, ...]:
+def activities_on(program: Program, path: CausalPath, wanted: Array | bool = True) -> tuple[NamedTime, ...]:
     rows = np.flatnonzero((path.activity != NULL) & wanted)
     return times_by_name(program, take(program.activities.name, path.activity[rows]), path.length[rows])

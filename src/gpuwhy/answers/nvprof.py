@@ -47,7 +47,7 @@ def _operation_name(operation: Operation) -> str:
     return "[CUDA memset]" if operation.is_memset else f"[CUDA memcpy {'to'.join(operation.ends) or 'Unknown'}]"
 
 
-class Profile:
+class NvprofTables:
     """One process, without what nvprof does not count as GPU activity."""
 
     def __init__(self, trace: Trace, demangle: bool) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 
 @dataclass(frozen=True)
-class Sheet:
+class ResultTable:
     """None is an empty cell. `decimals` gives, by title, the places to which a float is printed."""
 
     titles: Sequence[str]

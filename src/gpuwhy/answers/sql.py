@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from gpuwhy.answers.records import within
-from gpuwhy.answers.result_table import Sheet
+from gpuwhy.answers.result_table import ResultTable
 from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.support.progress import stage
 from gpuwhy.trace.model import Trace
@@ -16,7 +16,7 @@ _BLOCK_ROWS = 1 << 14
 
 
 @stage("Running the query")
-def query(trace: Trace, text: str, range_name: str | None = None) -> Sheet:
+def query(trace: Trace, text: str, range_name: str | None = None) -> ResultTable:
     try:
         import duckdb
     except ImportError as error:
@@ -46,4 +46,4 @@ def query(trace: Trace, text: str, range_name: str | None = None) -> Sheet:
         raise failure(error) from error
     if not description:
         raise GpuwhyError("The query is empty. Try `select * from activities limit 10`.")
-    return Sheet([column[0] for column in description], rows())
+    return ResultTable([column[0] for column in description], rows())

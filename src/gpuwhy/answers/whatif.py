@@ -13,7 +13,7 @@ from gpuwhy.causes.build import graph_of
 from gpuwhy.causes.path import Category, activity_categories, by_category
 from gpuwhy.causes.scope import Scope, annotation_counts, select
 from gpuwhy.causes.steps import steady_state
-from gpuwhy.findings.context import DEFAULT_STREAMS, Case
+from gpuwhy.findings.context import DEFAULT_STREAMS, Context
 from gpuwhy.findings.kinds import DETECTORS
 from gpuwhy.replay.faster import faster_activities, faster_range
 from gpuwhy.replay.machine import machine_of
@@ -75,7 +75,7 @@ def whatif(
     require_timeline(trace, "A prediction")
     graph = graph_of(trace)
     scope, replayer = select(graph, range), Replayer(graph, machine_of(graph.program, link_gbps))
-    edits, assumptions, not_found = _edits(Case(scope, replayer, streams), kinds, faster)
+    edits, assumptions, not_found = _edits(Context(scope, replayer, streams), kinds, faster)
     before = instance_times(scope, replayer.replay([], scope=scope))
     timeline = replayer.replay(edits, scope=scope)
     (prediction,) = replayer.predict(scope, [edits])
@@ -84,7 +84,7 @@ def whatif(
 
     steady = None
     if range is None and (steps := steady_state(graph)):
-        step_edits = _edits(Case(steps, replayer, streams), kinds, faster)[0]
+        step_edits = _edits(Context(steps, replayer, streams), kinds, faster)[0]
         step_timeline = replayer.replay(step_edits, scope=steps)
         (found,) = replayer.predict(steps, [step_edits])
         steady = SteadyPrediction(len(steps), found.baseline_ns, found.predicted_ns, found.low_ns, found.high_ns)
@@ -126,15 +126,15 @@ def _validate(kinds: set[str], faster: Mapping[str, float], link_gbps: float | N
         raise GpuwhyError(f"The number of streams is {streams}. Give one from 1 to {_MOST_STREAMS}.")
 
 
-def _edits(case: Case, kinds: set[str], faster: Mapping[str, float]) -> tuple[list[Edit], list[str], list[str]]:
+def _edits(context: Context, kinds: set[str], faster: Mapping[str, float]) -> tuple[list[Edit], list[str], list[str]]:
     edits, assumptions, not_found = [], [], []
     for kind in (kind for kind in DETECTORS if kind in kinds):
-        if problem := DETECTORS[kind](case):
+        if problem := DETECTORS[kind](context):
             edits += [problem.edit] if problem.edit else []
             assumptions.append(f"{kind}: {problem.assumption}")
         else:
             not_found.append(kind)
-    edits += [_faster(case.scope, name, factor) for name, factor in faster.items()]
+    edits += [_faster(context.scope, name, factor) for name, factor in faster.items()]
     assumptions += [
         f"{name} runs {factor:g} times as fast, and nothing else changes" for name, factor in faster.items()
     ]

@@ -16,7 +16,7 @@ from gpuwhy.binary.code import DamagedError, Image
 from gpuwhy.binary.cubin import read_cubin
 from gpuwhy.binary.ptx import is_ptx, read_ptx
 from gpuwhy.binary.region import Region
-from gpuwhy.support import input_limits as limits
+from gpuwhy.support import input_limits
 
 HEAD_BYTES = 8192
 _ARCHIVE, _THIN_ARCHIVE, _ZIP = b"!<arch>\n", b"!<thin>\n", b"PK\x03\x04"
@@ -74,7 +74,7 @@ class Finder:
     def _add(self, region: Region, source: str, depth: int) -> None:
         head = region.head(HEAD_BYTES)
         with self._noting_damage(source):
-            if depth > limits.CONTAINERS:
+            if depth > input_limits.CONTAINERS:
                 raise DamagedError("it is packed too many times over")
             if elf.is_cubin(head):
                 self._add_cubin(region, source)
@@ -163,7 +163,7 @@ class Finder:
             name, size = header[:16].strip(), int(header[48:58])
             member = region.part(place + _MEMBER_HEADER, size)
             if name == b"//":
-                long_names = member.head(limits.RECORD_BYTES)
+                long_names = member.head(input_limits.RECORD_BYTES)
             elif name[:1] == b"/" and name[1:].isdigit():
                 name = long_names[int(name[1:]) :][:255].split(b"\n")[0]
             self._add(member, f"{source}({name.rstrip(b'/').decode(errors='replace')})", depth + 1)
@@ -174,7 +174,7 @@ class Finder:
     def _add_zip(self, region: Region, source: str, depth: int) -> None:
         if region.start:
             raise DamagedError("a zip inside an archive is not opened")
-        room = limits.unpacked_limit(region.size)
+        room = input_limits.unpacked_limit(region.size)
         try:
             with zipfile.ZipFile(region.file) as archive:
                 for member in archive.infolist():

@@ -27,7 +27,7 @@ from gpuwhy.columns.arrays import (
 )
 from gpuwhy.platforms.latencies import CLOCK_SKEW_NS, LAUNCH_LATENCY_NS, STREAM_GAP_NS
 from gpuwhy.support.progress import stage
-from gpuwhy.support.threads import side_by_side
+from gpuwhy.support.threads import in_parallel
 from gpuwhy.trace.model import Trace
 
 _EARLIEST = -(2**62)
@@ -79,7 +79,7 @@ def _build(program: Program) -> Graph:
             overridden,
         ]
 
-    (claims, late_starts), (call_starts, held_calls) = side_by_side(
+    (claims, late_starts), (call_starts, held_calls) = in_parallel(
         nodes.count, lambda: _late_starts(program, nodes, on_gpu, time), on_the_host
     )
     edges = Edges.join([on_gpu, *late_starts, *held_calls])

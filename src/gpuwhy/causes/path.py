@@ -54,7 +54,7 @@ def activity_categories(program: Program) -> Array:
 
 
 @dataclass(frozen=True)
-class Path:
+class CausalPath:
     """Stretches of time, each leading up to a node. After a path's last node, the node is NULL."""
 
     walk: Array  # which of the paths asked for
@@ -64,7 +64,9 @@ class Path:
     activity: Array  # the activity that the stretch counts towards, or NULL
 
 
-def walk_back(graph: Graph, timeline: Timeline, last: Array, start: Array, end: Array, pooled: bool = False) -> Path:
+def walk_back(
+    graph: Graph, timeline: Timeline, last: Array, start: Array, end: Array, pooled: bool = False
+) -> CausalPath:
     """One path for each span of time, from the node that happened last in it. Its stretches add up to the span.
 
     A pooled path is far shorter, and has the same totals by category and activity, but its nodes mean nothing.
@@ -76,12 +78,12 @@ def walk_back(graph: Graph, timeline: Timeline, last: Array, start: Array, end: 
     ended = node - ROW(graph.nodes.activity_ends.start)
     activity = np.array(null_where(ended.view(np.uint32) >= graph.nodes.activities, ended))
     rows = np.flatnonzero(category == NULL)
-    closer = _looked_into(graph, timeline, walk[rows], node[rows], length[rows])
+    closer = _classified(graph, timeline, walk[rows], node[rows], length[rows])
     length[rows], category[rows], activity[rows] = (
         c[: len(rows)] for c in (closer.length, closer.category, closer.activity)
     )
     columns = zip((walk, node, length, category, activity), vars(closer).values(), strict=True)
-    return Path(*(np.concatenate([ours, more[len(rows) :]], dtype=ours.dtype) for ours, more in columns))
+    return CausalPath(*(np.concatenate([ours, more[len(rows) :]], dtype=ours.dtype) for ours, more in columns))
 
 
 def _plain_categories(graph: Graph, timeline: Timeline) -> Array:
@@ -108,7 +110,7 @@ def _plain_categories(graph: Graph, timeline: Timeline) -> Array:
     return category
 
 
-def _looked_into(graph: Graph, timeline: Timeline, walk: Array, node: Array, length: Array) -> Path:
+def _classified(graph: Graph, timeline: Timeline, walk: Array, node: Array, length: Array) -> CausalPath:
     """These stretches in their order, and then the parts that are split off them."""
     program, nodes = graph.program, graph.nodes
     via, source = take(timeline.via, node), take(timeline.previous, node)
@@ -137,10 +139,10 @@ def _looked_into(graph: Graph, timeline: Timeline, walk: Array, node: Array, len
     }
     category = np.select(list(cases.values()), [np.int8(case) for case in cases], np.int8(Category.LATENCY))
     category = np.where(activity == NULL, category, take(activity_categories(program), activity))
-    return _split(graph, timeline, Path(walk, node, length, category, activity), only_waits)
+    return _split(graph, timeline, CausalPath(walk, node, length, category, activity), only_waits)
 
 
-def _split(graph: Graph, timeline: Timeline, path: Path, only_waits: Array) -> Path:
+def _split(graph: Graph, timeline: Timeline, path: CausalPath, only_waits: Array) -> CausalPath:
     """Takes start-up, tracing and what is too long for latency out of the stretches that hold them."""
     nodes, left = graph.nodes, path.length.copy()
     staged_by = take(graph.program.launcher, nodes.activity_of(path.node))
@@ -163,7 +165,7 @@ def _split(graph: Graph, timeline: Timeline, path: Path, only_waits: Array) -> P
         left -= amount
         rows = np.flatnonzero(amount)
         parts.append(
-            Path(
+            CausalPath(
                 path.walk[rows],
                 path.node[rows],
                 amount[rows],
@@ -171,10 +173,12 @@ def _split(graph: Graph, timeline: Timeline, path: Path, only_waits: Array) -> P
                 path.activity[rows],
             )
         )
-    parts[0] = Path(path.walk, path.node, left, path.category, path.activity)
-    return Path(*(np.concatenate(columns) for columns in zip(*(vars(part).values() for part in parts), strict=True)))
+    parts[0] = CausalPath(path.walk, path.node, left, path.category, path.activity)
+    return CausalPath(
+        *(np.concatenate(columns) for columns in zip(*(vars(part).values() for part in parts), strict=True))
+    )
 
 
-def by_category(path: Path) -> dict[str, int]:
+def by_category(path: CausalPath) -> dict[str, int]:
     totals = sum_by(path.category, path.length, len(Category))
     return {category.name.lower(): int(totals[category]) for category in Category}

@@ -9,7 +9,7 @@ import numpy as np
 
 from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.graph import Graph, Timeline
-from gpuwhy.causes.path import Path, walk_back
+from gpuwhy.causes.path import CausalPath, walk_back
 from gpuwhy.columns.arrays import (
     NULL,
     ROW,
@@ -138,7 +138,7 @@ class Scope:
         devices = split_by(work.device, rows_where(self.gpu_work))
         return sum(Intervals(take(work.start, on_one), take(work.end, on_one)).length for on_one in devices)
 
-    def critical_path(self, timeline: Timeline, pooled: bool = False) -> Path:
+    def critical_path(self, timeline: Timeline, pooled: bool = False) -> CausalPath:
         nodes, time = self.graph.nodes, timeline.time
         start, end = self.spans(time)
         window = Intervals(start, end)
@@ -150,11 +150,11 @@ class Scope:
         return walk_back(self.graph, timeline, last, window.start, window.end, pooled)
 
     @cached_property
-    def pooled_path(self) -> Path:
+    def pooled_path(self) -> CausalPath:
         return self.critical_path(self.graph.timeline, pooled=True)
 
     @cached_property
-    def recorded_path(self) -> Path:
+    def recorded_path(self) -> CausalPath:
         return self.critical_path(self.graph.timeline)
 
 

@@ -21,4 +21,4 @@ def bench(
     if (runs is not None and runs < 1) or not seconds >= 0:
         raise GpuwhyError("--runs must be 1 or more, and --seconds 0 or more.")
     result = bench_program(command, runs, seconds, range_name, warn)
-    present(result, as_json, lambda page: show_program_benchmark(page, result, everything))
+    present(result, as_json, lambda screen: show_program_benchmark(screen, result, everything))

@@ -7,4 +7,4 @@ def calibrate(as_json: AsJson = False) -> None:
     from gpuwhy.recording.machine.calibrate import calibrate as measure
 
     result = measure()
-    present(result, as_json, lambda page: show_calibration(page, result))
+    present(result, as_json, lambda screen: show_calibration(screen, result))

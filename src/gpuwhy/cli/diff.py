@@ -39,7 +39,7 @@ def diff(
     if markdown:
         print(diff_markdown(result))
     else:
-        present(result, as_json, lambda page: show_diff(page, result))
+        present(result, as_json, lambda screen: show_diff(screen, result))
     if limit is not None and result.is_slower_by(limit):
         warn(f"It is slower by more than {fail_over}.")
         raise typer.Exit(1)

@@ -12,5 +12,7 @@ def doctor(as_json: AsJson = False) -> None:
 
     checks = examine()
     ok = all(check.ok for check in checks)
-    present({"ok": ok, "checks": [asdict(check) for check in checks]}, as_json, lambda page: show_checks(page, checks))
+    present(
+        {"ok": ok, "checks": [asdict(check) for check in checks]}, as_json, lambda screen: show_checks(screen, checks)
+    )
     raise typer.Exit(0 if ok else 1)

@@ -18,4 +18,4 @@ def explain(
     from gpuwhy.output.terminal.explain_text import show_explanation
 
     result = api.explain(api.load(trace), name, range=range_name)
-    present(result, as_json, lambda page: show_explanation(page, result, trace, range_name))
+    present(result, as_json, lambda screen: show_explanation(screen, result, trace, range_name))

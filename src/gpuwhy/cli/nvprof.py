@@ -38,22 +38,22 @@ class _Request:
     dependencies: bool
 
     def lines(self, trace: "Trace", prefix: str) -> Iterator[str]:
-        from gpuwhy.answers.nvprof import Profile
+        from gpuwhy.answers.nvprof import NvprofTables
         from gpuwhy.answers.summary_log import require_timeline
         from gpuwhy.output.exports import nvprof_text
-        from gpuwhy.output.exports.nvprof_cells import Layout
+        from gpuwhy.output.exports.nvprof_cells import NvprofStyle
 
         if any(self.traces) or self.dependencies:
             require_timeline(trace, "That table")
-        profile, layout = Profile(trace, self.demangle), Layout(self.is_csv, self.unit)
+        tables, style = NvprofTables(trace, self.demangle), NvprofStyle(self.is_csv, self.unit)
         yield f"{prefix} Profiling result:"
         if any(self.traces):
-            yield from nvprof_text.trace_lines(profile, layout, *self.traces)
+            yield from nvprof_text.trace_lines(tables, style, *self.traces)
         else:
             gpu, api = self.summaries if any(self.summaries) else (True, True)
-            yield from nvprof_text.summary_lines(profile, layout, prefix, gpu, api)
+            yield from nvprof_text.summary_lines(tables, style, prefix, gpu, api)
         if self.dependencies:
-            yield from nvprof_text.dependency_lines(profile, layout, prefix)
+            yield from nvprof_text.dependency_lines(tables, style, prefix)
 
 
 def nvprof(

@@ -25,13 +25,13 @@ def overlap(
 
     if trace is not None and all(option is None for option in (copy, kernel, download, chunks, streams)):
         result = api.overlap(api.load(trace), range=range_name)
-        present(result, as_json, lambda page: show_overlap(page, result, trace))
+        present(result, as_json, lambda screen: show_overlap(screen, result, trace))
     elif trace is None and range_name is None and copy and kernel:
         upload_ns, kernel_ns, download_ns = map(nanoseconds, (copy, kernel, download or "0s"))
         ideal = pipeline(
             upload_ns, kernel_ns, download_ns, 6 if chunks is None else chunks, 3 if streams is None else streams
         )
-        present(ideal, as_json, lambda page: show_pipeline(page, ideal))
+        present(ideal, as_json, lambda screen: show_pipeline(screen, ideal))
     else:
         raise GpuwhyError(
             "Give either a trace alone, or times and no trace, as in `gpuwhy overlap --copy 0.6ms --kernel 1.5ms`."

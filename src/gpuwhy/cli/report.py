@@ -6,7 +6,7 @@ import typer
 from gpuwhy.cli.shared import AsJson, RangeName, present
 
 if TYPE_CHECKING:
-    from gpuwhy.output.terminal.screen import Page
+    from gpuwhy.output.terminal.screen import Screen
 
 
 def report(
@@ -36,16 +36,16 @@ def report(
         from gpuwhy.output.terminal.job_text import show_job
 
         job = report_job(*traces, range=range_name, scheduler=scheduler)
-        present(job, as_json, lambda page: show_job(page, job, everything))
+        present(job, as_json, lambda screen: show_job(screen, job, everything))
         return
 
     from gpuwhy.answers.report.report import report
     from gpuwhy.readers.loading import load
 
-    def show(page: "Page") -> None:
+    def show(screen: "Screen") -> None:
         from gpuwhy.output.terminal.report_text import show_report
 
-        show_report(page, result, traces[0], everything)
+        show_report(screen, result, traces[0], everything)
 
     result = report(load(traces[0]), range=range_name)
     present(result, as_json, show)

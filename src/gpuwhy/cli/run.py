@@ -39,11 +39,11 @@ def run(
     """Record a program, save the trace and report on it. Exits as the program does."""
     from gpuwhy.recording.machine.launchers import own_rank
     from gpuwhy.recording.recorder import Options, recorder
-    from gpuwhy.recording.window import Schedule
+    from gpuwhy.recording.window import CaptureSchedule
 
     if output is not None:
         require_writable(output)
-    schedule = Schedule(_seconds(delay), _seconds(duration), _signal_number(on_signal), _byte_count(max_size))
+    schedule = CaptureSchedule(_seconds(delay), _seconds(duration), _signal_number(on_signal), _byte_count(max_size))
     rank, windows = own_rank(), 0
 
     def deliver(trace: "Trace | None") -> None:
@@ -140,4 +140,4 @@ def save_and_report(trace: "Trace", file: str, range_name: str | None, to_stderr
         f"Saved {file}" + f". By rank: gpuwhy report --ranks {shlex.quote(file)}" * (len(set(trace.processes.rank)) > 1)
     )
     result = api.report(trace, range=range_name)
-    present(result, False, lambda page: show_report(page, result, file), to_stderr)
+    present(result, False, lambda screen: show_report(screen, result, file), to_stderr)

@@ -25,7 +25,7 @@ def scan(
     from gpuwhy.output.terminal.scan_text import show_scan
 
     result = answers.scan(*paths, arch=arch, cross_check=cross_check, range=range_name)
-    present(result, as_json, lambda page: show_scan(page, result, everything))
+    present(result, as_json, lambda screen: show_scan(screen, result, everything))
     failures = list(filter(None, map(result.unmet, require or ())))
     for failure in failures:
         warn(f"--require fails: {failure}.")

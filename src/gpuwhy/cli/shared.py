@@ -11,8 +11,8 @@ import typer
 from gpuwhy.support.errors import GpuwhyError
 
 if TYPE_CHECKING:
-    from gpuwhy.answers.result_table import Sheet
-    from gpuwhy.output.terminal.screen import Page
+    from gpuwhy.answers.result_table import ResultTable
+    from gpuwhy.output.terminal.screen import Screen
     from gpuwhy.trace.model import Trace
 
 TraceFile = Annotated[
@@ -22,7 +22,7 @@ RangeName = Annotated[
     str | None, typer.Option("--range", metavar="NAME", help="Only the instances of this NVTX range or annotation.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
-SheetFormat = Annotated[str, typer.Option("-f", "--format", metavar="table|csv|json")]
+TableFormat = Annotated[str, typer.Option("-f", "--format", metavar="table|csv|json")]
 _UNITS = {"ns": 1, "us": 1e3, "µs": 1e3, "μs": 1e3, "ms": 1e6, "s": 1e9}
 
 
@@ -33,7 +33,7 @@ def nanoseconds(text: str) -> float:
     return float(match[1]) * _UNITS[match[2]]
 
 
-def sheet_writer(format_name: str) -> Callable[["Sheet", TextIO], None]:
+def table_writer(format_name: str) -> Callable[["ResultTable", TextIO], None]:
     from gpuwhy.output.exports.table_text import WRITERS
 
     if format_name not in WRITERS:
@@ -60,14 +60,14 @@ def warn(message: str) -> None:
     print(f"gpuwhy: {printable(message)}", file=sys.stderr)
 
 
-def present(result: object, as_json: bool, show: Callable[["Page"], None], to_stderr: bool = False) -> None:
+def present(result: object, as_json: bool, show: Callable[["Screen"], None], to_stderr: bool = False) -> None:
     from gpuwhy.output.json_text import to_json
 
     if as_json:
         print(to_json(result), flush=True)
         return
-    from gpuwhy.output.terminal.screen import Page
+    from gpuwhy.output.terminal.screen import Screen
 
-    page = Page(sys.stderr if to_stderr else sys.stdout)
-    show(page)
-    page.show()
+    screen = Screen(sys.stderr if to_stderr else sys.stdout)
+    show(screen)
+    screen.show()

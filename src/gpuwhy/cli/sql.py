@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from gpuwhy.cli.shared import RangeName, SheetFormat, TraceFile, sheet_writer, warn_of_damage
+from gpuwhy.cli.shared import RangeName, TableFormat, TraceFile, table_writer, warn_of_damage
 
 
 def sql(
@@ -11,14 +11,14 @@ def sql(
     query: Annotated[
         str, typer.Argument(metavar="QUERY", help="DuckDB's SQL, over calls, activities, ranges and more.")
     ],
-    format_name: SheetFormat = "table",
+    format_name: TableFormat = "table",
     range_name: RangeName = None,
 ) -> None:
     """Query a trace's tables."""
     from gpuwhy.answers import sql as answers
     from gpuwhy.readers.loading import load
 
-    write, loaded = sheet_writer(format_name), load(trace)
-    sheet = answers.query(loaded, query, range_name)
+    write, loaded = table_writer(format_name), load(trace)
+    table = answers.query(loaded, query, range_name)
     warn_of_damage(loaded)
-    write(sheet, sys.stdout)
+    write(table, sys.stdout)

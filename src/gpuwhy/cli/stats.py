@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from gpuwhy.cli.shared import RangeName, SheetFormat, TraceFile, sheet_writer, warn, warn_of_damage
+from gpuwhy.cli.shared import RangeName, TableFormat, TraceFile, table_writer, warn, warn_of_damage
 from gpuwhy.support.errors import GpuwhyError
 
 
@@ -15,23 +15,23 @@ def stats(
             "-r", "--report", metavar="NAME", help="A report of `nsys stats`, such as cuda_api_sum. Repeatable."
         ),
     ] = None,
-    format_name: SheetFormat = "table",
+    format_name: TableFormat = "table",
     range_name: RangeName = None,
 ) -> None:
     """The tables of `nsys stats`, under its names and with its columns."""
     from gpuwhy.answers import stats as reports
     from gpuwhy.readers.loading import load
 
-    write, names = sheet_writer(format_name), [name for words in report or () for name in words.split(",")]
+    write, names = table_writer(format_name), [name for words in report or () for name in words.split(",")]
     if format_name == "json" and len(names) != 1:
         raise GpuwhyError("JSON holds one report. Name one, as in --report cuda_api_sum.")
     loaded = load(trace)
-    sheets = {name: reports.stats(loaded, name, range_name) for name in names or reports.default_reports(loaded)}
+    tables = {name: reports.stats(loaded, name, range_name) for name in names or reports.default_reports(loaded)}
     warn_of_damage(loaded)
-    for name, sheet in sheets.items():
-        if not sheet.rows and not names:
+    for name, table in tables.items():
+        if not table.rows and not names:
             warn(f"The trace has nothing for {name}.")
             continue
-        if len(sheets) > 1:
+        if len(tables) > 1:
             print(f"\n ** {name}:\n" if format_name != "csv" else "")
-        write(sheet, sys.stdout)
+        write(table, sys.stdout)

@@ -35,4 +35,4 @@ def whatif(
     result = api.whatif(
         api.load(trace), fix=fix or (), faster=factors, range=range_name, link_gbps=link_gbps, streams=streams
     )
-    present(result, as_json, lambda page: show_whatif(page, result))
+    present(result, as_json, lambda screen: show_whatif(screen, result))

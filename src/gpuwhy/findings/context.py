@@ -46,11 +46,11 @@ class Problem:
 
 
 @dataclass(frozen=True, eq=False)
-class Case:
+class Context:
     scope: Scope
     replayer: Replayer
     streams: int = DEFAULT_STREAMS
-    memory: dict[object, Any] = field(default_factory=dict)
+    cache: dict[object, Any] = field(default_factory=dict)
 
     @property
     def graph(self) -> Graph:
@@ -137,14 +137,14 @@ class Case:
         return f"{waited}; the GPU then idles {duration(idle)}" if idle else waited
 
 
-def once(compute: Callable[[Case], T]) -> Callable[[Case], T]:
+def cached_per_context(compute: Callable[[Context], T]) -> Callable[[Context], T]:
     """Detectors consult one another, since a call belongs to its most specific kind. This keeps each answer."""
 
     @wraps(compute)
-    def remembered(case: Case) -> T:
-        if compute not in case.memory:
-            case.memory[compute] = compute(case)
-        answer: T = case.memory[compute]
+    def remembered(context: Context) -> T:
+        if compute not in context.cache:
+            context.cache[compute] = compute(context)
+        answer: T = context.cache[compute]
         return answer
 
     return remembered

@@ -4,7 +4,7 @@ import numpy as np
 
 from gpuwhy.columns.arrays import NULL, Array, scattered, take
 from gpuwhy.columns.compact import constant
-from gpuwhy.findings.context import Case, once
+from gpuwhy.findings.context import Context, cached_per_context
 from gpuwhy.platforms.roles import SUBMITS, SYNCS, Role
 from gpuwhy.replay.plan import Plan
 from gpuwhy.trace.schema import Direction, Memory
@@ -13,11 +13,11 @@ from gpuwhy.trace.schema import Direction, Memory
 _RIGHT_AFTER_NS = 100_000
 
 
-@once
-def copy_of_sync(case: Case) -> Array:
+@cached_per_context
+def copy_of_sync(context: Context) -> Array:
     """Per call: for a sync that comes right after an asynchronous copy and waits for its stream, that copy's call."""
-    program, calls = case.program, case.program.calls
-    syncs = np.flatnonzero(program.has_role(*SYNCS) & case.calls)
+    program, calls = context.program, context.program.calls
+    syncs = np.flatnonzero(program.has_role(*SYNCS) & context.calls)
     before = program.last_among(np.flatnonzero(program.has_role(*SUBMITS, *SYNCS)), program.previous_call[syncs])
     stream = program.call_stream[syncs]
     paired = (take(program.role, before) == Role.ASYNC_COPY) & (
@@ -26,12 +26,12 @@ def copy_of_sync(case: Case) -> Array:
     paired &= (stream == NULL) | (stream == program.call_stream[before])
     if not paired.any():
         return constant(NULL, len(calls))
-    paired &= ~(case.closing_syncs[syncs] & (program.role[syncs] == Role.DEVICE_SYNC))
+    paired &= ~(context.closing_syncs[syncs] & (program.role[syncs] == Role.DEVICE_SYNC))
     return scattered(before[paired], syncs[paired], len(calls))
 
 
-def syncs_after(case: Case, copies: Array) -> Array:
-    return take(copies, copy_of_sync(case), False)
+def syncs_after(context: Context, copies: Array) -> Array:
+    return take(copies, copy_of_sync(context), False)
 
 
 def pin(plan: Plan, calls: Array) -> None:
@@ -40,5 +40,5 @@ def pin(plan: Plan, calls: Array) -> None:
     copies = program.own_activity[calls]
     copies = copies[(copies != NULL) & (take(program.host_memory, copies) == Memory.PAGEABLE)]
     speed = np.where(program.activities.direction[copies] == Direction.UPLOAD, costs.upload_gbps, costs.download_gbps)
-    length = costs.copy_latency_ns + program.activities.bytes[copies] / (speed * plan.lean.pick(1.04, 1.0, 0.94))
+    length = costs.copy_latency_ns + program.activities.bytes[copies] / (speed * plan.scenario.pick(1.04, 1.0, 0.94))
     plan.set_durations(copies, np.minimum(length, plan.durations(copies)))

@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 
 from gpuwhy.columns.arrays import NULL, Array, run_starts, take
-from gpuwhy.findings.context import Case
+from gpuwhy.findings.context import Context
 from gpuwhy.platforms.names import range_family
 from gpuwhy.platforms.source_files import OWN, ownership
 from gpuwhy.trace.schema import RangeKind
@@ -22,17 +22,17 @@ def _user_frame(name: str) -> str | None:
     return f"{frame['file']}:{frame['line']} in {frame['function']}"
 
 
-def _place(case: Case, call: int, start: int, end: int) -> str:
+def _place(context: Context, call: int, start: int, end: int) -> str:
     """Of the ranges that cover most of a span of the call's thread."""
-    calls, ranges, strings = case.program.calls, case.program.trace.ranges, case.program.strings
+    calls, ranges, strings = context.program.calls, context.program.trace.ranges, context.program.strings
     begun = np.searchsorted(ranges.start, end, "right")
     rows = np.flatnonzero(ranges.end[:begun] >= start)
     near = ranges.rows(rows)
     covers = 2 * (np.minimum(near.end, end) - np.maximum(near.start, start)) >= end - start
     rows = rows[covers & (near.process == calls.process[call]) & (near.thread == calls.thread[call])]
-    if case.scope.kind == "steps":  # a range around the whole step says nothing
+    if context.scope.kind == "steps":  # a range around the whole step says nothing
         length = ranges.end[rows] - ranges.start[rows]
-        around = length >= 0.9 * case.scope.wall_ns / len(case.scope)
+        around = length >= 0.9 * context.scope.wall_ns / len(context.scope)
         rows = rows[~(around & (ranges.kind[rows] == RangeKind.ANNOTATION)) | (length <= 2 * (end - start))]
 
     def names(kind: RangeKind) -> list[str]:
@@ -42,7 +42,9 @@ def _place(case: Case, call: int, start: int, end: int) -> str:
 
     frames = [frame for name in names(RangeKind.PYTHON_FRAME) if (frame := _user_frame(name))]
     operators = [name for name in names(RangeKind.OPERATOR) if not name.startswith("autograd::")]
-    annotations = [family for name in names(RangeKind.ANNOTATION) if (family := range_family(name)) != case.scope.name]
+    annotations = [
+        family for name in names(RangeKind.ANNOTATION) if (family := range_family(name)) != context.scope.name
+    ]
     if calls.source[call] != NULL:
         frames = ["the code before " * bool(end <= calls.start[call] > start) + strings[calls.source[call]]]
     loaders = [name for name in annotations if "DataLoader" in name]
@@ -50,33 +52,33 @@ def _place(case: Case, call: int, start: int, end: int) -> str:
     return ", ".join(frames[-1:] + what)
 
 
-def _with_sources(case: Case, rows: Array) -> Array:
+def _with_sources(context: Context, rows: Array) -> Array:
     """Only a sample of calls has a stack. Where none has, all will do."""
-    known: Array = case.program.calls.source[rows] != NULL
+    known: Array = context.program.calls.source[rows] != NULL
     return known if known.any() else ~known
 
 
-def place_of_calls(case: Case, rows: Array) -> str:
+def place_of_calls(context: Context, rows: Array) -> str:
     """The place that most of them share."""
-    calls = case.program.calls
-    rows = rows[_with_sources(case, rows)]
+    calls = context.program.calls
+    rows = rows[_with_sources(context, rows)]
     sample = rows[np.linspace(0, len(rows) - 1, min(len(rows), _SAMPLES)).astype(int)]
-    return Counter(_place(case, row, calls.start[row], calls.end[row]) for row in sample).most_common(1)[0][0]
+    return Counter(_place(context, row, calls.start[row], calls.end[row]) for row in sample).most_common(1)[0][0]
 
 
-def example_source(case: Case, rows: Array) -> str:
+def example_source(context: Context, rows: Array) -> str:
     """For calls that are spread over a whole loop, where no one range or operator is the place."""
-    sources = take(case.program.calls.source, rows)
+    sources = take(context.program.calls.source, rows)
     known, counts = np.unique(sources[sources != NULL], return_counts=True)
-    return "for example " * (len(known) > 1) + case.program.strings[known[counts.argmax()]] if len(known) else ""
+    return "for example " * (len(known) > 1) + context.program.strings[known[counts.argmax()]] if len(known) else ""
 
 
-def place_of_host_work(case: Case, rows: Array, weights: Array) -> str:
+def place_of_host_work(context: Context, rows: Array, weights: Array) -> str:
     """The place of the host code before these calls that weighs the most."""
     places: Counter[str] = Counter()
     order = np.argsort(-weights)
     heavy = order[2 * weights[order] >= weights[order[:_SAMPLES]].mean()]
-    for index in heavy[_with_sources(case, rows[heavy])][:_SAMPLES]:
-        end = case.program.calls.start[rows[index]]
-        places[_place(case, rows[index], end - case.graph.host_gap[rows[index]], end)] += int(weights[index])
+    for index in heavy[_with_sources(context, rows[heavy])][:_SAMPLES]:
+        end = context.program.calls.start[rows[index]]
+        places[_place(context, rows[index], end - context.graph.host_gap[rows[index]], end)] += int(weights[index])
     return places.most_common(1)[0][0]

@@ -4,7 +4,7 @@ from collections.abc import Container
 from dataclasses import dataclass
 
 from gpuwhy.causes.lookup import event_id
-from gpuwhy.findings.context import Case, Problem
+from gpuwhy.findings.context import Context, Problem
 from gpuwhy.findings.kinds import ALWAYS_LISTED, DETECTORS
 from gpuwhy.findings.location import place_of_calls
 from gpuwhy.replay.predict import Edit, Prediction, prediction_from
@@ -42,23 +42,23 @@ class Ranking:
     saving_together_ns: int
 
 
-def problems_in(case: Case, whole: Case) -> dict[str, Problem]:
+def problems_in(context: Context, whole: Context) -> dict[str, Problem]:
     """`whole` is the scope asked for, and `case` its steady state where it has one."""
-    wanted = {kind: detect for kind, detect in DETECTORS.items() if case is whole or kind != "cold-start"}
-    return {kind: found for kind, detect in wanted.items() if (found := detect(case)) and found.is_plausible}
+    wanted = {kind: detect for kind, detect in DETECTORS.items() if context is whole or kind != "cold-start"}
+    return {kind: found for kind, detect in wanted.items() if (found := detect(context)) and found.is_plausible}
 
 
-def rank(case: Case, whole: Case, problems: dict[str, Problem]) -> Ranking:
-    replayer = case.replayer
+def rank(context: Context, whole: Context, problems: dict[str, Problem]) -> Ranking:
+    replayer = context.replayer
     # What people ask about is looked for in start-up too.
-    outside = [kind for kind in reversed(ALWAYS_LISTED) if kind not in problems and case is not whole]
+    outside = [kind for kind in reversed(ALWAYS_LISTED) if kind not in problems and context is not whole]
     at_the_start = [_minor(whole, kind, problem) for kind in outside if (problem := DETECTORS[kind](whole))]
 
     def fixing(kinds: Container[str]) -> list[Edit]:
         return [problem.edit for kind, problem in problems.items() if kind in kinds and problem.edit]
 
     def wall_with(kinds: Container[str]) -> int:
-        return replayer.wall(case.scope, fixing(kinds))
+        return replayer.wall(context.scope, fixing(kinds))
 
     baseline, alone = wall_with([]), {kind: wall_with([kind]) for kind in problems}
     worthwhile = {kind for kind in problems if baseline - alone[kind] >= WORTH_FIXING * baseline > 0}
@@ -73,26 +73,28 @@ def rank(case: Case, whole: Case, problems: dict[str, Problem]) -> Ranking:
 
     listed = [kind for kind in problems if kind in kept or kind in ALWAYS_LISTED]
     major = [kind for kind in listed if kind in kept]
-    predictions = dict(zip(major, replayer.predict(case.scope, [fixing([kind]) for kind in major]), strict=True))
+    predictions = dict(zip(major, replayer.predict(context.scope, [fixing([kind]) for kind in major]), strict=True))
     findings = [
-        _finding(case, kind, problems[kind], predictions[kind], afterwards[kind])
+        _finding(context, kind, problems[kind], predictions[kind], afterwards[kind])
         if kind in kept
-        else _minor(case, kind, problems[kind])
+        else _minor(context, kind, problems[kind])
         for kind in listed
     ]
     findings.sort(key=lambda finding: (-finding.saving_ns, -finding.saving_after_others_ns))
     return Ranking((*findings, *at_the_start), max(baseline - together, 0))
 
 
-def _minor(case: Case, kind: str, problem: Problem) -> Finding:
+def _minor(context: Context, kind: str, problem: Problem) -> Finding:
     """What is listed only because people ask about it has no doubt of its own, and gets the range of the noise."""
-    baseline, fixed = (case.replayer.wall(case.scope, edits) for edits in ([], [problem.edit] if problem.edit else []))
-    return _finding(case, kind, problem, prediction_from([baseline], [fixed]), None)
+    baseline, fixed = (
+        context.replayer.wall(context.scope, edits) for edits in ([], [problem.edit] if problem.edit else [])
+    )
+    return _finding(context, kind, problem, prediction_from([baseline], [fixed]), None)
 
 
-def _finding(case: Case, kind: str, problem: Problem, prediction: Prediction, afterwards: int | None) -> Finding:
+def _finding(context: Context, kind: str, problem: Problem, prediction: Prediction, afterwards: int | None) -> Finding:
     """One with no saving `afterwards` is minor."""
-    advice = problem.advice.get(case.dialect, problem.advice["cuda"])
+    advice = problem.advice.get(context.dialect, problem.advice["cuda"])
     saving = max(prediction.saving_ns, 0)
     return Finding(
         kind=kind,
@@ -101,13 +103,13 @@ def _finding(case: Case, kind: str, problem: Problem, prediction: Prediction, af
         high_ns=min(max(prediction.saving_high_ns, 0), prediction.baseline_ns),
         saving_after_others_ns=saving if afterwards is None else max(afterwards, 0),
         baseline_ns=prediction.baseline_ns,
-        instances=len(case.scope),
+        instances=len(context.scope),
         is_minor=afterwards is None,
         title=problem.title,
         evidence=problem.evidence,
-        where=(place_of_calls(case, problem.calls) if problem.where is None else problem.where) or None,
+        where=(place_of_calls(context, problem.calls) if problem.where is None else problem.where) or None,
         count=len(problem.calls),
-        event=event_id(case.program, problem.worst),
+        event=event_id(context.program, problem.worst),
         advice=advice.text,
         before=advice.before,
         after=advice.after,

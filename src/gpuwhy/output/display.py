@@ -21,33 +21,35 @@ from gpuwhy.output.terminal.job_text import show_job
 from gpuwhy.output.terminal.overlap_text import show_overlap
 from gpuwhy.output.terminal.report_text import show_report
 from gpuwhy.output.terminal.scan_text import show_scan
-from gpuwhy.output.terminal.screen import Page
+from gpuwhy.output.terminal.screen import Screen
 from gpuwhy.output.terminal.whatif_text import show_whatif
 
-_SHOWN_BY: dict[tuple[type, ...], Callable[[Page, Any], None]] = {
+_SHOWN_BY: dict[tuple[type, ...], Callable[[Screen, Any], None]] = {
     (Benchmark,): show_benchmark,
     (Diff,): show_diff,
     (JobReport,): show_job,
     (WhatIf,): show_whatif,
-    (Scan,): lambda page, scan: show_scan(page, scan, everything=False),
-    (Overlap,): lambda page, overlap: show_overlap(page, overlap, ""),
-    (Report, SummaryReport): lambda page, report: show_report(page, report, ""),
-    (ActivityExplanation, CallExplanation, SummaryExplanation): lambda page, why: show_explanation(page, why, "", None),
+    (Scan,): lambda screen, scan: show_scan(screen, scan, everything=False),
+    (Overlap,): lambda screen, overlap: show_overlap(screen, overlap, ""),
+    (Report, SummaryReport): lambda screen, report: show_report(screen, report, ""),
+    (ActivityExplanation, CallExplanation, SummaryExplanation): lambda screen, why: show_explanation(
+        screen, why, "", None
+    ),
 }
 
 
-def page_of(result: object) -> Page:
-    page = Page(io.StringIO(), suggests_commands=False)
-    next(show for kinds, show in _SHOWN_BY.items() if isinstance(result, kinds))(page, result)
-    return page
+def screen_of(result: object) -> Screen:
+    screen = Screen(io.StringIO(), suggests_commands=False)
+    next(show for kinds, show in _SHOWN_BY.items() if isinstance(result, kinds))(screen, result)
+    return screen
 
 
 def show_results_as_text() -> None:
     """Added from here, since results know nothing of how they are presented."""
     methods = {
-        "__str__": lambda result: page_of(result).text(),
+        "__str__": lambda result: screen_of(result).text(),
         "_repr_pretty_": lambda result, printer, _: printer.text(str(result)),
-        "_repr_html_": lambda result: page_of(result).html(),
+        "_repr_html_": lambda result: screen_of(result).html(),
     }
     for kind in (kind for kinds in _SHOWN_BY for kind in kinds):
         for name, method in methods.items():

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Literal
 
-Source = Literal["flag", "trace", "calibration", "default"]
+CostSource = Literal["flag", "trace", "calibration", "default"]
 
 
 @dataclass(frozen=True)

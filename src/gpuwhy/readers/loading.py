@@ -6,7 +6,7 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-from gpuwhy.readers.io.input_stream import Source
+from gpuwhy.readers.io.input_stream import InputStream
 from gpuwhy.support.errors import GpuwhyError, UnreadableError
 from gpuwhy.support.progress import stage
 from gpuwhy.trace.model import Trace
@@ -27,10 +27,12 @@ def load(path: str | os.PathLike[str]) -> Trace:
     try:
         with ExitStack() as cleanup, stage("Reading the trace"):
             if path == STDIN:
-                source = Source(sys.stdin.buffer.read, cleanup)
+                source = InputStream(sys.stdin.buffer.read, cleanup)
             else:
                 file = Path(path)
-                source = Source(cleanup.enter_context(file.open("rb")).read, cleanup, file if file.is_file() else None)
+                source = InputStream(
+                    cleanup.enter_context(file.open("rb")).read, cleanup, file if file.is_file() else None
+                )
             return _read(source.unpacked(), str(path))
     except UnreadableError as error:
         raise GpuwhyError(f"{shown} {error}") from error
@@ -42,7 +44,7 @@ def load(path: str | os.PathLike[str]) -> Trace:
         raise GpuwhyError(f"Cannot read {path}: {error.strerror or error}.") from error
 
 
-def _read(source: Source, path: str) -> Trace:
+def _read(source: InputStream, path: str) -> Trace:
     # Each reader is imported when needed, so that none waits for another's libraries.
     if not source.head:
         raise UnreadableError("is cut off before its content. Copy it again." if source.is_cut_off else "is empty.")
@@ -59,9 +61,9 @@ def _read(source: Source, path: str) -> Trace:
             return _read_database(export)
     text = source.head.decode(source.encoding, errors="replace")
     if _JSON.match(text) or '"traceEvents"' in text:
-        from gpuwhy.readers.chrome import kineto as torch_profiler
+        from gpuwhy.readers.chrome import kineto
 
-        return torch_profiler.read(source)
+        return kineto.read(source)
     if text.lstrip().startswith("<?xml"):
         raise UnreadableError(
             "is XML, such as a Visual Profiler session, and holds no trace. Open the file that it names."

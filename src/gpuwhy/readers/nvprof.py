@@ -42,10 +42,10 @@ _THREAD_BITS = 0xFFFFFFFF
 
 
 def read(database: Database) -> Trace:
-    return _Profile(database).trace()
+    return _NvprofDatabase(database).trace()
 
 
-class _Profile:
+class _NvprofDatabase:
     def __init__(self, database: Database) -> None:
         self.database, self.draft = database, Draft()
         self.texts: dict[int, str] = dict(database.rows("select _id_, cast(value as text) from StringTable"))

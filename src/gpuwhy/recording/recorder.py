@@ -14,7 +14,7 @@ from gpuwhy.recording.child import run_child
 from gpuwhy.recording.machine import launchers
 from gpuwhy.recording.machine.driver import driver_version
 from gpuwhy.recording.machine.installation import cupti_libraries, recorder_library
-from gpuwhy.recording.window import Schedule, Window
+from gpuwhy.recording.window import CaptureSchedule, Window
 
 if TYPE_CHECKING:
     from gpuwhy.recording.spool.collect import Collected
@@ -31,7 +31,7 @@ class Options:
     is_light: bool = False
     with_torch: bool = False
     capture_range: str | None = None
-    schedule: Schedule = field(default_factory=Schedule)
+    schedule: CaptureSchedule = field(default_factory=CaptureSchedule)
 
     def variables(self) -> dict[str, str]:
         flags = {"GPUWHY_MODULES": self.scans_kernels, "GPUWHY_LIGHT": self.is_light, "GPUWHY_TORCH": self.with_torch}
@@ -80,7 +80,7 @@ class Recorder:
 
         schedule = self.window.schedule
         kept = {} if schedule.signal is None else {schedule.signal: self.window.on_signal}
-        meanwhile = None if schedule == Schedule() else follow_schedule
+        meanwhile = None if schedule == CaptureSchedule() else follow_schedule
         self.process, status = run_child(command, self.environment(command[0]), silent, meanwhile, kept)
         return status
 
@@ -89,7 +89,7 @@ class Recorder:
         from gpuwhy.platforms.names import program_name
 
         collected = self.collect(name := program_name(command))
-        has_window = self._options.capture_range or self.window.schedule != Schedule()
+        has_window = self._options.capture_range or self.window.schedule != CaptureSchedule()
         if not (trace := collected.trace) or (has_window and not len(trace.calls) + len(trace.activities)):
             reason = self._why_the_window_is_empty() if trace else self._why_nothing_was_traced(name)
             warn(f"Nothing was recorded. {' '.join(collected.problems) or reason}")

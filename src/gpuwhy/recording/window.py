@@ -9,7 +9,7 @@ _MOST_SETTLING_SECONDS = 5
 
 
 @dataclass(frozen=True)
-class Schedule:
+class CaptureSchedule:
     """With a signal the window starts shut. The duration and the size hold for each time that it opens."""
 
     delay_seconds: float | None = None
@@ -21,7 +21,7 @@ class Schedule:
 class Window:
     """The recorders in the program's processes look for the file "paused" a hundred times a second."""
 
-    def __init__(self, spool: Path, schedule: Schedule) -> None:
+    def __init__(self, spool: Path, schedule: CaptureSchedule) -> None:
         self.schedule, self._spool, self._signals = schedule, spool, 0
         self._opens_at = None if schedule.delay_seconds is None else time.monotonic() + schedule.delay_seconds
         self.is_open, self._opened_at, self._bytes_before = False, 0.0, 0

@@ -24,7 +24,7 @@ from gpuwhy.columns.arrays import (
 )
 from gpuwhy.columns.compact import constant
 from gpuwhy.platforms.latencies import LAUNCH_LATENCY_NS, STREAM_GAP_NS
-from gpuwhy.replay.packed import Packed
+from gpuwhy.replay.packed import PackedTimes
 from gpuwhy.trace.schema import ActivityKind
 
 _ENOUGH_SAMPLES = 5
@@ -36,7 +36,7 @@ class Lags:
     """The graph's edges without the hardware's, which a replay competes for anew, and with limits that never bound."""
 
     edges: Edges
-    lag: Packed
+    lag: PackedTimes
     own_source: Array  # per node
     own_overhead: Array  # per call: the lag of its end's own edge
     waits: Array  # the recorded edges that let a call return, other than that of its own copy
@@ -58,7 +58,7 @@ def recorded_lags(graph: Graph) -> Lags:
     slack, waits = slack_of(edges), rows_where(edges.of_kind(Edge.WAIT, Edge.QUEUE))
     limits, competitors = _limits(graph, edges, slack), _competitors(graph)
     _cap_at_the_usual(graph, edges, slack, _binding(graph, edges, own_source))
-    lag, is_whole = Packed(np.concatenate([slack, np.minimum(slack_of(limits), 0)])), edges is graph.edges
+    lag, is_whole = PackedTimes(np.concatenate([slack, np.minimum(slack_of(limits), 0)])), edges is graph.edges
     del slack
     edges = Edges.join([edges, limits])
     if is_whole:

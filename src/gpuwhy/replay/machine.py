@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuwhy.causes.program import Program
 from gpuwhy.columns.arrays import NULL, find, take
-from gpuwhy.platforms.costs import Costs, Source, default_link_gbps
+from gpuwhy.platforms.costs import Costs, CostSource, default_link_gbps
 from gpuwhy.platforms.latencies import STAGED_COPY_BYTES
 from gpuwhy.trace.schema import Direction, Memory
 
@@ -21,8 +21,8 @@ _PHRASES = {
 @dataclass(frozen=True)
 class Machine:
     costs: Costs
-    link_source: Source
-    tracing_source: Source
+    link_source: CostSource
+    tracing_source: CostSource
 
     def link_assumption(self) -> str:
         return f"pinned uploads run at {self.costs.upload_gbps:.0f} GB/s ({_PHRASES[self.link_source]})"
@@ -39,7 +39,7 @@ def machine_of(program: Program, link_gbps: float | None = None) -> Machine:
     capability = take(devices.compute_capability, find((devices.device,), (activities.device[:1],)))
     default = default_link_gbps(int(capability.max(initial=NULL)))
     costs = Costs(default, default).with_values(calibration)
-    source: Source = "calibration" if "upload_gbps" in calibration else "default"
+    source: CostSource = "calibration" if "upload_gbps" in calibration else "default"
 
     if _hides_getters(program):  # one of which, cuKernelGetName, the runtime calls inside every launch
         costs = costs.with_values({"tracing_launch_ns": costs.tracing_launch_ns + costs.tracing_call_ns})

@@ -8,7 +8,7 @@ from gpuwhy.support.threads import in_blocks
 _LIMIT = 2**31
 
 
-class Packed:
+class PackedTimes:
     def __init__(self, values: Array) -> None:
         self._short = values.astype(np.int32)
         fits = values.min(initial=0) >= -_LIMIT and values.max(initial=0) < _LIMIT

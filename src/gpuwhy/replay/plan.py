@@ -17,14 +17,14 @@ from gpuwhy.columns.compact import as_slice
 from gpuwhy.platforms.costs import Costs
 from gpuwhy.platforms.latencies import LAUNCH_LATENCY_NS, STREAM_GAP_NS
 from gpuwhy.replay.lags import Lags
-from gpuwhy.replay.packed import Packed
+from gpuwhy.replay.packed import PackedTimes
 from gpuwhy.support.threads import in_blocks
 
 T = TypeVar("T")
 Change = Callable[[slice, Array], Array]
 
 
-class Lean(Enum):
+class Scenario(Enum):
     """How every doubt is resolved. The two extremes give a prediction's range."""
 
     FAST = 0
@@ -38,8 +38,8 @@ class Lean(Enum):
 class Plan:
     """Calls and activities are given as row numbers; edges as masks over `edges`."""
 
-    def __init__(self, graph: Graph, lags: Lags, costs: Costs, lean: Lean = Lean.LIKELY) -> None:
-        self.graph, self.costs, self.lean, self._lags = graph, costs, lean, lags
+    def __init__(self, graph: Graph, lags: Lags, costs: Costs, scenario: Scenario = Scenario.LIKELY) -> None:
+        self.graph, self.costs, self.scenario, self._lags = graph, costs, scenario, lags
         self.edges, self.lag, self._waits = lags.edges, lags.lag.unpacked(), lags.waits
         self.alive = np.ones(len(lags.edges), bool)
         self._waiters, self._extra_hold = lags.waiters, graph.claims.extra_hold
@@ -52,7 +52,7 @@ class Plan:
 
     def stored(self) -> Callable[[], "Plan"]:
         """Makes copies of the plan as it is now, which is kept in half the memory."""
-        rest, lag, own = copy.copy(self), Packed(self.lag), Packed(self._own)
+        rest, lag, own = copy.copy(self), PackedTimes(self.lag), PackedTimes(self._own)
         rest.alive = self.alive.copy()
         del rest.lag, rest._own
 

@@ -11,7 +11,7 @@ from gpuwhy.causes.scope import Scope
 from gpuwhy.columns.arrays import Array
 from gpuwhy.replay.lags import Lags, recorded_lags
 from gpuwhy.replay.machine import Machine
-from gpuwhy.replay.plan import Lean, Plan
+from gpuwhy.replay.plan import Plan, Scenario
 from gpuwhy.replay.tracing import cost_between_calls, remove_tracing, untraced_share
 
 Edit = Callable[[Plan], None]
@@ -36,7 +36,7 @@ class Prediction:
 class Replayer:
     def __init__(self, graph: Graph, machine: Machine) -> None:
         self.graph, self.machine = graph, machine
-        self._untraced: tuple[Lean, Callable[[], Plan]] | None = None
+        self._untraced: tuple[Scenario, Callable[[], Plan]] | None = None
         self._walls: dict[tuple[object, ...], int] = {}
 
     @cached_property
@@ -50,47 +50,49 @@ class Replayer:
     def untraced_share_of_gaps(self, calls: Array) -> Array:
         return untraced_share(self.graph.host_gap[calls], self._tracing_between_calls[calls])
 
-    def as_recorded(self, lean: Lean = Lean.LIKELY) -> Plan:
-        return Plan(self.graph, self.lags, self.machine.costs, lean)
+    def as_recorded(self, scenario: Scenario = Scenario.LIKELY) -> Plan:
+        return Plan(self.graph, self.lags, self.machine.costs, scenario)
 
-    def replay(self, edits: Sequence[Edit], lean: Lean = Lean.LIKELY, scope: Scope | None = None) -> Timeline:
+    def replay(
+        self, edits: Sequence[Edit], scenario: Scenario = Scenario.LIKELY, scope: Scope | None = None
+    ) -> Timeline:
         """The run without its tracer, and with the edits made in order. The time of `scope` is kept for `wall`."""
-        timeline = self._edited(edits, lean).run()
-        self._keep([] if scope is None else [scope], edits, lean, timeline.time)
+        timeline = self._edited(edits, scenario).run()
+        self._keep([] if scope is None else [scope], edits, scenario, timeline.time)
         return timeline
 
-    def untraced(self, lean: Lean = Lean.LIKELY) -> Plan:
+    def untraced(self, scenario: Scenario = Scenario.LIKELY) -> Plan:
         """A new one each time. The last lean's is kept, since most questions share it."""
-        if self._untraced and self._untraced[0] is lean:
+        if self._untraced and self._untraced[0] is scenario:
             return self._untraced[1]()
-        self._untraced, plan = None, self.as_recorded(lean)
+        self._untraced, plan = None, self.as_recorded(scenario)
         remove_tracing(plan, self._tracing_between_calls)
-        self._untraced = lean, plan.stored()
+        self._untraced = scenario, plan.stored()
         return plan
 
-    def _edited(self, edits: Sequence[Edit], lean: Lean) -> Plan:
-        plan = self.untraced(lean)
+    def _edited(self, edits: Sequence[Edit], scenario: Scenario) -> Plan:
+        plan = self.untraced(scenario)
         for edit in edits:
             edit(plan)
         return plan
 
-    def _keep(self, scopes: Sequence[Scope], edits: Sequence[Edit], lean: Lean, time: Array) -> None:
-        self._walls |= {(scope, lean, *edits): scope.window(time).length for scope in scopes}
+    def _keep(self, scopes: Sequence[Scope], edits: Sequence[Edit], scenario: Scenario, time: Array) -> None:
+        self._walls |= {(scope, scenario, *edits): scope.window(time).length for scope in scopes}
 
-    def measure(self, scopes: Sequence[Scope], edits: Sequence[Edit], lean: Lean = Lean.LIKELY) -> None:
+    def measure(self, scopes: Sequence[Scope], edits: Sequence[Edit], scenario: Scenario = Scenario.LIKELY) -> None:
         """One replay serves several scopes, and none is made twice."""
-        if wanted := [scope for scope in dict.fromkeys(scopes) if (scope, lean, *edits) not in self._walls]:
-            self._keep(wanted, edits, lean, self._edited(edits, lean).into_times())
+        if wanted := [scope for scope in dict.fromkeys(scopes) if (scope, scenario, *edits) not in self._walls]:
+            self._keep(wanted, edits, scenario, self._edited(edits, scenario).into_times())
 
-    def wall(self, scope: Scope, edits: Sequence[Edit], lean: Lean = Lean.LIKELY) -> int:
-        self.measure([scope], edits, lean)
-        return self._walls[(scope, lean, *edits)]
+    def wall(self, scope: Scope, edits: Sequence[Edit], scenario: Scenario = Scenario.LIKELY) -> int:
+        self.measure([scope], edits, scenario)
+        return self._walls[(scope, scenario, *edits)]
 
     def predict(self, scope: Scope, changes: Sequence[Sequence[Edit]]) -> list[Prediction]:
         """Each lean is finished before the next, which has a plan of its own."""
-        leans = (Lean.LIKELY, Lean.FAST, Lean.SLOW) if changes else ()
-        by_lean = [[self.wall(scope, edits, lean) for edits in ((), *changes)] for lean in leans]
-        by_change = list(zip(*by_lean, strict=True))
+        scenarios = (Scenario.LIKELY, Scenario.FAST, Scenario.SLOW) if changes else ()
+        by_scenario = [[self.wall(scope, edits, scenario) for edits in ((), *changes)] for scenario in scenarios]
+        by_change = list(zip(*by_scenario, strict=True))
         return [prediction_from(by_change[0], walls) for walls in by_change[1:]]
 
 

@@ -61,7 +61,7 @@ def untraced_share(gaps: Array, between_calls: Array) -> Array:
 
 def remove_tracing(plan: Plan, between_calls: Array) -> None:
     graph, costs, program = plan.graph, plan.costs, plan.graph.program
-    scale, submits = plan.lean.pick(1.5, 1.0, 0.3), program.has_role(*SUBMITS)
+    scale, submits = plan.scenario.pick(1.5, 1.0, 0.3), program.has_role(*SUBMITS)
 
     def shorter_gaps(calls: slice, gaps: Array) -> Array:
         gaps = np.maximum(gaps - graph.tracing_before[calls], 0)

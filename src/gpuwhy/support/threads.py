@@ -10,7 +10,7 @@ _WORTH_A_THREAD = 100_000
 _BLOCK = 1 << 16
 
 
-def side_by_side(rows: int, first: Callable[[], A], second: Callable[[], B]) -> tuple[A, B]:
+def in_parallel(rows: int, first: Callable[[], A], second: Callable[[], B]) -> tuple[A, B]:
     """Neither may change what the other reads. `rows` is about how many they work on."""
     if rows < _WORTH_A_THREAD:
         return first(), second()
@@ -26,4 +26,4 @@ def in_blocks(rows: int, work: Callable[[slice], None]) -> None:
         for start in range(first, stop, _BLOCK):
             work(slice(start, min(start + _BLOCK, stop)))
 
-    side_by_side(rows, lambda: between(0, rows // 2), lambda: between(rows // 2, rows))
+    in_parallel(rows, lambda: between(0, rows // 2), lambda: between(rows // 2, rows))

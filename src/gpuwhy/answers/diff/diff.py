@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from gpuwhy.answers.diff.side import KernelSide, Profile, comparable_scopes, profile_of, totals_profile
+from gpuwhy.answers.diff.side import KernelSide, Side, comparable_scopes, side_of, side_of_totals
 from gpuwhy.answers.robust_statistics import noise_between
 from gpuwhy.columns.arrays import NULL
 from gpuwhy.platforms.names import short_name
@@ -25,7 +25,7 @@ Verdict = Literal["slower", "faster", "same"]
 
 
 @dataclass(frozen=True)
-class Part:
+class CategoryChange:
     name: str
     before_ns: int
     after_ns: int
@@ -55,7 +55,7 @@ class FindingChange:
 
 
 @dataclass(frozen=True)
-class Cause:
+class ChangeCause:
     """A finding by its kind, a kernel by its name, or a category of the critical path."""
 
     subject: Literal["finding", "kernel", "category"]
@@ -75,8 +75,8 @@ class Diff:
     change_ns: int
     noise_ns: int
     verdict: Verdict
-    causes: tuple[Cause, ...]
-    categories: tuple[Part, ...]
+    causes: tuple[ChangeCause, ...]
+    categories: tuple[CategoryChange, ...]
     kernels: tuple[KernelChange, ...]
     findings: tuple[FindingChange, ...]
     cautions: tuple[str, ...]
@@ -89,16 +89,14 @@ class Diff:
 def diff(before: Trace, after: Trace, *, range: str | None = None) -> Diff:
     """Compares two traces of any formats. Where one is a log of totals, only kernel time is compared."""
     if before.is_summary or after.is_summary:
-        a, b = (totals_profile(trace, range) for trace in (before, after))
-        a, b = (
-            Profile(p.instances, {"kernel": sum(k.gpu_ns for k in p.kernels.values())}, p.kernels, {}) for p in (a, b)
-        )
+        a, b = (side_of_totals(trace, range) for trace in (before, after))
+        a, b = (Side(p.instances, {"kernel": sum(k.gpu_ns for k in p.kernels.values())}, p.kernels, {}) for p in (a, b))
         return _compare(
             "totals", range, a, b, ["A log has no timeline, so this compares the kernels' total time alone."]
         )
     scopes = comparable_scopes(before, after, range)
     exact = before.origin.tracer == after.origin.tracer or all(map(_has_mangled_names, (before, after)))
-    a, b = (profile_of(scope, exact) for scope in scopes)
+    a, b = (side_of(scope, exact) for scope in scopes)
     return _compare(scopes[0].kind, scopes[0].name, a, b, _cautions(before, after, a, b))
 
 
@@ -106,7 +104,7 @@ def _has_mangled_names(trace: Trace) -> bool:
     return bool((trace.activities.mangled[trace.activities.kind == ActivityKind.KERNEL] != NULL).all())
 
 
-def _cautions(before: Trace, after: Trace, a: Profile, b: Profile) -> list[str]:
+def _cautions(before: Trace, after: Trace, a: Side, b: Side) -> list[str]:
     def gpus(trace: Trace) -> set[str]:
         used = trace.devices.name[np.isin(trace.devices.device, trace.activities.device)]
         return {trace.strings[name] for name in used if name != NULL}
@@ -130,10 +128,10 @@ def _verdict(change: float, noise: float) -> Verdict:
 
 
 def _compare(
-    scope: Literal["range", "steps", "trace", "totals"], name: str | None, a: Profile, b: Profile, cautions: list[str]
+    scope: Literal["range", "steps", "trace", "totals"], name: str | None, a: Side, b: Side, cautions: list[str]
 ) -> Diff:
     rounded = {key: (round(a.path[key]), round(b.path[key])) for key in a.path}
-    parts = [Part(key, old, new, new - old) for key, (old, new) in rounded.items() if old or new]
+    parts = [CategoryChange(key, old, new, new - old) for key, (old, new) in rounded.items() if old or new]
     before, after = sum(part.before_ns for part in parts), sum(part.after_ns for part in parts)
     # Only the time that both have can vary between them by chance.
     between_runs = sum(_NOISE_BY_CATEGORY.get(p.name, _HOST_NOISE) * min(p.before_ns, p.after_ns) for p in parts)
@@ -159,7 +157,7 @@ def _compare(
     )
 
 
-def _kernel_changes(a: Profile, b: Profile, wall: int) -> tuple[KernelChange, ...]:
+def _kernel_changes(a: Side, b: Side, wall: int) -> tuple[KernelChange, ...]:
     changes = []
     for key in dict.fromkeys([*a.kernels, *b.kernels]):
         old, new = a.kernels.get(key, _ABSENT), b.kernels.get(key, _ABSENT)
@@ -177,7 +175,7 @@ def _kernel_changes(a: Profile, b: Profile, wall: int) -> tuple[KernelChange, ..
     )
 
 
-def _finding_changes(a: Profile, b: Profile) -> tuple[FindingChange, ...]:
+def _finding_changes(a: Side, b: Side) -> tuple[FindingChange, ...]:
     changes = []
     for kind in dict.fromkeys([*a.findings, *b.findings]):
         old, new = a.findings.get(kind), b.findings.get(kind)
@@ -188,18 +186,22 @@ def _finding_changes(a: Profile, b: Profile) -> tuple[FindingChange, ...]:
 
 
 def _causes(
-    change: int, parts: list[Part], kernels: tuple[KernelChange, ...], findings: tuple[FindingChange, ...], is_log: bool
-) -> tuple[Cause, ...]:
+    change: int,
+    parts: list[CategoryChange],
+    kernels: tuple[KernelChange, ...],
+    findings: tuple[FindingChange, ...],
+    is_log: bool,
+) -> tuple[ChangeCause, ...]:
     """Findings and kernels that moved the way that the run did; failing those, where the time moved."""
     sign, found = 1 if change > 0 else -1, []
     for finding in findings:
-        found.append(Cause("finding", finding.kind, sign * (finding.saving_after_ns - finding.saving_before_ns)))
+        found.append(ChangeCause("finding", finding.kind, sign * (finding.saving_after_ns - finding.saving_before_ns)))
     for kernel in (kernel for kernel in kernels if kernel.verdict != "same"):
         own = sign * (kernel.after_ns - kernel.before_ns)
-        found.append(Cause("kernel", kernel.name, own if is_log else min(own, sign * kernel.critical_change_ns)))
+        found.append(ChangeCause("kernel", kernel.name, own if is_log else min(own, sign * kernel.critical_change_ns)))
     least = _CAUSE_SHARE * abs(change)
     found = [cause for cause in found if cause.ns >= least] or [
-        Cause("category", part.name, sign * part.change_ns) for part in parts if sign * part.change_ns >= least
+        ChangeCause("category", part.name, sign * part.change_ns) for part in parts if sign * part.change_ns >= least
     ]
     found.sort(key=lambda cause: -cause.ns)
-    return tuple(Cause(cause.subject, cause.name, sign * min(cause.ns, abs(change))) for cause in found)
+    return tuple(ChangeCause(cause.subject, cause.name, sign * min(cause.ns, abs(change))) for cause in found)

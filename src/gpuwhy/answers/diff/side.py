@@ -11,7 +11,7 @@ from gpuwhy.causes.path import Category, by_category
 from gpuwhy.causes.scope import Scope, annotation_counts, select, whole_trace
 from gpuwhy.causes.steps import steady_state
 from gpuwhy.columns.arrays import NULL, Array, sum_by
-from gpuwhy.findings.context import Case
+from gpuwhy.findings.context import Context
 from gpuwhy.findings.ranking import Finding, problems_in, rank
 from gpuwhy.platforms.names import bare_kernel
 from gpuwhy.replay.machine import machine_of
@@ -32,7 +32,7 @@ class KernelSide:
 
 
 @dataclass(frozen=True)
-class Profile:
+class Side:
     """A log of totals has only `kernels`."""
 
     instances: Array
@@ -74,7 +74,7 @@ def _shared_range(first: Graph, second: Graph) -> str | None:
     return None
 
 
-def profile_of(scope: Scope, exact_names: bool) -> Profile:
+def side_of(scope: Scope, exact_names: bool) -> Side:
     graph, program, path, count = scope.graph, scope.graph.program, scope.pooled_path, len(scope)
     rows = np.flatnonzero(scope.activities & (program.activities.kind == ActivityKind.KERNEL))
     work, on_path = program.activities.rows(rows), (path.category <= Category.COMMUNICATION) & (path.activity != NULL)
@@ -102,12 +102,14 @@ def profile_of(scope: Scope, exact_names: bool) -> Profile:
         means = (len(own) / count, float(times.sum()) / count, float(critical[own].sum()) / count)
         kernels[key] = KernelSide(name if len(groups) == 1 else key, *means, samples)
 
-    case = Case(scope, Replayer(graph, machine_of(program)))
+    context = Context(scope, Replayer(graph, machine_of(program)))
     findings = {
-        finding.kind: finding for finding in rank(case, case, problems_in(case, case)).findings if not finding.is_minor
+        finding.kind: finding
+        for finding in rank(context, context, problems_in(context, context)).findings
+        if not finding.is_minor
     }
     parts = {category: time / count for category, time in by_category(path).items()}
-    return Profile(instance_times(scope, graph.timeline), parts, kernels, findings)
+    return Side(instance_times(scope, graph.timeline), parts, kernels, findings)
 
 
 def _key(name: str, exact_names: bool) -> str:
@@ -115,7 +117,7 @@ def _key(name: str, exact_names: bool) -> str:
     return name if exact_names else bare_kernel(name)
 
 
-def totals_profile(trace: Trace, range_name: str | None) -> Profile:
+def side_of_totals(trace: Trace, range_name: str | None) -> Side:
     if trace.is_summary:
         totals = totals_in(trace, range_name)
         totals = merged(totals.rows(totals.kind == TotalKind.KERNEL))
@@ -129,4 +131,4 @@ def totals_profile(trace: Trace, range_name: str | None) -> Profile:
         key = _key(trace.strings[name], exact_names=False)
         old = kernels.get(key, KernelSide(key, 0, 0, 0, np.zeros(0)))
         kernels[key] = KernelSide(key, old.runs + count, old.gpu_ns + time, 0, old.samples)
-    return Profile(np.zeros(0), {}, kernels, {})
+    return Side(np.zeros(0), {}, kernels, {})

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from gpuwhy.answers.common import NamedTime, Source, sources_of, times_by_name
+from gpuwhy.answers.common import CallSite, NamedTime, sources_of, times_by_name
 from gpuwhy.answers.scan.async_copy import ScannedKernel, described, recorded_code
 from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.graph import Graph
@@ -62,7 +62,7 @@ class ActivityExplanation:
     pageable: bool
     device_share: float | None
     held_by: tuple[Hold, ...]
-    sources: tuple[Source, ...]
+    sources: tuple[CallSite, ...]
     most_delayed: str | None
     code: tuple[ScannedKernel, ...]
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from gpuwhy.answers.common import NamedTime, Source, sources_of, times_by_name
+from gpuwhy.answers.common import CallSite, NamedTime, sources_of, times_by_name
 from gpuwhy.answers.explain.activity import ActivityExplanation
 from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.graph import Graph
@@ -13,7 +13,7 @@ from gpuwhy.causes.lookup import event_id
 from gpuwhy.causes.path import walk_back
 from gpuwhy.causes.scope import Scope
 from gpuwhy.columns.arrays import NULL, Array, group_ids, mask_of, max_by, median, order_by, sum_by, take
-from gpuwhy.findings.context import Case
+from gpuwhy.findings.context import Context
 from gpuwhy.findings.kinds.slow_launch import LaunchGroup, launch_groups
 from gpuwhy.platforms.latencies import LATENCY_LIMIT_NS
 from gpuwhy.platforms.names import plain_function
@@ -46,7 +46,7 @@ class CallExplanation:
     inferred: bool
     launch_groups: tuple[LaunchGroup, ...]
     launch_verdict: str | None
-    sources: tuple[Source, ...]
+    sources: tuple[CallSite, ...]
     longest: str
     launched: ActivityExplanation | None
 
@@ -108,7 +108,7 @@ def explain_calls(scope: Scope, rows: Array, launched: ActivityExplanation | Non
     startup, tracing = graph.startup[rows], graph.tracing_within[rows]
     beyond_latency = np.maximum(overhead - startup - tracing - LATENCY_LIMIT_NS, 0)
     groups, verdict = launch_groups(
-        Case(scope, Replayer(graph, machine_of(program))), mask_of(rows, len(program.calls))
+        Context(scope, Replayer(graph, machine_of(program))), mask_of(rows, len(program.calls))
     )
     return CallExplanation(
         subject="call",

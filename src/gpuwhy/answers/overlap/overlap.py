@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuwhy.answers.overlap.pipeline import Sweep, sweep
+from gpuwhy.answers.overlap.pipeline import PipelineSweep, sweep
 from gpuwhy.answers.summary_log import require_copy_times
 from gpuwhy.causes.build import graph_of
 from gpuwhy.causes.edges import Edge
@@ -56,7 +56,7 @@ class Overlap:
     exposed_copy_ns: int
     directions: tuple[DirectionTotal, ...]
     exposures: tuple[Exposure, ...]
-    sweep: Sweep | None
+    sweep: PipelineSweep | None
 
 
 @stage("Looking at the copies")
@@ -157,7 +157,7 @@ def _exposures(scope: Scope, kernels: Array, copies: Array, exposed: Array) -> t
     return tuple(sorted(found, key=lambda exposure: -exposure.exposed_ns))
 
 
-def _sweep(scope: Scope, is_kernel: Array) -> Sweep | None:
+def _sweep(scope: Scope, is_kernel: Array) -> PipelineSweep | None:
     """For one instance's work on its busiest device, with every copy pinned."""
     program, activities = scope.graph.program, scope.graph.program.activities
     if not (scope.activities & is_kernel).any():

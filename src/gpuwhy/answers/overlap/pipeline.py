@@ -18,24 +18,24 @@ _LONGEST_NS = 1e13
 
 
 @dataclass(frozen=True)
-class Layout:
+class PipelineLayout:
     chunks: int
     streams: int
     predicted_ns: int
 
 
 @dataclass(frozen=True)
-class Sweep:
+class PipelineSweep:
     """Times are for one instance or step. `best` is the simplest layout within 2% of the fastest."""
 
     recorded_ns: int
-    best: Layout
-    layouts: tuple[Layout, ...]
+    best: PipelineLayout
+    layouts: tuple[PipelineLayout, ...]
     assumption: str
 
 
 @dataclass(frozen=True)
-class Slot:
+class PipelineSlot:
     stage: str
     chunk: int
     start_ns: int
@@ -52,21 +52,21 @@ class Pipeline:
     serial_ns: int
     predicted_ns: int
     limit: str
-    schedule: tuple[Slot, ...]
+    schedule: tuple[PipelineSlot, ...]
 
 
 def sweep(
     totals: tuple[float, float, float], costs: Costs, one_engine: bool, recorded_ns: int, assumption: str
-) -> Sweep:
+) -> PipelineSweep:
     layouts = []
     for chunks in _CHUNK_COUNTS:
         upload, kernel, download = (total / chunks + costs.copy_latency_ns * (total > 0) for total in totals)
         for streams in (count for count in _STREAM_COUNTS if count <= chunks):
             end = schedule_pipeline((upload, kernel, download), chunks, streams, costs, one_engine)[2]
-            layouts.append(Layout(chunks, streams, int(end.max())))
+            layouts.append(PipelineLayout(chunks, streams, int(end.max())))
     fastest = min(layout.predicted_ns for layout in layouts)
     best = next(layout for layout in layouts if layout.predicted_ns <= _AS_GOOD * fastest)
-    return Sweep(recorded_ns, best, tuple(layouts), assumption)
+    return PipelineSweep(recorded_ns, best, tuple(layouts), assumption)
 
 
 def pipeline(copy_ns: float, kernel_ns: float, download_ns: float, chunks: int, streams: int) -> Pipeline:
@@ -90,6 +90,6 @@ def pipeline(copy_ns: float, kernel_ns: float, download_ns: float, chunks: int, 
         predicted_ns=int(end.max()),
         limit=STAGES[int(np.argmax(lengths))] if streams * max(lengths) >= sum(lengths) else "streams",
         schedule=tuple(
-            Slot(STAGES[s], int(c), int(a), int(b)) for s, c, a, b in zip(stage, chunk, start, end, strict=True)
+            PipelineSlot(STAGES[s], int(c), int(a), int(b)) for s, c, a, b in zip(stage, chunk, start, end, strict=True)
         ),
     )

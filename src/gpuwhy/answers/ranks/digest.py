@@ -7,11 +7,11 @@ import numpy as np
 
 from gpuwhy.answers.common import activities_on
 from gpuwhy.answers.ranks.inputs import ranks_in
-from gpuwhy.answers.report.report import Report, cases_of, report_on
-from gpuwhy.causes.path import Category, Path, activity_categories, walk_back
+from gpuwhy.answers.report.report import Report, contexts_of, report_on
+from gpuwhy.causes.path import Category, CausalPath, activity_categories, walk_back
 from gpuwhy.causes.program import Program
 from gpuwhy.columns.arrays import NULL, Array, group_ids, last_at_or_before, sum_by, take
-from gpuwhy.findings.context import Case
+from gpuwhy.findings.context import Context
 from gpuwhy.findings.location import place_of_host_work
 from gpuwhy.readers.loading import load
 from gpuwhy.support.errors import GpuwhyError
@@ -39,7 +39,7 @@ class Collectives:
 
 
 @dataclass(frozen=True)
-class RankSummary:
+class RankDigest:
     file: str
     rank: int | None
     world_size: int | None
@@ -49,7 +49,7 @@ class RankSummary:
     lead_up_host_place: str | None
 
 
-def summarize(file: str, range_name: str | None) -> list[RankSummary] | str:
+def summarize(file: str, range_name: str | None) -> list[RankDigest] | str:
     """The ranks in a file, or a sentence on why there are none."""
     try:
         trace = load(file)
@@ -63,8 +63,8 @@ def summarize(file: str, range_name: str | None) -> list[RankSummary] | str:
         return f"{file}: {error}"
 
 
-def _summary(file: str, trace: Trace, range_name: str | None) -> RankSummary:
-    case, whole = cases_of(trace, range_name)
+def _summary(file: str, trace: Trace, range_name: str | None) -> RankDigest:
+    context, whole = contexts_of(trace, range_name)
     program, work = whole.program, whole.program.activities
     rows = np.flatnonzero(whole.scope.activities & (activity_categories(program) == Category.COMMUNICATION))
     ends, start = np.sort(work.end[rows]), work.start[rows]
@@ -77,20 +77,20 @@ def _summary(file: str, trace: Trace, range_name: str | None) -> RankSummary:
     processes = trace.processes.rows(np.isin(trace.processes.process, work.process[:1]) | (len(trace.processes) == 1))
     rank, world_size = (int(column.max(initial=NULL)) for column in (processes.rank, processes.world_size))
     named = activities_on(program, path, path.category != Category.COMMUNICATION)[:_NAMES_KEPT]
-    return RankSummary(
+    return RankDigest(
         file=file,
         rank=None if rank < 0 else rank,
         world_size=None if world_size < 0 else world_size,
-        report=report_on(case, whole),
+        report=report_on(context, whole),
         collectives=Collectives(series, *(column[order] for column in columns)),
         lead_up_work={item.name: item.ns // len(rows) for item in named},
         lead_up_host_place=_host_place(whole, path),
     )
 
 
-def _host_place(case: Case, path: Path) -> str | None:
-    rows = (path.category == Category.HOST_CODE) & (path.node >= 0) & (path.node < case.graph.nodes.calls)
-    return place_of_host_work(case, path.node[rows], path.length[rows]) or None if rows.any() else None
+def _host_place(context: Context, path: CausalPath) -> str | None:
+    rows = (path.category == Category.HOST_CODE) & (path.node >= 0) & (path.node < context.graph.nodes.calls)
+    return place_of_host_work(context, path.node[rows], path.length[rows]) or None if rows.any() else None
 
 
 def _series(program: Program, rows: Array) -> tuple[list[Series], Array]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from gpuwhy.answers.bottleneck import Limit
 from gpuwhy.answers.common import Damage, NamedTime, describe_damage
 from gpuwhy.answers.ranks import workers
-from gpuwhy.answers.ranks.digest import RankSummary
+from gpuwhy.answers.ranks.digest import RankDigest
 from gpuwhy.answers.ranks.inputs import files_of
 from gpuwhy.answers.ranks.matching import Matched, match
 from gpuwhy.answers.report.report import ScopeSummary
@@ -24,7 +24,7 @@ _NEARLY_ALL, _GOOD_PART, _DEVIATIONS = 0.9, 0.2, 3.5
 
 
 @dataclass(frozen=True)
-class Rank:
+class RankReport:
     """Up to `limit`, times cover its `instances` steps or passes; from `wall_ns` on, all of its scope."""
 
     rank: int
@@ -64,7 +64,7 @@ class JobFinding(Finding):
 
 
 @dataclass(frozen=True)
-class LeftOut:
+class LeftOutFile:
     file: str
     reason: str
 
@@ -75,8 +75,8 @@ class JobReport:
 
     world_size: int | None
     ranks_are_stated: bool
-    ranks: tuple[Rank, ...]
-    left_out: tuple[LeftOut, ...]
+    ranks: tuple[RankReport, ...]
+    left_out: tuple[LeftOutFile, ...]
     matched_by_sequence: int
     matched_by_order: int
     stragglers: tuple[Straggler, ...]
@@ -103,17 +103,17 @@ def report_job(*traces: str | os.PathLike[str], range: str | None = None, schedu
 
 
 def _merged(outcomes: Sequence[tuple[str, workers.Outcome]]) -> JobReport:
-    left_out = [LeftOut(file, outcome) for file, outcome in outcomes if isinstance(outcome, str)]
+    left_out = [LeftOutFile(file, outcome) for file, outcome in outcomes if isinstance(outcome, str)]
     found = [summary for _, outcome in outcomes if not isinstance(outcome, str) for summary in outcome]
     if not found:
         raise GpuwhyError(left_out[0].reason + " No other file could be used either." * (len(left_out) > 1))
     are_stated = all(summary.rank is not None for summary in found)
-    by_rank: dict[int, RankSummary] = {}
+    by_rank: dict[int, RankDigest] = {}
     for position, summary in enumerate(found):
         number = (summary.rank or 0) if are_stated else position
         if by_rank.setdefault(number, summary) is not summary:
             left_out.append(
-                LeftOut(summary.file, f"{summary.file} has rank {number} too, after {by_rank[number].file}.")
+                LeftOutFile(summary.file, f"{summary.file} has rank {number} too, after {by_rank[number].file}.")
             )
     numbers = sorted(by_rank)
     summaries = [by_rank[number] for number in numbers]
@@ -143,9 +143,9 @@ def _merged(outcomes: Sequence[tuple[str, workers.Outcome]]) -> JobReport:
     )
 
 
-def _row(number: int, summary: RankSummary, matched: Matched, index: int) -> Rank:
+def _row(number: int, summary: RankDigest, matched: Matched, index: int) -> RankReport:
     report, steady, talk = summary.report, summary.report.scope.steady_state, summary.report.communication
-    return Rank(
+    return RankReport(
         rank=number,
         file=summary.file,
         instances=steady.steps if steady else report.scope.instances,
@@ -164,7 +164,7 @@ def _row(number: int, summary: RankSummary, matched: Matched, index: int) -> Ran
     )
 
 
-def _holding_up(summaries: Sequence[RankSummary], matched: Matched) -> list[int]:
+def _holding_up(summaries: Sequence[RankDigest], matched: Matched) -> list[int]:
     """Some rank is always last. Where they take turns at it, none is to blame."""
     chance, share = 1 / max((matched.count > 0).sum(), 1), matched.held_up / max(matched.held_up.sum(), 1)
     is_often = matched.came_last > matched.count * chance + _DEVIATIONS * (matched.count * chance * (1 - chance)) ** 0.5
@@ -173,7 +173,7 @@ def _holding_up(summaries: Sequence[RankSummary], matched: Matched) -> list[int]
     return [int(index) for index in (-share).argsort(kind="stable") if blamed[index]]
 
 
-def _straggler(numbers: Sequence[int], summaries: Sequence[RankSummary], matched: Matched, index: int) -> Straggler:
+def _straggler(numbers: Sequence[int], summaries: Sequence[RankDigest], matched: Matched, index: int) -> Straggler:
     summary, held_up = summaries[index], int(matched.held_up[index])
     cause = Category(int(matched.excess[index].argmax()))
     excess, where = int(matched.excess[index, cause]), None
@@ -190,7 +190,7 @@ def _straggler(numbers: Sequence[int], summaries: Sequence[RankSummary], matched
     return Straggler(numbers[index], held_up, cause.name.lower(), excess, where)
 
 
-def _findings(summaries: dict[int, RankSummary]) -> tuple[JobFinding, ...]:
+def _findings(summaries: dict[int, RankDigest]) -> tuple[JobFinding, ...]:
     alike: dict[tuple[str, bool], list[tuple[int, Finding]]] = defaultdict(list)
     for number, summary in summaries.items():
         for finding in summary.report.findings:

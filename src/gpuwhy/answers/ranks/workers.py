@@ -10,10 +10,10 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from dataclasses import replace
 
-from gpuwhy.answers.ranks.digest import RankSummary, summarize
+from gpuwhy.answers.ranks.digest import RankDigest, summarize
 from gpuwhy.support.errors import GpuwhyError
 
-Outcome = list[RankSummary] | str
+Outcome = list[RankDigest] | str
 _MOST_PROCESSES = 8  # each holds a whole trace
 _CONNECT_SECONDS = 20
 _SERVE = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"

@@ -9,7 +9,7 @@ from gpuwhy.answers.bottleneck import Limit, limit_of
 from gpuwhy.answers.common import Damage, NamedTime, activities_on, describe_damage
 from gpuwhy.answers.report.communication import Communication, communication_in
 from gpuwhy.answers.report.totals import ActivityTotal, CallTotal, Counts, activity_totals, call_totals, counts_of
-from gpuwhy.answers.report.unfinished import Unfinished, unfinished_in
+from gpuwhy.answers.report.unfinished import UnfinishedWork, unfinished_in
 from gpuwhy.answers.summary_log import SummaryReport, summary_report
 from gpuwhy.causes.build import graph_of
 from gpuwhy.causes.path import Category, by_category
@@ -17,13 +17,13 @@ from gpuwhy.causes.quality import damage_counts
 from gpuwhy.causes.scope import annotation_counts, select
 from gpuwhy.causes.steps import steady_state
 from gpuwhy.columns.arrays import distinct, rows_where, take
-from gpuwhy.findings.context import Case
+from gpuwhy.findings.context import Context
 from gpuwhy.findings.ranking import Finding, Ranking, problems_in, rank
 from gpuwhy.replay.faster import faster_activities
 from gpuwhy.replay.machine import machine_of
 from gpuwhy.replay.predict import Replayer
 from gpuwhy.support.progress import stage
-from gpuwhy.support.threads import side_by_side
+from gpuwhy.support.threads import in_parallel
 from gpuwhy.trace.model import Trace
 
 _TOP_KERNELS = 3
@@ -83,7 +83,7 @@ class Report:
     findings: tuple[Finding, ...]
     saving_together_ns: int
     kernel_gains: tuple[KernelGain, ...]
-    unfinished: tuple[Unfinished, ...]
+    unfinished: tuple[UnfinishedWork, ...]
     quality: tuple[Damage, ...]
 
 
@@ -92,47 +92,49 @@ def report(trace: Trace, *, range: str | None = None) -> Report | SummaryReport:
     """The verdict, the critical path and the findings, for the whole trace or the instances of a range."""
     if trace.is_summary:
         return summary_report(trace, range)
-    return report_on(*cases_of(trace, range))
+    return report_on(*contexts_of(trace, range))
 
 
-def cases_of(trace: Trace, range_name: str | None) -> tuple[Case, Case]:
+def contexts_of(trace: Trace, range_name: str | None) -> tuple[Context, Context]:
     """That of the steady state if there is one, and that of the whole scope."""
     graph = graph_of(trace)
-    whole = Case(select(graph, range_name), Replayer(graph, machine_of(graph.program)))
-    steady, _ = side_by_side(
+    whole = Context(select(graph, range_name), Replayer(graph, machine_of(graph.program)))
+    steady, _ = in_parallel(
         graph.nodes.count, lambda: steady_state(graph) if range_name is None else None, whole.replayer.untraced
     )
-    return Case(steady, whole.replayer) if steady else whole, whole
+    return Context(steady, whole.replayer) if steady else whole, whole
 
 
-def report_on(case: Case, whole: Case) -> Report:
+def report_on(context: Context, whole: Context) -> Report:
     graph, program, scope, replayer = whole.graph, whole.program, whole.scope, whole.replayer
     trace, devices = program.trace, distinct(take(program.activities.device, rows_where(scope.activities)))
     used = trace.devices.rows(np.isin(trace.devices.device, devices))
 
     def with_replays() -> tuple[tuple[KernelGain, ...], Ranking]:
-        replayer.measure([scope, case.scope], [])
-        gains = _kernel_gains(case, int(used.compute_capability.max(initial=0)) >= _TENSOR_CORES_SINCE)
-        return gains, rank(case, whole, problems)
+        replayer.measure([scope, context.scope], [])
+        gains = _kernel_gains(context, int(used.compute_capability.max(initial=0)) >= _TENSOR_CORES_SINCE)
+        return gains, rank(context, whole, problems)
 
     def totals() -> tuple[tuple[CallTotal, ...], tuple[ActivityTotal, ...], dict[str, int]]:
         return call_totals(scope), activity_totals(scope), damage_counts(graph)
 
     with stage("Looking for problems"):
-        problems, paths = side_by_side(
-            graph.nodes.count, lambda: problems_in(case, whole), lambda: (scope.pooled_path, case.scope.pooled_path)
+        problems, paths = in_parallel(
+            graph.nodes.count,
+            lambda: problems_in(context, whole),
+            lambda: (scope.pooled_path, context.scope.pooled_path),
         )
     with stage("Predicting what each fix saves"):
-        predicted, summed = side_by_side(graph.nodes.count, with_replays, totals)
+        predicted, summed = in_parallel(graph.nodes.count, with_replays, totals)
     (path, of_steps), (gains, ranking), (calls, activities, damage) = paths, predicted, summed
-    steps = SteadyState(len(case.scope), case.scope.wall_ns, case.scope.gpu_busy_ns, by_category(of_steps))
+    steps = SteadyState(len(context.scope), context.scope.wall_ns, context.scope.gpu_busy_ns, by_category(of_steps))
     ranges = dict(list(annotation_counts(graph).items())[:_RANGES_NAMED])
     return Report(
         program=trace.origin.program,
         tracer=trace.origin.tracer,
         devices=tuple(trace.strings[name] if name >= 0 else "" for name in used.name),
         settings=dict(trace.origin.settings),
-        scope=ScopeSummary(scope.name, len(scope), None if case is whole else steps, ranges),
+        scope=ScopeSummary(scope.name, len(scope), None if context is whole else steps, ranges),
         wall_ns=scope.wall_ns,
         gpu_busy_ns=scope.gpu_busy_ns,
         counts=counts_of(scope),
@@ -141,8 +143,8 @@ def report_on(case: Case, whole: Case) -> Report:
         api_calls=calls,
         activities=activities,
         limit=limit_of(program, of_steps),
-        communication=communication_in(case.scope),
-        baseline_ns=replayer.wall(case.scope, []),
+        communication=communication_in(context.scope),
+        baseline_ns=replayer.wall(context.scope, []),
         tracing_cost_source=replayer.machine.tracing_source,
         findings=ranking.findings,
         saving_together_ns=ranking.saving_together_ns,
@@ -152,8 +154,8 @@ def report_on(case: Case, whole: Case) -> Report:
     )
 
 
-def _kernel_gains(case: Case, has_tensor_cores: bool) -> tuple[KernelGain, ...]:
-    program, scope, wall = case.program, case.scope, case.replayer.wall
+def _kernel_gains(context: Context, has_tensor_cores: bool) -> tuple[KernelGain, ...]:
+    program, scope, wall = context.program, context.scope, context.replayer.wall
     gains = []
     for total in [total for total in activity_totals(scope) if total.kind == "kernel"][:_TOP_KERNELS]:
         rows = rows_where(scope.activities & (program.activities.name == program.strings.index(total.name)))

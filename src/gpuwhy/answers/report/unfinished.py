@@ -13,7 +13,7 @@ _MOST = 20
 
 
 @dataclass(frozen=True)
-class Unfinished:
+class UnfinishedWork:
     """`ns` is how long it had taken by then."""
 
     subject: Literal["call", "activity"]
@@ -22,7 +22,7 @@ class Unfinished:
     source: str | None
 
 
-def unfinished_in(program: Program) -> tuple[Unfinished, ...]:
+def unfinished_in(program: Program) -> tuple[UnfinishedWork, ...]:
     calls, work, strings, found = program.calls, program.activities, program.strings, []
     for row in np.flatnonzero(calls.unfinished > 0):
         found.append(("call", plain_function(strings[calls.name[row]]), calls.end[row] - calls.start[row], row))
@@ -31,7 +31,7 @@ def unfinished_in(program: Program) -> tuple[Unfinished, ...]:
     found = sorted(found, key=lambda entry: -entry[2])[:_MOST]
     sources = take(calls.source, np.array([entry[3] for entry in found], np.int64))
     return tuple(
-        Unfinished(
+        UnfinishedWork(
             "call" if subject == "call" else "activity", name, int(ns), None if source == NULL else strings[source]
         )
         for (subject, name, ns, _), source in zip(found, sources, strict=True)

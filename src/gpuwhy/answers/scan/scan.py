@@ -28,7 +28,7 @@ _NOT_SCANNED = {
 
 
 @dataclass(frozen=True)
-class AsyncCalls:
+class AsyncCopyCalls:
     """cudaMemcpyAsync and its kin, and the time of their copies."""
 
     calls: int
@@ -46,7 +46,7 @@ class Scan:
     problems: tuple[str, ...]
     skipped: tuple[str, ...]
     differs_from_cuobjdump: tuple[str, ...] | None
-    memcpy_async: AsyncCalls | None
+    memcpy_async: AsyncCopyCalls | None
 
     def unmet(self, kernel: str) -> str | None:
         """Why `--require KERNEL` fails, or None if every kernel that matches copies asynchronously."""
@@ -160,9 +160,11 @@ def _kernels_that_ran(trace: Trace, code: list[KernelCode]) -> list[ScannedKerne
     return found
 
 
-def _async_calls(trace: Trace) -> AsyncCalls:
+def _async_calls(trace: Trace) -> AsyncCopyCalls:
     from gpuwhy.answers.records import launch_rows
 
     names = [name for name in np.unique(trace.calls.name) if role_of(trace.strings[name]) == Role.ASYNC_COPY]
     calls = np.isin(trace.calls.name, names)
-    return AsyncCalls(int(calls.sum()), int(trace.activities.duration[take(calls, launch_rows(trace), False)].sum()))
+    return AsyncCopyCalls(
+        int(calls.sum()), int(trace.activities.duration[take(calls, launch_rows(trace), False)].sum())
+    )

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from gpuwhy.answers.records import within
-from gpuwhy.answers.result_table import Sheet
+from gpuwhy.answers.result_table import ResultTable
 from gpuwhy.answers.stats import launches, listings, ranges, sums
 from gpuwhy.answers.summary_log import require_timeline
 from gpuwhy.causes.lookup import suggestion
@@ -11,13 +11,13 @@ from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.support.progress import stage
 from gpuwhy.trace.model import Trace
 
-_FROM_TOTALS_TOO: dict[str, Callable[[Trace], Sheet]] = {
+_FROM_TOTALS_TOO: dict[str, Callable[[Trace], ResultTable]] = {
     "cuda_api_sum": sums.calls,
     "cuda_gpu_sum": sums.gpu_work,
     "cuda_gpu_kern_sum": sums.kernels,
     "cuda_gpu_mem_time_sum": sums.memory_times,
 }
-REPORTS: dict[str, Callable[[Trace], Sheet]] = {
+REPORTS: dict[str, Callable[[Trace], ResultTable]] = {
     **_FROM_TOTALS_TOO,
     "cuda_gpu_mem_size_sum": sums.memory_sizes,
     "cuda_api_trace": listings.calls,
@@ -37,7 +37,7 @@ def default_reports(trace: Trace) -> list[str]:
 
 
 @stage("Summing up")
-def stats(trace: Trace, report: str, range_name: str | None = None) -> Sheet:
+def stats(trace: Trace, report: str, range_name: str | None = None) -> ResultTable:
     name = _OLD_NAMES.get(report, report)
     if name not in REPORTS:
         raise GpuwhyError(f"There is no report '{report}'. {suggestion(report, REPORTS)}")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpuwhy.answers.records import launch_rows, spread
-from gpuwhy.answers.result_table import Sheet
+from gpuwhy.answers.result_table import ResultTable
 from gpuwhy.answers.stats.listings import cells, session_time, texts
 from gpuwhy.answers.stats.naming import call_labels
 from gpuwhy.answers.stats.sums import SPREAD, spread_cells
@@ -22,7 +22,7 @@ def _pairs(trace: Trace) -> tuple[Calls, Activities, Array, Array]:
     return calls, kernels, np.maximum(calls.end, kernels.end) - calls.start, queued
 
 
-def summed(trace: Trace) -> Sheet:
+def summed(trace: Trace) -> ResultTable:
     calls, kernels, total, queued = _pairs(trace)
     labels, function = call_labels(trace, calls)
     group = group_ids(calls.process, calls.thread, kernels.device, function, kernels.name)
@@ -39,7 +39,7 @@ def summed(trace: Trace) -> Sheet:
         rows.append([*map(int, ids), *times, labels[function[row]], trace.strings[kernels.name[row]]])
     measures = [f"{phase}{name} (ns)" for phase in "TAQK" for name in SPREAD]
     titles = ["PID", "TID", "DevId", "Count", "QCount", *measures, "API Name", "Kernel Name"]
-    return Sheet(titles, rows, dict.fromkeys(measures, 1))
+    return ResultTable(titles, rows, dict.fromkeys(measures, 1))
 
 
 def _shapes(kernels: Activities, part: str) -> Array:
@@ -49,7 +49,7 @@ def _shapes(kernels: Activities, part: str) -> Array:
     return texts([" ".join(f"{size[row]:4}" for size in sizes) if sizes[0][row] > 0 else "" for row in examples], group)
 
 
-def listed(trace: Trace) -> Sheet:
+def listed(trace: Trace) -> ResultTable:
     calls, kernels, total, queued = _pairs(trace)
     columns = {
         "API Start (ns)": session_time(trace, calls.start),
@@ -67,4 +67,4 @@ def listed(trace: Trace) -> Sheet:
         "BlockXYZ": _shapes(kernels, "block"),
         "Kernel Name": texts(trace.strings, kernels.name),
     }
-    return Sheet(list(columns), cells(*columns.values()))
+    return ResultTable(list(columns), cells(*columns.values()))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuwhy.answers.result_table import Sheet
+from gpuwhy.answers.result_table import ResultTable
 from gpuwhy.answers.stats.naming import activity_labels, call_labels
 from gpuwhy.columns.arrays import NULL, Array, find, take
 from gpuwhy.trace.model import Trace
@@ -33,7 +33,7 @@ def cells(*columns: Array) -> Iterator[tuple[Any, ...]]:
         yield from zip(*(b if b.dtype == object else np.where(b < 0, None, b) for b in blocks), strict=True)  # type: ignore[call-overload]
 
 
-def calls(trace: Trace) -> Sheet:
+def calls(trace: Trace) -> ResultTable:
     rows, threads = trace.calls, trace.threads
     thread = find((threads.process, threads.thread), (rows.process, rows.thread))
     columns = {
@@ -47,7 +47,7 @@ def calls(trace: Trace) -> Sheet:
         "T-Pri": take(threads.priority, thread),
         "Thread Name": texts(trace.strings, take(threads.name, thread)),
     }
-    return Sheet(list(columns), cells(*columns.values()))
+    return ResultTable(list(columns), cells(*columns.values()))
 
 
 def device_labels(trace: Trace, devices: Array) -> Array:
@@ -56,7 +56,7 @@ def device_labels(trace: Trace, devices: Array) -> Array:
     return texts([f"{name or 'GPU'} ({device})" for name, device in zip(names, used, strict=True)], rows)
 
 
-def gpu_work(trace: Trace) -> Sheet:
+def gpu_work(trace: Trace) -> ResultTable:
     rows = trace.activities.rows(trace.activities.kind <= ActivityKind.MEMSET)
     is_memset = rows.kind == ActivityKind.MEMSET
     columns = {
@@ -78,4 +78,4 @@ def gpu_work(trace: Trace) -> Sheet:
         "Strm": rows.stream,
         "Name": texts(*activity_labels(trace, rows)),
     }
-    return Sheet(list(columns), cells(*columns.values()), dict.fromkeys(columns, 3))
+    return ResultTable(list(columns), cells(*columns.values()), dict.fromkeys(columns, 3))

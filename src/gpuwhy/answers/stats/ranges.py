@@ -3,8 +3,8 @@
 import numpy as np
 
 from gpuwhy.answers.records import launch_rows, spread
-from gpuwhy.answers.result_table import Sheet
-from gpuwhy.answers.stats.sums import SPREAD, spread_cells, time_sheet
+from gpuwhy.answers.result_table import ResultTable
+from gpuwhy.answers.stats.sums import SPREAD, spread_cells, time_table
 from gpuwhy.columns.arrays import NULL, Array, group_ids, max_by, sum_by
 from gpuwhy.columns.intervals import nesting, rows_between, span_reduce
 from gpuwhy.trace.model import Trace
@@ -25,15 +25,15 @@ def _families(trace: Trace, ranges: Ranges) -> tuple[Array, list[tuple[str, str]
     return group, families
 
 
-def on_the_host(trace: Trace) -> Sheet:
+def on_the_host(trace: Trace) -> ResultTable:
     ranges = _annotations(trace)
     group, families = _families(trace, ranges)
     times = spread(group, ranges.duration, len(families))
     rows = [[int(times.total[g]), int(times.count[g]), *spread_cells(times, g), *f] for g, f in enumerate(families)]
-    return time_sheet(rows, "Instances", "Style", "Range")
+    return time_table(rows, "Instances", "Style", "Range")
 
 
-def on_the_gpu(trace: Trace) -> Sheet:
+def on_the_gpu(trace: Trace) -> ResultTable:
     """From the start of the first activity that a range's thread launched during it to the end of the last."""
     ranges, launch = _annotations(trace), launch_rows(trace)
     # nsys counts a graph launch as one operation.
@@ -68,4 +68,4 @@ def on_the_gpu(trace: Trace) -> Sheet:
         "Avg Range Lvl",
         "Avg Num Child",
     ]
-    return Sheet(titles, rows, dict.fromkeys(titles, 1))
+    return ResultTable(titles, rows, dict.fromkeys(titles, 1))

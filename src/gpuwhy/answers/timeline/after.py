@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuwhy.columns.arrays import Array
-from gpuwhy.findings.context import Case, Problem
+from gpuwhy.findings.context import Context, Problem
 from gpuwhy.replay.predict import Edit
 
 _MOST_EVENTS = 60_000
@@ -25,22 +25,22 @@ class After:
     predicted_passes: tuple[Array, Array]
 
 
-def around_worst(case: Case, problem: Problem) -> tuple[int, int]:
+def around_worst(context: Context, problem: Problem) -> tuple[int, int]:
     """The worst call with the host code before it, its work, and a few calls either side."""
-    program, call = case.program, problem.worst
+    program, call = context.program, problem.worst
     near = np.flatnonzero((program.thread == program.thread[call]) & (program.own_activity >= 0))
     place = int(np.searchsorted(near, call))
     near = np.append(near[max(place - 1, 0) : place + _LAUNCHES_AFTER], call)
-    start = min(program.calls.start[near].min(), program.calls.start[call] - case.graph.host_gap[call])
+    start = min(program.calls.start[near].min(), program.calls.start[call] - context.graph.host_gap[call])
     return int(start), int(max(program.calls.end[near].max(), program.per_call(program.activities.end)[near].max()))
 
 
-def after_fixing(case: Case, problem: Problem, edits: list[Edit]) -> After:
-    graph, nodes = case.graph, case.graph.nodes
-    timeline = case.replayer.replay(edits)
-    recorded, predicted = case.scope.spans(graph.time), case.scope.spans(timeline.time)
+def after_fixing(context: Context, problem: Problem, edits: list[Edit]) -> After:
+    graph, nodes = context.graph, context.graph.nodes
+    timeline = context.replayer.replay(edits)
+    recorded, predicted = context.scope.spans(graph.time), context.scope.spans(timeline.time)
     # Both begin together at the instance that holds the worst call.
-    opened = case.scope.opens.recorded
+    opened = context.scope.opens.recorded
     instance = int(np.argmax(np.where(opened <= graph.time[problem.worst], opened, -1)))
     shift = int(recorded[0][instance] - predicted[0][instance])
 

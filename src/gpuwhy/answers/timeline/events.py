@@ -11,7 +11,7 @@ from gpuwhy.causes.path import Category, activity_categories
 from gpuwhy.causes.rules.hardware import device_shares
 from gpuwhy.causes.scope import Scope
 from gpuwhy.columns.arrays import NULL, Array, sum_by
-from gpuwhy.findings.context import Case
+from gpuwhy.findings.context import Context
 from gpuwhy.findings.kinds.slow_launch import slow_launches
 from gpuwhy.platforms.latencies import LATENCY_LIMIT_NS
 from gpuwhy.platforms.roles import QUERIES, SYNCS
@@ -34,9 +34,9 @@ class Events:
     waited_for: tuple[Array, Array, Array]
 
 
-def events_of(case: Case) -> Events:
-    graph, program = case.graph, case.program
-    parts = [_calls(case), _activities(case.scope), _ranges(graph)]
+def events_of(context: Context) -> Events:
+    graph, program = context.graph, context.program
+    parts = [_calls(context), _activities(context.scope), _ranges(graph)]
     sizes = [len(part["start"]) for part in parts]
     columns = {
         name: np.concatenate(
@@ -58,8 +58,8 @@ def _event_of(graph: Graph, nodes: Array) -> Array:
     return np.where(activity == NULL, graph.nodes.call_of(nodes), activity + graph.nodes.calls)
 
 
-def _calls(case: Case) -> dict[str, Array]:
-    graph, program, nodes, path = case.graph, case.program, case.graph.nodes, case.scope.recorded_path
+def _calls(context: Context) -> dict[str, Array]:
+    graph, program, nodes, path = context.graph, context.program, context.graph.nodes, context.scope.recorded_path
     calls, everyone = program.calls, np.arange(len(program.calls))
     wait = np.where(graph.poll_ended_by == NULL, everyone, graph.poll_ended_by)
     released = graph.released_by[wait]
@@ -70,7 +70,7 @@ def _calls(case: Case) -> dict[str, Array]:
     tracing = graph.tracing_within
     beyond_latency = np.maximum(graph.overhead - graph.startup - tracing - LATENCY_LIMIT_NS, 0)
     on_path = (nodes.call_of(path.node) != NULL) & (path.category != Category.HOST_CODE)
-    launch = np.select([~program.is_launch, graph.startup > 0, slow_launches(case)], [0, 2, 3], 1)
+    launch = np.select([~program.is_launch, graph.startup > 0, slow_launches(context)], [0, 2, 3], 1)
     return {
         "start": calls.start,
         "length": calls.duration,

@@ -13,7 +13,7 @@ from gpuwhy.answers.robust_statistics import estimate, median_interval, warmup_l
 from gpuwhy.columns.arrays import Array
 from gpuwhy.experiments.bench.attribution import UNTIL_RETURN, WHOLE, Attributed, attribute
 from gpuwhy.experiments.bench.gpu import Gpu
-from gpuwhy.experiments.bench.nvml import Surroundings
+from gpuwhy.experiments.bench.nvml import NvmlMonitor
 from gpuwhy.experiments.bench.results import (
     GPU_TIMER_NS,
     Benchmark,
@@ -51,7 +51,7 @@ def bench(
         run = _Run(list(candidates.values()), gpu := Gpu(), l2 == "cold")
         cleanup.callback(gpu.close)
         first_calls = run.first_calls()
-        surroundings, warnings = Surroundings(gpu.bus_ids()), []
+        monitor, warnings = NvmlMonitor(gpu.bus_ids()), []
         with ExitStack() as tracing:
             try:
                 recording: Recording | None = tracing.enter_context(record())
@@ -59,14 +59,14 @@ def bench(
                 recording = None
                 warnings.append(Caution("events", f"{error} {_ABOUT_EVENTS}"))
             began = time.perf_counter()
-            gpu_times, records = run.sample(recording, surroundings, seconds * len(candidates), precision)
+            gpu_times, records = run.sample(recording, monitor, seconds * len(candidates), precision)
             took = time.perf_counter() - began
         # Tracing slows the host, so the host's times are taken without it.
         on_host = run.rounds(min(len(gpu_times), _HOST_ROUNDS), time.perf_counter() + _HOST_SHARE * took)
     warm = max(map(warmup_length, gpu_times.T))
     measured = _Measured(gpu_times, records, np.array(on_host), warm)
     timings = (measured.timing(index, name, first_calls[index]) for index, name in enumerate(candidates))
-    return Benchmark("cupti" if records else "events", l2, tuple(timings), (*warnings, *_cautions(surroundings)))
+    return Benchmark("cupti" if records else "events", l2, tuple(timings), (*warnings, *_cautions(monitor)))
 
 
 _ABOUT_EVENTS = (
@@ -87,10 +87,10 @@ def _named(functions: tuple[Candidate | Mapping[str, Candidate], ...]) -> dict[s
     return named
 
 
-def _cautions(surroundings: Surroundings) -> Iterator[Caution]:
-    if surroundings.throttles:
-        yield Caution("throttling", f"The GPU was slowed by {' and '.join(sorted(surroundings.throttles))}.")
-    if surroundings.other_processes:
+def _cautions(monitor: NvmlMonitor) -> Iterator[Caution]:
+    if monitor.throttles:
+        yield Caution("throttling", f"The GPU was slowed by {' and '.join(sorted(monitor.throttles))}.")
+    if monitor.other_processes:
         yield Caution(
             "shared-gpu", "Another process is on this GPU. Time that it takes from a kernel counts as the kernel's."
         )
@@ -168,7 +168,7 @@ class _Run:
         return done
 
     def sample(
-        self, recording: Recording | None, surroundings: Surroundings, seconds: float, precision: float
+        self, recording: Recording | None, monitor: NvmlMonitor, seconds: float, precision: float
     ) -> tuple[Array, Attributed | None]:
         """GPU times, by round and function. Looks come at doubling intervals, since each reads the whole recording."""
         start, length = time.perf_counter(), _FIRST_LOOK_S
@@ -177,7 +177,7 @@ class _Run:
             calls += self.rounds(
                 2**62, start + min(length, seconds), recording, not recording, 1 if calls else _FEWEST_ROUNDS
             )
-            surroundings.look()
+            monitor.look()
             records = attribute(recording.so_far()) if recording else None
             times = records.busy.reshape(len(calls), -1) if records else np.array(calls)[:, :, 2]
             warm = times[max(map(warmup_length, times.T)) :]

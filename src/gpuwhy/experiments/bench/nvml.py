@@ -16,7 +16,7 @@ def _nvml() -> ctypes.CDLL | None:
         return None
 
 
-class Surroundings:
+class NvmlMonitor:
     def __init__(self, bus_ids: list[str]) -> None:
         self.throttles: set[str] = set()
         self.other_processes = 0

@@ -25,7 +25,7 @@ _NOTABLE = 0.05
 
 
 @dataclass(frozen=True)
-class Repeated:
+class RepeatedTiming:
     """`time` is that of one warm instance. Runs differ more than instances do, so a sample is a run's median."""
 
     name: str
@@ -39,8 +39,8 @@ class ProgramBenchmark:
     program: str
     runs: int
     gpu_busy: Estimate
-    kernels: tuple[Repeated, ...]
-    ranges: tuple[Repeated, ...]
+    kernels: tuple[RepeatedTiming, ...]
+    ranges: tuple[RepeatedTiming, ...]
     warnings: tuple[Caution, ...]
 
 
@@ -95,7 +95,7 @@ def bench_program(
             return result
 
 
-def _matters(kernel: Repeated, busy: Estimate) -> bool:
+def _matters(kernel: RepeatedTiming, busy: Estimate) -> bool:
     return kernel.per_run * kernel.time.median_ns >= _NOTABLE * busy.median_ns
 
 
@@ -111,11 +111,11 @@ def summarize(program: str, runs: list[_OneRun]) -> ProgramBenchmark:
     return ProgramBenchmark(program, len(runs), busy, kernels, _repeated([run.ranges for run in runs]), tuple(warnings))
 
 
-def _repeated(runs: list[dict[str, Array]]) -> tuple[Repeated, ...]:
+def _repeated(runs: list[dict[str, Array]]) -> tuple[RepeatedTiming, ...]:
     found = []
     for name in dict.fromkeys(name for run in runs for name in run):
         series = [run[name] for run in runs if name in run]
         medians = np.array([np.median(times[warmup_length(times) :]) for times in series])
         first = round(np.median([times[0] for times in series]))
-        found.append(Repeated(name, sum(map(len, series)) / len(runs), estimate(medians), first))
+        found.append(RepeatedTiming(name, sum(map(len, series)) / len(runs), estimate(medians), first))
     return tuple(sorted(found, key=lambda repeated: -repeated.per_run * repeated.time.median_ns))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from gpuwhy.findings.context import Case, Problem
+from gpuwhy.findings.context import Context, Problem
 from gpuwhy.findings.kinds import (
     allocation,
     cold_start,
@@ -19,7 +19,7 @@ from gpuwhy.findings.kinds import (
     slow_launch,
 )
 
-DETECTORS: dict[str, Callable[[Case], Problem | None]] = {
+DETECTORS: dict[str, Callable[[Context], Problem | None]] = {
     "slow-launch": slow_launch.detect,
     "readback": readback.detect,
     "pageable-copy": pageable_copy.detect,

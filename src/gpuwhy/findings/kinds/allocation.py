@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpuwhy.columns.arrays import distinct
-from gpuwhy.findings.context import Advice, Case, Dialect, Problem
+from gpuwhy.findings.context import Advice, Context, Dialect, Problem
 from gpuwhy.platforms.roles import Role
 from gpuwhy.support.units import duration
 
@@ -28,9 +28,9 @@ _ADVICE: dict[Dialect, Advice] = {
 }
 
 
-def detect(case: Case) -> Problem | None:
-    graph, program = case.graph, case.program
-    calls = np.flatnonzero(case.amid_work & program.has_role(Role.ALLOCATE, Role.FREE) & (graph.startup == 0))
+def detect(context: Context) -> Problem | None:
+    graph, program = context.graph, context.program
+    calls = np.flatnonzero(context.amid_work & program.has_role(Role.ALLOCATE, Role.FREE) & (graph.startup == 0))
     if not len(calls):
         return None
     frees = calls[program.role[calls] == Role.FREE]
@@ -38,13 +38,15 @@ def detect(case: Case) -> Problem | None:
     if graph.waiting[frees].any():
         evidence += f" Freeing also waits {duration(graph.waiting[frees].mean())} for the GPU."
     return Problem(
-        title=f"Memory is allocated{' and freed' if len(frees) else ''} in a loop ({case.often(len(calls), 'call')})",
+        title=f"Memory is allocated{' and freed' if len(frees) else ''} in a loop "
+        f"({context.often(len(calls), 'call')})",
         evidence=evidence,
         advice=_ADVICE,
         assumption="the buffers can be kept and used again",
         calls=calls,
-        worst=case.longest(calls),
+        worst=context.longest(calls),
         edit=lambda plan: plan.remove_calls(calls),
         # Without frees, a whole trace shows a program's buffers being set up, or a pool growing.
-        is_plausible=len(distinct(case.launches_before(frees if case.scope.kind == "trace" else calls))) >= _LOOP_TURNS,
+        is_plausible=len(distinct(context.launches_before(frees if context.scope.kind == "trace" else calls)))
+        >= _LOOP_TURNS,
     )

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuwhy.causes.stalls import context_creations
 from gpuwhy.columns.arrays import distinct, is_among, median
-from gpuwhy.findings.context import Advice, Case, Dialect, Problem
+from gpuwhy.findings.context import Advice, Context, Dialect, Problem
 from gpuwhy.replay.plan import Plan
 from gpuwhy.support.units import counted, duration
 
@@ -18,21 +18,21 @@ _ADVICE: dict[Dialect, Advice] = {
 }
 
 
-def detect(case: Case) -> Problem | None:
-    graph, program, startup = case.graph, case.program, case.graph.startup
-    cold = case.scope.calls & (startup > 0)
+def detect(context: Context) -> Problem | None:
+    graph, program, startup = context.graph, context.program, context.graph.startup
+    cold = context.scope.calls & (startup > 0)
     calls = np.flatnonzero(cold)
     if not len(calls):
         return None
     creators = [
         name for name in distinct(program.calls.name[calls]) if re.match(r"cu(Init|\w*Ctx)", program.strings[name])
     ]
-    context = cold & (context_creations(program) | is_among(program.calls.name, creators))
+    creation = cold & (context_creations(program) | is_among(program.calls.name, creators))
     launches = program.is_launch
-    first, loading = cold & launches & ~context, cold & ~launches & ~context
+    first, loading = cold & launches & ~creation, cold & ~launches & ~creation
     parts = [
         f"{name} {duration(startup[rows].sum())}"
-        for name, rows in (("context creation", context), ("loading code", loading))
+        for name, rows in (("context creation", creation), ("loading code", loading))
         if rows.any()
     ]
     if first.any():

@@ -4,7 +4,7 @@ import numpy as np
 
 from gpuwhy.causes.edges import Edge
 from gpuwhy.columns.arrays import NULL, take
-from gpuwhy.findings.context import Advice, Case, Dialect, Problem
+from gpuwhy.findings.context import Advice, Context, Dialect, Problem
 from gpuwhy.trace.schema import Direction
 
 _ADVICE: dict[Dialect, Advice] = {
@@ -21,11 +21,11 @@ _ADVICE: dict[Dialect, Advice] = {
 }
 
 
-def detect(case: Case) -> Problem | None:
-    graph, program = case.graph, case.program
+def detect(context: Context) -> Problem | None:
+    graph, program = context.graph, context.program
     if not (graph.timeline.via == Edge.DEFAULT_STREAM).any():
         return None
-    activities = np.flatnonzero(case.scope.activities & (program.launcher != NULL))
+    activities = np.flatnonzero(context.scope.activities & (program.launcher != NULL))
     origin, via, _ = graph.through_markers(graph.nodes.activity_start(activities))
     held, behind = activities[via == Edge.DEFAULT_STREAM], graph.nodes.activity_of(origin[via == Edge.DEFAULT_STREAM])
     if not len(held):
@@ -33,7 +33,7 @@ def detect(case: Case) -> Problem | None:
     calls, direction = program.launcher[held], program.activities.direction
     return Problem(
         title="The default stream makes the other streams take turns",
-        evidence=f"{case.often(len(held), 'activity', 'activities')} waited only because the legacy default stream "
+        evidence=f"{context.often(len(held), 'activity', 'activities')} waited only because the legacy default stream "
         "orders itself against blocking streams.",
         advice=_ADVICE,
         assumption="no result passes between the default stream and the others without an event",

@@ -4,7 +4,7 @@ import numpy as np
 
 from gpuwhy.causes.edges import Edge
 from gpuwhy.columns.arrays import NULL, Array, take
-from gpuwhy.findings.context import Advice, Case, Dialect, Problem, once
+from gpuwhy.findings.context import Advice, Context, Dialect, Problem, cached_per_context
 from gpuwhy.platforms.roles import Role
 from gpuwhy.replay.plan import Plan
 from gpuwhy.support.units import duration
@@ -17,37 +17,37 @@ _ADVICE: dict[Dialect, Advice] = {
 }
 
 
-def _own_work(case: Case, syncs: Array) -> Array:
-    return case.graph.operations.last_before(case.program.caller_stream(syncs), syncs)
+def _own_work(context: Context, syncs: Array) -> Array:
+    return context.graph.operations.last_before(context.program.caller_stream(syncs), syncs)
 
 
-@once
-def _waits_for_others(case: Case) -> tuple[Array, Array]:
+@cached_per_context
+def _waits_for_others(context: Context) -> tuple[Array, Array]:
     """The device-wide syncs that may change, and how long each waited after its caller's stream was done."""
-    graph = case.graph
-    syncs = np.flatnonzero(case.calls & case.program.has_role(Role.DEVICE_SYNC) & ~case.closing_syncs)
-    start = case.program.calls.start[syncs]
-    beyond = start + graph.waiting[syncs] - np.maximum(take(graph.time, _own_work(case, syncs), 0), start)
+    graph = context.graph
+    syncs = np.flatnonzero(context.calls & context.program.has_role(Role.DEVICE_SYNC) & ~context.closing_syncs)
+    start = context.program.calls.start[syncs]
+    beyond = start + graph.waiting[syncs] - np.maximum(take(graph.time, _own_work(context, syncs), 0), start)
     return syncs, np.maximum(beyond, 0)
 
 
-@once
-def device_syncs(case: Case) -> Array:
+@cached_per_context
+def device_syncs(context: Context) -> Array:
     """All those of a thread that does much of its waiting for others. They are one line of its code."""
-    syncs, beyond = _waits_for_others(case)
-    thread = case.program.thread[syncs]
-    for_others, in_all = np.bincount(thread, beyond), np.bincount(thread, case.graph.waiting[syncs])
-    mask = np.zeros(len(case.calls), bool)
+    syncs, beyond = _waits_for_others(context)
+    thread = context.program.thread[syncs]
+    for_others, in_all = np.bincount(thread, beyond), np.bincount(thread, context.graph.waiting[syncs])
+    mask = np.zeros(len(context.calls), bool)
     mask[syncs] = (4 * for_others > in_all)[thread]
     return mask
 
 
-def detect(case: Case) -> Problem | None:
-    syncs, beyond = _waits_for_others(case)
+def detect(context: Context) -> Problem | None:
+    syncs, beyond = _waits_for_others(context)
     if not beyond.any():
         return None
-    own, ends = _own_work(case, syncs), case.graph.nodes.call_end(syncs)
-    own = np.where(take(case.graph.time, own) <= case.graph.time[ends], own, NULL)
+    own, ends = _own_work(context, syncs), context.graph.nodes.call_end(syncs)
+    own = np.where(take(context.graph.time, own) <= context.graph.time[ends], own, NULL)
 
     def edit(plan: Plan) -> None:
         waits = plan.into(ends) & plan.of_kind(Edge.WAIT)
@@ -57,12 +57,12 @@ def detect(case: Case) -> Problem | None:
 
     held = syncs[beyond > 0]
     return Problem(
-        title=f"Device-wide syncs wait for other streams' work ({case.often(len(held), 'sync')})",
+        title=f"Device-wide syncs wait for other streams' work ({context.often(len(held), 'sync')})",
         evidence=f"Each waits {duration(beyond[beyond > 0].mean())} on average after its caller's stream is done.",
         advice=_ADVICE,
         assumption="the caller needs only what it queued in its own stream",
         calls=held,
         worst=int(syncs[np.argmax(beyond)]),
         edit=edit,
-        is_plausible=bool(device_syncs(case).any()),
+        is_plausible=bool(device_syncs(context).any()),
     )

@@ -5,7 +5,7 @@ import numpy as np
 from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.path import Category
 from gpuwhy.columns.arrays import NULL, distinct
-from gpuwhy.findings.context import Advice, Case, Dialect, Problem
+from gpuwhy.findings.context import Advice, Context, Dialect, Problem
 from gpuwhy.platforms.latencies import STREAM_GAP_NS
 from gpuwhy.replay.plan import Plan
 from gpuwhy.support.units import duration
@@ -18,16 +18,16 @@ _ADVICE: dict[Dialect, Advice] = {
 }
 
 
-def detect(case: Case) -> Problem | None:
-    graph, program, nodes = case.graph, case.program, case.graph.nodes
-    functions = np.flatnonzero(case.scope.activities & (program.activities.kind == ActivityKind.HOST_FUNCTION))
+def detect(context: Context) -> Problem | None:
+    graph, program, nodes = context.graph, context.program, context.graph.nodes
+    functions = np.flatnonzero(context.scope.activities & (program.activities.kind == ActivityKind.HOST_FUNCTION))
     functions = functions[program.launcher[functions] != NULL]
     if not len(functions):
         return None
     calls = program.launcher[functions]
     starts = nodes.activity_start(np.arange(nodes.activities))
     resumed = starts[np.isin(graph.through_markers(starts)[0], nodes.activity_end(functions))]
-    same_streams = np.flatnonzero(np.isin(program.call_stream, program.stream[functions]) & case.calls)
+    same_streams = np.flatnonzero(np.isin(program.call_stream, program.stream[functions]) & context.calls)
 
     def edit(plan: Plan) -> None:
         plan.set_durations(functions, 0)
@@ -35,10 +35,10 @@ def detect(case: Case) -> Problem | None:
         plan.set_overheads(records, np.minimum(plan.overheads(records), plan.costs.launch_ns))
         plan.cap(plan.into(nodes.activity_start(functions)), 0)
         leaving = plan.into(resumed) | plan.out_of(nodes.activity_end(functions)) & ~plan.of_kind(Edge.WAIT)
-        plan.cap(leaving, plan.lean.pick(1, 1, 3) * STREAM_GAP_NS)  # an event in its place widens the gap
+        plan.cap(leaving, plan.scenario.pick(1, 1, 3) * STREAM_GAP_NS)  # an event in its place widens the gap
         plan.drop(plan.into(nodes.call_end(same_streams)) & plan.of_kind(Edge.QUEUE))
 
-    path = case.scope.pooled_path
+    path = context.scope.pooled_path
     on_path = path.category == Category.HOST_FUNCTION
     held = path.length[on_path].sum() / max(len(distinct(path.activity[on_path])), 1)
     inferred = functions.max() >= len(program.trace.activities)
@@ -48,7 +48,7 @@ def detect(case: Case) -> Problem | None:
         else f"it runs for {duration(program.activities.duration[functions].mean())}"
     )
     return Problem(
-        title=f"Host functions hold up their stream ({case.often(len(functions), 'call')})",
+        title=f"Host functions hold up their stream ({context.often(len(functions), 'call')})",
         evidence=f"Each stops its stream for {duration(held)} ({detail}).",
         advice=_ADVICE,
         assumption="the stream's later work does not depend on what they do",

@@ -4,12 +4,12 @@ import numpy as np
 
 from gpuwhy.causes.edges import BLOCKING, Edge
 from gpuwhy.columns.arrays import Array, median, rows_where, run_starts, scattered, take
-from gpuwhy.findings.context import Advice, Case, Dialect, Problem
+from gpuwhy.findings.context import Advice, Context, Dialect, Problem
 from gpuwhy.findings.dispatch import program_work
 from gpuwhy.findings.location import example_source
 from gpuwhy.platforms.latencies import LAUNCH_LATENCY_NS
 from gpuwhy.platforms.roles import Role
-from gpuwhy.replay.plan import Lean, Plan
+from gpuwhy.replay.plan import Plan, Scenario
 from gpuwhy.support.units import duration, percent
 from gpuwhy.trace.schema import ActivityKind
 
@@ -35,13 +35,15 @@ _ADVICE: dict[Dialect, Advice] = {
 }
 
 
-def _graphs(case: Case, lean: Lean) -> tuple[Array, Array]:
+def _graphs(context: Context, scenario: Scenario) -> tuple[Array, Array]:
     """Per call: a graph would replace it. And each graph's first launch. A wait or real host work ends a graph."""
-    program = case.program
-    asynchronous = program.has_role(Role.LAUNCH, Role.MEMSET, Role.ASYNC_COPY) & ~case.graph.blocks_on_copy
-    fits = case.calls & (asynchronous | program.has_role(Role.OTHER, Role.EVENT_RECORD, Role.STREAM_WAIT))
+    program = context.program
+    asynchronous = program.has_role(Role.LAUNCH, Role.MEMSET, Role.ASYNC_COPY) & ~context.graph.blocks_on_copy
+    fits = context.calls & (asynchronous | program.has_role(Role.OTHER, Role.EVENT_RECORD, Role.STREAM_WAIT))
     order = program.active_calls
-    opens = run_starts(take(program.thread, order), take(fits, order)) | take(program_work(case, lean) > 0, order)
+    opens = run_starts(take(program.thread, order), take(fits, order)) | take(
+        program_work(context, scenario) > 0, order
+    )
     bounds = np.append(np.flatnonzero(opens), len(order))
     launches = np.flatnonzero(take(fits & program.gives_work, order))
     launched = np.searchsorted(launches, bounds)
@@ -50,10 +52,10 @@ def _graphs(case: Case, lean: Lean) -> tuple[Array, Array]:
     return captured, order[launches[launched[:-1][is_graph]]]
 
 
-def _capture(case: Case, plan: Plan) -> None:
-    program, nodes, costs = case.program, case.graph.nodes, plan.costs
-    captured, first_launch = _graphs(case, plan.lean)
-    own_work, startup = program_work(case, plan.lean), case.graph.startup
+def _capture(context: Context, plan: Plan) -> None:
+    program, nodes, costs = context.program, context.graph.nodes, plan.costs
+    captured, first_launch = _graphs(context, plan.scenario)
+    own_work, startup = program_work(context, plan.scenario), context.graph.startup
     plan.change_host_gaps(captured, lambda calls, gaps: np.minimum(gaps, own_work[calls]))
     is_replaced = np.zeros(nodes.count, bool)
     is_replaced[nodes.call_ends] = captured
@@ -66,32 +68,32 @@ def _capture(case: Case, plan: Plan) -> None:
     plan.cap(into_replaced & plan.of_kind(Edge.LAUNCH), LAUNCH_LATENCY_NS)
     between = into_replaced & plan.of_kind(Edge.STREAM, Edge.EVENT) & (plan.lag > 0)
     # A traced kernel's own length is uncertain by about as much as the gap between two nodes.
-    plan.lag[between] = costs.graph_gap_ns + plan.lean.pick(-100, 0, 400)
+    plan.lag[between] = costs.graph_gap_ns + plan.scenario.pick(-100, 0, 400)
 
 
-def detect(case: Case) -> Problem | None:
-    graph, program = case.graph, case.program
-    calls = take(program.active_calls, rows_where(take(_graphs(case, Lean.LIKELY)[0], program.active_calls)))
+def detect(context: Context) -> Problem | None:
+    graph, program = context.graph, context.program
+    calls = take(program.active_calls, rows_where(take(_graphs(context, Scenario.LIKELY)[0], program.active_calls)))
     places = np.flatnonzero(take(program.gives_work, calls))
     if not len(places):
         return None
     launches = take(calls, places)
     work = take(program.own_activity, launches)
     host_time = graph.host_gap + graph.overhead
-    host_time -= program_work(case)
+    host_time -= program_work(context)
     cost = np.diff(np.cumsum(take(host_time, calls))[places], prepend=0)
     length = take(program.activities.duration, work)
     starved = (take(graph.timeline.via[graph.nodes.activity_starts], work) == Edge.LAUNCH) & (length < cost)
     kernels = take(program.activities.kind, work) == ActivityKind.KERNEL
     return Problem(
-        title=f"Kernels are shorter than their launches ({case.often(len(launches), 'launch', 'launches')})",
+        title=f"Kernels are shorter than their launches ({context.often(len(launches), 'launch', 'launches')})",
         evidence=f"A typical kernel runs {duration(median(length[kernels]))} and takes the host "
         f"{duration(median(cost))} to launch; the GPU was waiting for {percent(starved.sum(), len(launches))} of them.",
         advice=_ADVICE,
         assumption="shapes and addresses repeat, and the short gaps between launches are dispatch",
         calls=launches,
         worst=int(launches[np.argmax(cost * starved)]),
-        edit=lambda plan: _capture(case, plan),
-        where=example_source(case, launches),
+        edit=lambda plan: _capture(context, plan),
+        where=example_source(context, launches),
         is_plausible=bool(starved.mean() >= _STARVED_SHARE),
     )

@@ -5,13 +5,13 @@ import numpy as np
 from gpuwhy.causes.edges import Edge
 from gpuwhy.columns.arrays import first_at_or_after, take
 from gpuwhy.columns.compact import all_rows
-from gpuwhy.findings.context import Advice, Case, Dialect, Problem
+from gpuwhy.findings.context import Advice, Context, Dialect, Problem
 from gpuwhy.findings.copies import syncs_after
 from gpuwhy.findings.kinds import device_sync, pageable_copy, readback
 from gpuwhy.platforms.latencies import STREAM_GAP_NS
 from gpuwhy.platforms.names import plain_function
 from gpuwhy.platforms.roles import SYNCS, Role
-from gpuwhy.replay.plan import Lean, Plan
+from gpuwhy.replay.plan import Plan, Scenario
 from gpuwhy.trace.schema import Direction
 
 _TEXT = "Work in one stream runs in order without it, so wait once, after the loop."
@@ -30,14 +30,14 @@ _ADVICE: dict[Dialect, Advice] = {
 }
 
 
-def detect(case: Case) -> Problem | None:
-    graph, program = case.graph, case.program
-    of_copies = readback.downloads(case) | pageable_copy.pageable_copies(case)
-    taken = syncs_after(case, of_copies) | of_copies | device_sync.device_syncs(case) | case.closing_syncs
+def detect(context: Context) -> Problem | None:
+    graph, program = context.graph, context.program
+    of_copies = readback.downloads(context) | pageable_copy.pageable_copies(context)
+    taken = syncs_after(context, of_copies) | of_copies | device_sync.device_syncs(context) | context.closing_syncs
     ends_a_poll = graph.poll_ended_by == all_rows(len(program.calls))
     # A plain upload waits for its stream just as a sync does.
     plain_upload = program.has_role(Role.COPY) & (program.per_call(program.activities.direction) == Direction.UPLOAD)
-    syncs = np.flatnonzero(case.calls & ~taken & (program.has_role(*SYNCS) | ends_a_poll | plain_upload))
+    syncs = np.flatnonzero(context.calls & ~taken & (program.has_role(*SYNCS) | ends_a_poll | plain_upload))
     waits = syncs[graph.waiting[syncs] > 0]
     if not len(waits):
         return None
@@ -50,13 +50,13 @@ def detect(case: Case) -> Problem | None:
     def edit(plan: Plan) -> None:
         plan.stop_waiting(syncs[plain_upload[syncs]])
         plan.remove_calls(syncs[~plain_upload[syncs]])
-        if plan.lean is Lean.SLOW:  # the sync ordered two streams, and an event has to do so now
+        if plan.scenario is Scenario.SLOW:  # the sync ordered two streams, and an event has to do so now
             plan.add(graph.released_by[syncs], next_work, Edge.EVENT, STREAM_GAP_NS)
 
-    worst = case.longest(waits)
+    worst = context.longest(waits)
     return Problem(
-        title=f"Syncs in a loop let the GPU run dry ({case.often(len(syncs), 'sync')})",
-        evidence=f"{plain_function(program.strings[program.calls.name[worst]])} {case.stall_evidence(waits)}.",
+        title=f"Syncs in a loop let the GPU run dry ({context.often(len(syncs), 'sync')})",
+        evidence=f"{plain_function(program.strings[program.calls.name[worst]])} {context.stall_evidence(waits)}.",
         advice=_ADVICE,
         assumption="neither the host nor another stream needs the results sooner",
         calls=waits,

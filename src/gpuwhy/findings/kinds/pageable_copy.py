@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpuwhy.columns.arrays import Array, median
-from gpuwhy.findings.context import Advice, Case, Dialect, Problem, once
+from gpuwhy.findings.context import Advice, Context, Dialect, Problem, cached_per_context
 from gpuwhy.findings.copies import pin, syncs_after
 from gpuwhy.findings.kinds import readback
 from gpuwhy.platforms.latencies import SMALL_COPY_BYTES
@@ -31,20 +31,20 @@ _ADVICE: dict[Dialect, Advice] = {
 }
 
 
-@once
-def pageable_copies(case: Case) -> Array:
-    program = case.program
+@cached_per_context
+def pageable_copies(context: Context) -> Array:
+    program = context.program
     large = (program.host_memory == Memory.PAGEABLE) & (program.activities.bytes > SMALL_COPY_BYTES)
-    copies = case.calls & program.has_role(Role.COPY, Role.ASYNC_COPY) & program.per_call(large, False)
-    mask: Array = copies & ~readback.downloads(case)
+    copies = context.calls & program.has_role(Role.COPY, Role.ASYNC_COPY) & program.per_call(large, False)
+    mask: Array = copies & ~readback.downloads(context)
     return mask
 
 
-def detect(case: Case) -> Problem | None:
-    program, calls = case.program, np.flatnonzero(pageable_copies(case))
+def detect(context: Context) -> Problem | None:
+    program, calls = context.program, np.flatnonzero(pageable_copies(context))
     if not len(calls):
         return None
-    syncs = np.flatnonzero(syncs_after(case, pageable_copies(case)) & ~case.closing_syncs)
+    syncs = np.flatnonzero(syncs_after(context, pageable_copies(context)) & ~context.closing_syncs)
 
     def edit(plan: Plan) -> None:
         plan.stop_waiting(calls)
@@ -54,12 +54,12 @@ def detect(case: Case) -> Problem | None:
     copies = program.activities.rows(program.own_activity[calls])
     speed = copies.bytes.sum() / max(copies.duration.sum(), 1)
     return Problem(
-        title=f"Copies of pageable memory block and crawl ({case.often(len(calls), 'copy', 'copies')})",
+        title=f"Copies of pageable memory block and crawl ({context.often(len(calls), 'copy', 'copies')})",
         evidence=f"A copy of {size(median(copies.bytes))} holds the host for "
         f"{duration(median(program.calls.duration[calls]))}; they run at {speed:.1f} GB/s.",
         advice=_ADVICE,
-        assumption=f"{case.replayer.machine.link_assumption()}, and the host leaves the buffer alone meanwhile",
+        assumption=f"{context.replayer.machine.link_assumption()}, and the host leaves the buffer alone meanwhile",
         calls=calls,
-        worst=case.longest(calls),
+        worst=context.longest(calls),
         edit=edit,
     )

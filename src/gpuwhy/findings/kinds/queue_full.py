@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpuwhy.causes.edges import Edge
-from gpuwhy.findings.context import Advice, Case, Problem
+from gpuwhy.findings.context import Advice, Context, Problem
 from gpuwhy.support.units import counted, duration
 
 _ADVICE = Advice(
@@ -13,9 +13,9 @@ _ADVICE = Advice(
 )
 
 
-def detect(case: Case) -> Problem | None:
-    graph = case.graph
-    calls = np.flatnonzero(case.calls & (graph.timeline.via[graph.nodes.call_ends] == Edge.QUEUE))
+def detect(context: Context) -> Problem | None:
+    graph = context.graph
+    calls = np.flatnonzero(context.calls & (graph.timeline.via[graph.nodes.call_ends] == Edge.QUEUE))
     if not len(calls):
         return None
     return Problem(
@@ -25,6 +25,6 @@ def detect(case: Case) -> Problem | None:
         advice={"cuda": _ADVICE},
         assumption="the GPU is the limit meanwhile",
         calls=calls,
-        worst=case.longest(calls),
+        worst=context.longest(calls),
         edit=None,
     )

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpuwhy.columns.arrays import NULL, Array, mask_of, median
-from gpuwhy.findings.context import Advice, Case, Dialect, Problem, once
+from gpuwhy.findings.context import Advice, Context, Dialect, Problem, cached_per_context
 from gpuwhy.findings.copies import copy_of_sync, pin, syncs_after
 from gpuwhy.platforms.latencies import SMALL_COPY_BYTES
 from gpuwhy.platforms.roles import Role
@@ -22,23 +22,23 @@ _ADVICE: dict[Dialect, Advice] = {
 }
 
 
-@once
-def downloads(case: Case) -> Array:
-    program, paired = case.program, copy_of_sync(case)
+@cached_per_context
+def downloads(context: Context) -> Array:
+    program, paired = context.program, copy_of_sync(context)
     # A large asynchronous download that blocks does so only because its memory is pageable.
     meant_to_wait = program.has_role(Role.COPY) | (program.per_call(program.activities.bytes) <= SMALL_COPY_BYTES)
-    awaited = case.graph.blocks_on_copy & meant_to_wait | mask_of(paired[paired != NULL], len(paired))
-    mask: Array = case.calls & (program.per_call(program.activities.direction) == Direction.DOWNLOAD) & awaited
+    awaited = context.graph.blocks_on_copy & meant_to_wait | mask_of(paired[paired != NULL], len(paired))
+    mask: Array = context.calls & (program.per_call(program.activities.direction) == Direction.DOWNLOAD) & awaited
     return mask
 
 
-def detect(case: Case) -> Problem | None:
-    copies, syncs = np.flatnonzero(downloads(case)), np.flatnonzero(syncs_after(case, downloads(case)))
+def detect(context: Context) -> Problem | None:
+    copies, syncs = np.flatnonzero(downloads(context)), np.flatnonzero(syncs_after(context, downloads(context)))
     if not len(copies):
         return None
-    waits = np.concatenate([np.setdiff1d(copies, copy_of_sync(case)[syncs]), syncs])
-    waiting = case.graph.waiting
-    paired = copy_of_sync(case)[waits]
+    waits = np.concatenate([np.setdiff1d(copies, copy_of_sync(context)[syncs]), syncs])
+    waiting = context.graph.waiting
+    paired = copy_of_sync(context)[waits]
     waits = np.where((paired != NULL) & (waiting[paired] > waiting[waits]), paired, waits)
 
     def edit(plan: Plan) -> None:
@@ -46,14 +46,14 @@ def detect(case: Case) -> Problem | None:
         plan.remove_calls(syncs)
         pin(plan, copies)
 
-    typical = size(median(case.program.per_call(case.program.activities.bytes)[copies]))
+    typical = size(median(context.program.per_call(context.program.activities.bytes)[copies]))
     return Problem(
-        title=f"Reading results back stalls the GPU ({case.often(len(copies), 'download')})",
-        evidence=f"A download of {typical} {case.stall_evidence(waits)}.",
+        title=f"Reading results back stalls the GPU ({context.often(len(copies), 'download')})",
+        evidence=f"A download of {typical} {context.stall_evidence(waits)}.",
         advice=_ADVICE,
         assumption="the host does not need the value sooner",
         calls=copies,
-        worst=case.longest(waits),
+        worst=context.longest(waits),
         edit=edit,
         is_plausible=len(copies) > 1,  # a program has to fetch its result once
     )

@@ -7,7 +7,7 @@ import numpy as np
 from gpuwhy.causes.edges import Edge
 from gpuwhy.columns.arrays import NULL, Array, distinct, run_ends, run_starts, take
 from gpuwhy.columns.intervals import Intervals
-from gpuwhy.findings.context import Advice, Case, Dialect, Problem
+from gpuwhy.findings.context import Advice, Context, Dialect, Problem
 from gpuwhy.platforms.latencies import LAUNCH_LATENCY_NS, SMALL_COPY_BYTES, STREAM_GAP_NS
 from gpuwhy.replay.plan import Plan
 from gpuwhy.support.units import duration, percent
@@ -43,15 +43,15 @@ class _Chunks:
     run: Array
 
 
-def _chunks(case: Case) -> _Chunks:
-    operations, activities = case.graph.operations, case.program.activities
-    rows = np.flatnonzero(take(case.calls, operations.call, False))
-    activity = case.graph.nodes.activity_of(operations.first[rows])
+def _chunks(context: Context) -> _Chunks:
+    operations, activities = context.graph.operations, context.program.activities
+    rows = np.flatnonzero(take(context.calls, operations.call, False))
+    activity = context.graph.nodes.activity_of(operations.first[rows])
     direction = np.where(
         take(activities.bytes, activity) > SMALL_COPY_BYTES, take(activities.direction, activity), NULL
     )
     stage = np.select([direction == Direction.UPLOAD, direction == Direction.DOWNLOAD], [_UPLOAD, _DOWNLOAD], _WORK)
-    closings = np.cumsum(case.closing_syncs)[operations.call[rows]]
+    closings = np.cumsum(context.closing_syncs)[operations.call[rows]]
     new_run = run_starts(operations.stream[rows], closings, rows - np.arange(len(rows)))
     chunk = np.cumsum(new_run | (stage < np.roll(stage, 1))) - 1
     run = np.cumsum(new_run) - 1
@@ -60,8 +60,8 @@ def _chunks(case: Case) -> _Chunks:
     return _Chunks(rows[keep], stage[keep], chunk[keep], run[keep])
 
 
-def _spread(case: Case, chunks: _Chunks, plan: Plan) -> None:
-    operations = case.graph.operations
+def _spread(context: Context, chunks: _Chunks, plan: Plan) -> None:
+    operations = context.graph.operations
     first, last = operations.first[chunks.rows], operations.last[chunks.rows]
     opens, closes = run_starts(chunks.chunk), run_ends(chunks.chunk)
     heads, tails, run = first[opens], last[closes], chunks.run[opens]
@@ -70,26 +70,26 @@ def _spread(case: Case, chunks: _Chunks, plan: Plan) -> None:
     gap = LAUNCH_LATENCY_NS + STREAM_GAP_NS
 
     plan.drop(plan.into(heads[number > run_first]) & plan.out_of(tails) & plan.of_kind(Edge.STREAM))
-    earlier = number - case.streams
+    earlier = number - context.streams
     plan.add(np.where(earlier >= run_first, tails[np.maximum(earlier, 0)], NULL), heads, Edge.STREAM, gap)
     # The new streams begin after what came before the run, and whatever waited for its end waits for them all.
     plan.add(np.where((number > run_first) & (earlier < run_first), heads[run_first], NULL), heads, Edge.STREAM, 0)
     leaving = np.flatnonzero(plan.alive & plan.out_of(tails[run_last]))
-    for back in range(1, min(case.streams, len(run))):
-        tail_of = np.full(case.graph.nodes.count, NULL)
+    for back in range(1, min(context.streams, len(run))):
+        tail_of = np.full(context.graph.nodes.count, NULL)
         tail_of[tails[run_last]] = np.where(run_last - back >= run_first, tails[np.maximum(run_last - back, 0)], NULL)
         plan.add(tail_of[plan.edges.source[leaving]], plan.edges.target[leaving], Edge.STREAM, plan.lag[leaving])
     # Kernels keep their order, since one chunk's may use what the last one's left.
     work = np.flatnonzero(chunks.stage == _WORK)
     crosses = np.flatnonzero(run_starts(chunks.chunk[work]) & ~run_starts(chunks.run[work]))
-    plan.add(last[work[crosses - 1]], first[work[crosses]], Edge.EVENT, plan.lean.pick(0, STREAM_GAP_NS, 2 * gap))
+    plan.add(last[work[crosses - 1]], first[work[crosses]], Edge.EVENT, plan.scenario.pick(0, STREAM_GAP_NS, 2 * gap))
 
 
-def detect(case: Case) -> Problem | None:
-    graph, program, activities = case.graph, case.program, case.program.activities
-    if not (case.scope.activities & (activities.bytes > SMALL_COPY_BYTES)).any():
+def detect(context: Context) -> Problem | None:
+    graph, program, activities = context.graph, context.program, context.program.activities
+    if not (context.scope.activities & (activities.bytes > SMALL_COPY_BYTES)).any():
         return None
-    chunks = _chunks(case)
+    chunks = _chunks(context)
     copies = graph.nodes.activity_of(graph.operations.first[chunks.rows[chunks.stage != _WORK]])
     if not len(copies):
         return None
@@ -98,24 +98,25 @@ def detect(case: Case) -> Problem | None:
     blocking = calls[graph.blocks_on_copy[calls] & (program.host_memory[copies] != Memory.PAGEABLE)]
 
     def edit(plan: Plan) -> None:
-        if case.streams > 1:
+        if context.streams > 1:
             plan.stop_waiting(blocking)
             # Copies slow down a little beside other traffic on the link.
-            plan.set_durations(copies, plan.durations(copies) * plan.lean.pick(1.0, 1.0, 1.1))
-            _spread(case, chunks, plan)
+            plan.set_durations(copies, plan.durations(copies) * plan.scenario.pick(1.0, 1.0, 1.1))
+            _spread(context, chunks, plan)
 
-    kernels = case.scope.activities & (activities.kind == ActivityKind.KERNEL)
+    kernels = context.scope.activities & (activities.kind == ActivityKind.KERNEL)
     total = int(activities.duration[copies].sum())
     hidden = Intervals(activities.start[kernels], activities.end[kernels]).overlap(
         activities.start[copies], activities.end[copies]
     )
     count = len(distinct(chunks.chunk))
     return Problem(
-        title=f"Copies and kernels take turns in one stream ({case.often(count, 'chunk')})",
+        title=f"Copies and kernels take turns in one stream ({context.often(count, 'chunk')})",
         evidence=f"A chunk's copies take {duration(total / count)}, "
         f"{percent(total - hidden.sum(), total)} of it with no kernel running.",
         advice=_ADVICE,
-        assumption=f"a chunk's upload does not depend on earlier chunks, and {case.streams} streams share the chunks",
+        assumption=f"a chunk's upload does not depend on earlier chunks, "
+        f"and {context.streams} streams share the chunks",
         calls=calls,
         worst=int(calls[np.argmax(activities.duration[copies] - hidden)]),
         edit=edit,

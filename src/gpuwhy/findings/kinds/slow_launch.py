@@ -6,7 +6,7 @@ from enum import IntFlag
 import numpy as np
 
 from gpuwhy.columns.arrays import NULL, Array, distinct, first_at_or_after, group_ids, median, median_by, take
-from gpuwhy.findings.context import Advice, Case, Problem
+from gpuwhy.findings.context import Advice, Context, Problem
 from gpuwhy.findings.dispatch import program_work
 from gpuwhy.platforms.latencies import SMALL_COPY_BYTES
 from gpuwhy.platforms.roles import SYNCS, Role
@@ -64,15 +64,15 @@ class _Group:
     summary: LaunchGroup
 
 
-def _what_came_before(case: Case, launches: Array) -> Array:
+def _what_came_before(context: Context, launches: Array) -> Array:
     """Per launch: what its thread did since the launch before."""
-    program = case.program
+    program = context.program
     large = (program.host_memory == Memory.PAGEABLE) & (program.activities.bytes > SMALL_COPY_BYTES)
     suspects = {
         _Before.ALLOCATION: program.has_role(Role.ALLOCATE, Role.FREE),
         _Before.PAGEABLE_COPY: program.per_call(large, False),
-        _Before.WAIT: program.has_role(*SYNCS) | (case.graph.waiting > 0) & ~program.has_role(Role.LAUNCH),
-        _Before.HOST_WORK: program_work(case) > 0,
+        _Before.WAIT: program.has_role(*SYNCS) | (context.graph.waiting > 0) & ~program.has_role(Role.LAUNCH),
+        _Before.HOST_WORK: program_work(context) > 0,
     }
     before = np.zeros(len(launches), np.int8)
     for flag, mask in suspects.items():
@@ -82,11 +82,11 @@ def _what_came_before(case: Case, launches: Array) -> Array:
     return before
 
 
-def _groups(case: Case, wanted: Array) -> list[_Group]:
+def _groups(context: Context, wanted: Array) -> list[_Group]:
     """The slow ones first, and of those the costliest."""
-    graph, program = case.graph, case.program
+    graph, program = context.graph, context.program
     launches = np.flatnonzero(program.has_role(Role.LAUNCH) & program.gives_work)
-    before = _what_came_before(case, launches)
+    before = _what_came_before(context, launches)
     clean = ((graph.startup == 0) & (graph.waiting == 0))[launches]
     control, suspected = np.flatnonzero(clean & (before == 0)), np.flatnonzero(clean & (before != 0) & wanted[launches])
     if min(len(control), len(suspected)) < _SMALLEST_GROUP:
@@ -126,28 +126,28 @@ def _verdict(suspects: list[_Before]) -> str:
     return f"This trace cannot tell which is to blame.{hint} Try one at a time: {experiments}."
 
 
-def launch_groups(case: Case, calls: Array) -> tuple[tuple[LaunchGroup, ...], str | None]:
+def launch_groups(context: Context, calls: Array) -> tuple[tuple[LaunchGroup, ...], str | None]:
     """The groups among some calls, and the verdict on the first if it is slow."""
-    groups = _groups(case, calls)
+    groups = _groups(context, calls)
     is_slow = groups and groups[0].summary.is_slow
     return tuple(group.summary for group in groups), _verdict(_suspects(groups)) if is_slow else None
 
 
-def slow_launches(case: Case) -> Array:
+def slow_launches(context: Context) -> Array:
     """Per call: it is in a slow group, and is itself slower than usual."""
-    slow = np.zeros(len(case.program.calls), bool)
-    for group in (group for group in _groups(case, case.calls) if group.summary.is_slow):
-        slow[group.launches] = case.graph.overhead[group.launches] >= _SLOWER * group.usual
+    slow = np.zeros(len(context.program.calls), bool)
+    for group in (group for group in _groups(context, context.calls) if group.summary.is_slow):
+        slow[group.launches] = context.graph.overhead[group.launches] >= _SLOWER * group.usual
     return slow
 
 
-def detect(case: Case) -> Problem | None:
-    groups = _groups(case, case.calls)
+def detect(context: Context) -> Problem | None:
+    groups = _groups(context, context.calls)
     slow = [group for group in groups if group.summary.is_slow]
     if not slow:
         return None
     launches = np.concatenate([group.launches for group in slow])
-    excess = np.maximum(case.graph.overhead[launches] - np.concatenate([group.usual for group in slow]), 0)
+    excess = np.maximum(context.graph.overhead[launches] - np.concatenate([group.usual for group in slow]), 0)
     worst, suspects = slow[0].summary, _suspects(groups)
     likeliest = _Before.PAGEABLE_COPY if _Before.PAGEABLE_COPY in suspects else suspects[0]
     return Problem(
@@ -157,6 +157,6 @@ def detect(case: Case) -> Problem | None:
         advice={"cuda": Advice(_verdict(suspects), *_CODE[likeliest])},
         assumption="they would take what the same launches take with nothing before them",
         calls=slow[0].launches,
-        worst=case.longest(slow[0].launches),
+        worst=context.longest(slow[0].launches),
         edit=lambda plan: plan.set_overheads(launches, plan.overheads(launches) - excess),
     )

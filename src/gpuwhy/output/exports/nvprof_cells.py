@@ -14,7 +14,7 @@ _SCALES = {"time": TIME_UNITS, "size": _SIZES, "speed": {f"{name}/s": size for n
 
 
 @dataclass(frozen=True)
-class Column:
+class NvprofColumn:
     """`width` is that in text, and `digits` how many characters a time takes."""
 
     title: str
@@ -24,13 +24,13 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Layout:
+class NvprofStyle:
     """`unit` is one of TIME_UNITS, "col" or "auto"."""
 
     is_csv: bool
     unit: str
 
-    def lines(self, columns: Sequence[Column], rows: Sequence[Sequence[Any]], leading: int = 0) -> Iterator[str]:
+    def lines(self, columns: Sequence[NvprofColumn], rows: Sequence[Sequence[Any]], leading: int = 0) -> Iterator[str]:
         """The first `leading` rows, or else all, choose the units."""
         per_cell = self.unit == "auto" and not self.is_csv
         deciding = rows[: leading or None]
@@ -45,7 +45,7 @@ class Layout:
             yield _aligned(columns, units)
         yield from (_aligned(columns, list(map(_text_cell, columns, units, row))) for row in rows)
 
-    def _unit(self, column: Column, values: list[Any]) -> str:
+    def _unit(self, column: NvprofColumn, values: list[Any]) -> str:
         if column.kind not in _SCALES:
             return "%" * (column.kind == "share")
         if column.kind == "time" and self.unit in TIME_UNITS:
@@ -53,12 +53,12 @@ class Layout:
         return _fitting_unit(column, max((value for value in values if value is not None), default=0))
 
 
-def _fitting_unit(column: Column, value: float) -> str:
+def _fitting_unit(column: NvprofColumn, value: float) -> str:
     scales = _SCALES[column.kind]
     return next((unit for unit, size in reversed(scales.items()) if value >= size), next(iter(scales)))
 
 
-def _aligned(columns: Sequence[Column], cells: list[str]) -> str:
+def _aligned(columns: Sequence[NvprofColumn], cells: list[str]) -> str:
     return "  ".join(cell.rjust(column.width) for column, cell in zip(columns, cells, strict=True)).rstrip()
 
 
@@ -74,7 +74,7 @@ def _is_plain(unit: str, value: float) -> bool:
     return unit in ("ns", "B") and value < 1000
 
 
-def _csv_cell(column: Column, unit: str, value: Any) -> str:
+def _csv_cell(column: NvprofColumn, unit: str, value: Any) -> str:
     if value is None:
         return ""
     if column.kind == "text":
@@ -84,7 +84,7 @@ def _csv_cell(column: Column, unit: str, value: Any) -> str:
     return f"{value / _SCALES.get(column.kind, {}).get(unit, 1):f}"
 
 
-def _text_cell(column: Column, unit: str, value: Any) -> str:
+def _text_cell(column: NvprofColumn, unit: str, value: Any) -> str:
     if value is None or column.kind in ("text", "number"):
         return "-" if value is None else printable(str(value))
     if column.kind == "share":
@@ -94,10 +94,10 @@ def _text_cell(column: Column, unit: str, value: Any) -> str:
     if not unit:
         if own_unit in ("ns", "B"):
             return f"{int(value)}{own_unit}"
-        wide = column.digits > Column.digits
+        wide = column.digits > NvprofColumn.digits
         return (f"{number:f}" if wide else _filling(number, 6 + (own_unit == "s"))) + own_unit
     if _is_plain(unit, value):
         return str(int(value))
     if number >= 1000 or 0 < number < 0.01:
         return f"{number:.{column.digits - 6}e}"
-    return f"{number:f}" if column.digits > Column.digits else _filling(number, column.digits)
+    return f"{number:f}" if column.digits > NvprofColumn.digits else _filling(number, column.digits)

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpuwhy.answers.explain.activity import CAUSES
 from gpuwhy.answers.explain.call import WAIT_REASONS
-from gpuwhy.answers.report.report import cases_of
+from gpuwhy.answers.report.report import contexts_of
 from gpuwhy.answers.stats.listings import cells
 from gpuwhy.answers.timeline.events import KINDS, events_of
 from gpuwhy.answers.timeline.tracks import lanes, tracks_of
@@ -28,7 +28,7 @@ def write_perfetto(trace: Trace, range_name: str | None, file: IO[bytes]) -> Non
 
 
 def _events(trace: Trace, range_name: str | None) -> Iterator[dict[str, Any]]:
-    scope_case = cases_of(trace, range_name)[1]
+    scope_case = contexts_of(trace, range_name)[1]
     program, scope, strings = scope_case.program, scope_case.scope, scope_case.program.strings
     columns, tracks = events_of(scope_case).columns, tracks_of(program)
     start, end, everyone = columns["start"], columns["start"] + columns["length"], np.arange(len(tracks.home))

@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 from gpuwhy.answers.report.report import report
-from gpuwhy.output.display import page_of
+from gpuwhy.output.display import screen_of
 from gpuwhy.output.html.content import content_of
 from gpuwhy.support.progress import stage
 from gpuwhy.trace.model import Trace
@@ -35,7 +35,7 @@ def document(trace: Trace, range_name: str | None = None, window: tuple[int, int
     title = html.escape(f"{trace.origin.program or 'trace'} · gpuwhy")
     if trace.is_summary:
         head = '<!doctype html><meta charset="utf-8"><meta name="color-scheme" content="light dark">'
-        return f"{head}<title>{title}</title>" + page_of(report(trace, range=range_name)).html()
+        return f"{head}<title>{title}</title>" + screen_of(report(trace, range=range_name)).html()
     parts = {
         "title": title,
         "styles": (_ASSETS / "page.css").read_text("utf-8"),
@@ -48,6 +48,6 @@ def document(trace: Trace, range_name: str | None = None, window: tuple[int, int
 def in_a_notebook(trace: Trace) -> str:
     """A notebook keeps its outputs, so a large trace shows only its report."""
     if trace.is_summary or len(trace.calls) + len(trace.activities) + len(trace.ranges) > _NOTEBOOK_EVENTS:
-        return page_of(report(trace)).html()
+        return screen_of(report(trace)).html()
     frame = 'sandbox="allow-scripts" style="width:100%;height:820px;border:0"'
     return f'<iframe {frame} srcdoc="{html.escape(document(trace))}"></iframe>'

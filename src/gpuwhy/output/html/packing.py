@@ -11,7 +11,7 @@ from gpuwhy.columns.arrays import Array
 _LEVEL = 3
 
 
-class Packed(TypedDict):
+class EncodedColumn(TypedDict):
     """Deflated byte planes, lowest first, of each value less `base`; with `steps`, of the differences."""
 
     length: int
@@ -21,7 +21,7 @@ class Packed(TypedDict):
     data: str
 
 
-def pack(values: Array, steps: bool = False) -> Packed:
+def pack(values: Array, steps: bool = False) -> EncodedColumn:
     values = values.astype(np.int64)
     values = np.diff(values, prepend=0) if steps else values
     base = int(values.min()) if len(values) else 0

@@ -2,16 +2,16 @@
 
 import re
 
-from gpuwhy.answers.diff.diff import Cause, Diff
+from gpuwhy.answers.diff.diff import ChangeCause, Diff
 from gpuwhy.output.terminal.path_text import CATEGORY_NAMES
-from gpuwhy.output.terminal.screen import Page, printable
+from gpuwhy.output.terminal.screen import Screen, printable
 from gpuwhy.platforms.names import is_collective, short_name
 from gpuwhy.support.units import duration
 
 _KERNELS_SHOWN = 5
 _SHOWN_SHARE = 0.005
 _MARKUP = re.compile(r"[\\`*_{}\[\]<>()#|~&@!$:]")
-Rows = list[tuple[str, ...]]
+_Cells = list[tuple[str, ...]]
 
 
 def _signed(ns: float) -> str:
@@ -31,7 +31,7 @@ def _headline(diff: Diff) -> str:
     return f"{subject}: {duration(diff.before_ns)} → {duration(diff.after_ns)}, {verdict}"
 
 
-def _cause(diff: Diff, cause: Cause) -> str:
+def _cause(diff: Diff, cause: ChangeCause) -> str:
     if cause.subject == "finding":
         finding = next(finding for finding in diff.findings if finding.kind == cause.name)
         state = {"came": "New", "went": "Fixed", "stayed": "Worse" if cause.ns > 0 else "Better"}[finding.state]
@@ -43,9 +43,9 @@ def _cause(diff: Diff, cause: Cause) -> str:
     return f"{'More' if cause.ns > 0 else 'Less'} time in {CATEGORY_NAMES[cause.name]}"
 
 
-def _path_rows(diff: Diff) -> Rows:
+def _path_rows(diff: Diff) -> _Cells:
     """Kernels are listed under their category, and small parts are gathered, so that each level adds up."""
-    least, rows = _SHOWN_SHARE * max(diff.before_ns, diff.after_ns), Rows()
+    least, rows = _SHOWN_SHARE * max(diff.before_ns, diff.after_ns), _Cells()
     shown = [part for part in diff.categories if abs(part.change_ns) >= least or part.after_ns >= 20 * least]
     kernels = sorted(diff.kernels, key=lambda kernel: -abs(kernel.critical_change_ns))[:_KERNELS_SHOWN]
     kernels = [kernel for kernel in kernels if abs(kernel.critical_change_ns) >= least]
@@ -63,8 +63,8 @@ def _path_rows(diff: Diff) -> Rows:
     return rows
 
 
-def _tables(diff: Diff) -> dict[str, Rows]:
-    kernels: Rows = [
+def _tables(diff: Diff) -> dict[str, _Cells]:
+    kernels: _Cells = [
         (
             short_name(k.name),
             duration(k.before_ns),
@@ -74,7 +74,7 @@ def _tables(diff: Diff) -> dict[str, Rows]:
         for k in diff.kernels[:_KERNELS_SHOWN]
         if k.verdict != "same"
     ]
-    findings: Rows = [
+    findings: _Cells = [
         (f.kind, *(duration(ns) if ns else "-" for ns in (f.saving_before_ns, f.saving_after_ns)), f.state)
         for f in diff.findings
     ]
@@ -89,15 +89,17 @@ def _method(diff: Diff) -> str:
     return " ".join([text[0].upper() + text[1:], *diff.cautions])
 
 
-def show_diff(page: Page, diff: Diff) -> None:
-    page.paragraph(_headline(diff), style={"slower": "bold red", "faster": "bold green", "same": "bold"}[diff.verdict])
+def show_diff(screen: Screen, diff: Diff) -> None:
+    screen.paragraph(
+        _headline(diff), style={"slower": "bold red", "faster": "bold green", "same": "bold"}[diff.verdict]
+    )
     for number, cause in enumerate(diff.causes, start=1):
-        page.paragraph(f"{_cause(diff, cause)}  {_signed(cause.ns)}", f"  {number}. ")
+        screen.paragraph(f"{_cause(diff, cause)}  {_signed(cause.ns)}", f"  {number}. ")
     for title, rows in _tables(diff).items():
-        page.line()
-        page.table([(title, "before", "after", "change"), *rows], "<>>>", has_header=True)
-    page.line()
-    page.paragraph(_method(diff), style="dim")
+        screen.line()
+        screen.table([(title, "before", "after", "change"), *rows], "<>>>", has_header=True)
+    screen.line()
+    screen.paragraph(_method(diff), style="dim")
 
 
 def diff_markdown(diff: Diff) -> str:

@@ -1,11 +1,11 @@
 """Explanations of calls and activities."""
 
-from gpuwhy.answers.common import NamedTime, Source
+from gpuwhy.answers.common import CallSite, NamedTime
 from gpuwhy.answers.explain.activity import ActivityExplanation, Hold
 from gpuwhy.answers.explain.call import CallExplanation
 from gpuwhy.answers.summary_log import SummaryExplanation
 from gpuwhy.output.terminal.scan_text import copies_phrase
-from gpuwhy.output.terminal.screen import Page, command
+from gpuwhy.output.terminal.screen import Screen, command
 from gpuwhy.output.terminal.summary_text import show_summary_explanation
 from gpuwhy.platforms.names import bare_kernel, short_name
 from gpuwhy.support.units import counted, duration, listed, percent, size
@@ -36,24 +36,27 @@ HELD_BY = {
 
 
 def show_explanation(
-    page: Page, result: CallExplanation | ActivityExplanation | SummaryExplanation, file: str, range_name: str | None
+    screen: Screen,
+    result: CallExplanation | ActivityExplanation | SummaryExplanation,
+    file: str,
+    range_name: str | None,
 ) -> None:
     if isinstance(result, SummaryExplanation):
-        show_summary_explanation(page, result)
+        show_summary_explanation(screen, result)
         subject = None
     elif isinstance(result, ActivityExplanation):
-        _activity(page, result)
+        _activity(screen, result)
         subject = result.most_delayed
     else:
-        _call(page, result)
+        _call(screen, result)
         if result.launched:
-            page.line()
-            _activity(page, result.launched)
+            screen.line()
+            _activity(screen, result.launched)
         behind = [hold.behind for hold in result.launched.held_by if hold.behind] if result.launched else []
         names = [item.name for item in result.waited_for[:1]] or behind
         subject = bare_kernel(names[0]) if names else result.longest if result.calls > 1 else None
     if subject:
-        page.next(command("explain", file, range_name, subject))
+        screen.next(command("explain", file, range_name, subject))
 
 
 def _by_name(items: tuple[NamedTime, ...], prefix: str) -> list[tuple[str, int]]:
@@ -62,9 +65,9 @@ def _by_name(items: tuple[NamedTime, ...], prefix: str) -> list[tuple[str, int]]
     return rows + [(f"{prefix}{counted(len(rest), 'other')}", sum(item.ns for item in rest))] * bool(rest)
 
 
-def _call(page: Page, call: CallExplanation) -> None:
+def _call(screen: Screen, call: CallExplanation) -> None:
     each = f", {duration(call.total_ns / call.calls)} each" if call.calls > 1 else ""
-    page.paragraph(f"{call.name}: {counted(call.calls, 'call')}, {duration(call.total_ns)}{each}", style="bold")
+    screen.paragraph(f"{call.name}: {counted(call.calls, 'call')}, {duration(call.total_ns)}{each}", style="bold")
     between = call.waiting_ns - sum(item.ns for item in call.waited_for)
     parts = [
         *_by_name(call.waited_for, "waiting for "),
@@ -78,24 +81,24 @@ def _call(page: Page, call: CallExplanation) -> None:
         ("unexplained", call.unexplained_ns),
         ("overhead", call.overhead_ns - call.startup_ns - call.tracing_ns - call.unexplained_ns),
     ]
-    page.table([(name, duration(time), percent(time, call.total_ns)) for name, time in parts if time > 0], "<>>")
-    page.line()
+    screen.table([(name, duration(time), percent(time, call.total_ns)) for name, time in parts if time > 0], "<>>")
+    screen.line()
     if call.wait_reason:
-        page.paragraph(WHY_IT_WAITS[call.wait_reason] + " (Inferred from the timestamps.)" * call.inferred)
-    page.paragraph(_what_to_quote(call))
+        screen.paragraph(WHY_IT_WAITS[call.wait_reason] + " (Inferred from the timestamps.)" * call.inferred)
+    screen.paragraph(_what_to_quote(call))
     if call.sources:
-        page.heading("Called from" + _sampled(call.sources, call.calls))
-        page.table([(s.place, counted(s.calls, "call"), duration(s.ns)) for s in call.sources[:_NAMES_SHOWN]], "<>>")
+        screen.heading("Called from" + _sampled(call.sources, call.calls))
+        screen.table([(s.place, counted(s.calls, "call"), duration(s.ns)) for s in call.sources[:_NAMES_SHOWN]], "<>>")
     if call.launch_verdict:
-        page.heading("Launches by what came just before")
+        screen.heading("Launches by what came just before")
         rows = [(g.after, f"{g.count:,}", duration(g.typical_ns), duration(g.usual_ns)) for g in call.launch_groups]
-        page.table(
+        screen.table(
             [("after", "count", "typical", "with nothing before"), *rows[:_NAMES_SHOWN]], "<>>>", has_header=True
         )
-        page.paragraph(call.launch_verdict, "  ")
+        screen.paragraph(call.launch_verdict, "  ")
 
 
-def _sampled(sources: tuple[Source, ...], calls: int) -> str:
+def _sampled(sources: tuple[CallSite, ...], calls: int) -> str:
     seen = sum(source.calls for source in sources)
     return f" (in a sample of {seen:,})" if seen < calls else ""
 
@@ -131,15 +134,15 @@ def _held_row(hold: Hold) -> tuple[str, str, str]:
     return f"{hold.count:,} ×", cause, delay
 
 
-def _activity(page: Page, work: ActivityExplanation) -> None:
+def _activity(screen: Screen, work: ActivityExplanation) -> None:
     name = short_name(work.name, 70) if len(work.matched) < 2 else f"{len(work.matched)} matching names"
     place = "on the host" if work.kind == "host_function" else "on the GPU"
     streams = f"stream {work.streams[0]}" if len(work.streams) == 1 else f"{len(work.streams)} streams"
-    page.paragraph(
+    screen.paragraph(
         f"{name}: {counted(work.count, 'run')} in {streams}, {duration(work.total_ns)} {place}", style="bold"
     )
     if len(work.matched) > 1:
-        page.table([(label, duration(time)) for label, time in _by_name(work.matched, "")], "<>")
+        screen.table([(label, duration(time)) for label, time in _by_name(work.matched, "")], "<>")
     facts = []
     if work.count > 1:
         facts.append(f"Typically {duration(work.median_ns)}, from {duration(work.min_ns)} to {duration(work.max_ns)}.")
@@ -160,13 +163,13 @@ def _activity(page: Page, work: ActivityExplanation) -> None:
     if work.sources:
         places = listed([source.place for source in work.sources[:_NAMES_SHOWN]])
         facts.append(f"Launched from {places}{_sampled(work.sources, work.count)}.")
-    page.paragraph(" ".join(facts), "  ")
+    screen.paragraph(" ".join(facts), "  ")
     for code in work.code[:_NAMES_SHOWN]:
         which = f" in {short_name(code.name)}" * (len(work.matched) > 1) + f", variant {code.variant}" * bool(
             code.variant
         )
-        page.paragraph(
+        screen.paragraph(
             f"Async copy{which}: {copies_phrase(code)}{f' ({code.explanation})' * bool(code.explanation)}.", "  "
         )
-    page.heading("What held its start back")
-    page.table([_held_row(hold) for hold in work.held_by], "><<")
+    screen.heading("What held its start back")
+    screen.table([_held_row(hold) for hold in work.held_by], "><<")

@@ -4,11 +4,11 @@ import itertools
 import statistics
 from collections.abc import Sequence
 
-from gpuwhy.answers.ranks.job import JobReport, Rank, Straggler
+from gpuwhy.answers.ranks.job import JobReport, RankReport, Straggler
 from gpuwhy.output.terminal.path_text import CATEGORY_NAMES
 from gpuwhy.output.terminal.quality_text import show_quality
 from gpuwhy.output.terminal.report_text import FINDINGS_SHOWN, saving_phrase, show_details
-from gpuwhy.output.terminal.screen import Page, command
+from gpuwhy.output.terminal.screen import Screen, command
 from gpuwhy.platforms.names import short_name
 from gpuwhy.support.units import counted, duration, percent
 
@@ -16,29 +16,29 @@ _ROWS_SHOWN = 8
 _SPANS_SHOWN = 4
 
 
-def show_job(page: Page, job: JobReport, everything: bool = False) -> None:
+def show_job(screen: Screen, job: JobReport, everything: bool = False) -> None:
     unit = " a step" if job.scope.steady_state else " a pass" if job.scope.instances > 1 else ""
     seen = counted(len(job.ranks), "rank")
     if (job.world_size or 0) > len(job.ranks):
         seen = f"{len(job.ranks):,} of {job.world_size:,} ranks"
     times = sorted(rank.instances_ns / rank.instances for rank in job.ranks)
     spread = " to ".join(dict.fromkeys([duration(times[0]), duration(times[-1])]))
-    page.paragraph(f"{seen}: {spread}{unit}", style="bold")
+    screen.paragraph(f"{seen}: {spread}{unit}", style="bold")
     if not job.ranks_are_stated:
-        page.paragraph("The traces do not say their ranks, so they are numbered in order.", style="dim")
+        screen.paragraph("The traces do not say their ranks, so they are numbered in order.", style="dim")
     for straggler in job.stragglers:
-        page.paragraph(_blame(job, straggler), style="yellow")
-    page.paragraph(" ".join(_communication(job)))
-    _table(page, job, unit, everything)
-    _findings(page, job, unit, everything)
+        screen.paragraph(_blame(job, straggler), style="yellow")
+    screen.paragraph(" ".join(_communication(job)))
+    _table(screen, job, unit, everything)
+    _findings(screen, job, unit, everything)
     if job.left_out:
-        page.heading(f"Left out: {counted(len(job.left_out), 'file')}")
+        screen.heading(f"Left out: {counted(len(job.left_out), 'file')}")
         for entry in job.left_out[: None if everything else FINDINGS_SHOWN]:
-            page.paragraph(entry.reason, "  ")
-    show_quality(page, job.quality)
+            screen.paragraph(entry.reason, "  ")
+    show_quality(screen, job.quality)
     worst = job.stragglers[0].rank if job.stragglers else job.findings[0].rank if job.findings else job.ranks[0].rank
     file = next(rank.file for rank in job.ranks if rank.rank == worst)
-    page.next(command("report", file, job.scope.range), command("html", file, job.scope.range))
+    screen.next(command("report", file, job.scope.range), command("html", file, job.scope.range))
 
 
 def _blame(job: JobReport, straggler: Straggler) -> str:
@@ -82,8 +82,8 @@ def _communication(job: JobReport) -> list[str]:
     return sentences + ["No one rank causes it."] * (not job.stragglers and waiting > 0)
 
 
-def _table(page: Page, job: JobReport, unit: str, everything: bool) -> None:
-    shown: Sequence[Rank] = job.ranks
+def _table(screen: Screen, job: JobReport, unit: str, everything: bool) -> None:
+    shown: Sequence[RankReport] = job.ranks
     if not everything and len(shown) > _ROWS_SHOWN:
         usual = statistics.median(rank.instances_ns / rank.instances for rank in shown)
         telling = sorted(shown, key=lambda rank: (-rank.held_up_ns, -abs(rank.instances_ns / rank.instances - usual)))
@@ -94,27 +94,27 @@ def _table(page: Page, job: JobReport, unit: str, everything: bool) -> None:
         waits = [percent(ns, rank.wall_ns) if rank.matched else "-" for ns in (rank.waiting_ns, rank.held_up_ns)]
         time, limit = duration(rank.instances_ns / rank.instances), CATEGORY_NAMES[rank.limit.category]
         rows.append((str(rank.rank), time, shares[0], shares[1], shares[2], waits[0], waits[1], limit))
-    page.line()
-    page.table(rows, ">>>>>>><", has_header=True)
+    screen.line()
+    screen.table(rows, ">>>>>>><", has_header=True)
     if len(shown) < len(job.ranks):
-        page.line(f"  and {len(job.ranks) - len(shown):,} more; --all lists them", "dim")
+        screen.line(f"  and {len(job.ranks) - len(shown):,} more; --all lists them", "dim")
 
 
-def _findings(page: Page, job: JobReport, unit: str, everything: bool) -> None:
+def _findings(screen: Screen, job: JobReport, unit: str, everything: bool) -> None:
     major = [finding for finding in job.findings if not finding.is_minor]
     if major:
-        page.heading("What to fix")
+        screen.heading("What to fix")
     for number, finding in enumerate(major, start=1):
-        page.paragraph(f"{finding.title}  [{finding.kind}]", f"  {number}. ", "bold")
-        page.paragraph(f"On {_some_of(finding.ranks, job)}. {saving_phrase(finding, unit)}", "     ", "green")
+        screen.paragraph(f"{finding.title}  [{finding.kind}]", f"  {number}. ", "bold")
+        screen.paragraph(f"On {_some_of(finding.ranks, job)}. {saving_phrase(finding, unit)}", "     ", "green")
         if everything or number <= FINDINGS_SHOWN:
-            show_details(page, finding, with_code=everything or number == 1)
+            show_details(screen, finding, with_code=everything or number == 1)
     if major and any(rank.collectives for rank in job.ranks):
-        page.paragraph("A saving is one rank's. The job gains it only if the slowest rank does.", "  ")
+        screen.paragraph("A saving is one rank's. The job gains it only if the slowest rank does.", "  ")
     if everything and (minor := [finding for finding in job.findings if finding.is_minor]):
-        page.heading("Also seen")
+        screen.heading("Also seen")
         for finding in minor:
-            page.paragraph(f"{finding.title} on {_some_of(finding.ranks, job)}. {finding.evidence}", "  ")
+            screen.paragraph(f"{finding.title} on {_some_of(finding.ranks, job)}. {finding.evidence}", "  ")
 
 
 def _some_of(ranks: Sequence[int], job: JobReport) -> str:

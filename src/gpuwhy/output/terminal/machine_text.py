@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from gpuwhy.output.terminal.screen import Page
+from gpuwhy.output.terminal.screen import Screen
 from gpuwhy.recording.machine.calibration import Calibration
-from gpuwhy.recording.machine.doctor import Check
+from gpuwhy.recording.machine.doctor import DoctorCheck
 from gpuwhy.support.units import duration
 
 _COSTS = {
@@ -20,17 +20,17 @@ _COSTS = {
 }
 
 
-def show_checks(page: Page, checks: Sequence[Check]) -> None:
+def show_checks(screen: Screen, checks: Sequence[DoctorCheck]) -> None:
     for check in checks:
         label = f"{'ok' if check.ok else 'MISSING':8}{check.name:10}"
-        page.line(f"{label}{check.detail}. {check.fix}", "" if check.ok else "bold red")
+        screen.line(f"{label}{check.detail}. {check.fix}", "" if check.ok else "bold red")
 
 
-def show_calibration(page: Page, calibration: Calibration) -> None:
-    page.line(calibration.device, "bold")
+def show_calibration(screen: Screen, calibration: Calibration) -> None:
+    screen.line(calibration.device, "bold")
     rows = [
         (_COSTS[name], f"{value:.1f} GB/s" if name.endswith("gbps") else duration(value))
         for name, value in calibration.costs.items()
     ]
-    page.table(rows, "<>")
-    page.line(f"Saved to {calibration.file}. Recordings on this machine now carry these.")
+    screen.table(rows, "<>")
+    screen.line(f"Saved to {calibration.file}. Recordings on this machine now carry these.")

@@ -3,8 +3,8 @@
 import math
 
 from gpuwhy.answers.overlap.overlap import Overlap
-from gpuwhy.answers.overlap.pipeline import STAGES, Pipeline, Sweep
-from gpuwhy.output.terminal.screen import Page, command
+from gpuwhy.answers.overlap.pipeline import STAGES, Pipeline, PipelineSweep
+from gpuwhy.output.terminal.screen import Screen, command
 from gpuwhy.support.units import counted, duration, percent, size
 
 _REASONS = {
@@ -28,21 +28,21 @@ def _fit(copies: float) -> str:
     return f"{copies:.1f} uploads fit behind each kernel; {math.floor(copies) + 1} per kernel make the run copy-bound."
 
 
-def show_overlap(page: Page, result: Overlap, file: str) -> None:
+def show_overlap(screen: Screen, result: Overlap, file: str) -> None:
     total = result.hidden_copy_ns + result.exposed_copy_ns
     if not result.directions:
-        page.paragraph("There are no copies to or from a GPU here, so nothing can overlap.", style="bold")
+        screen.paragraph("There are no copies to or from a GPU here, so nothing can overlap.", style="bold")
         return
-    page.paragraph(
+    screen.paragraph(
         f"{percent(result.hidden_copy_ns, total)} of {duration(total)} of copying is hidden behind kernels",
         style="bold",
     )
     if result.copies_per_kernel:
         typical = (duration(ns or 0) for ns in (result.typical_upload_ns, result.typical_kernel_ns))
-        page.paragraph(
+        screen.paragraph(
             "{} A typical upload takes {} and a typical kernel {}.".format(_fit(result.copies_per_kernel), *typical)
         )
-    page.line()
+    screen.line()
     rows = [
         (
             d.direction,
@@ -54,10 +54,10 @@ def show_overlap(page: Page, result: Overlap, file: str) -> None:
         )
         for d in result.directions
     ]
-    page.table([("", "copies", "size", "hidden", "exposed", "engine busy"), *rows], "<>>>>>", has_header=True)
+    screen.table([("", "copies", "size", "hidden", "exposed", "engine busy"), *rows], "<>>>>>", has_header=True)
     if result.exposures:
-        page.heading("Why copies are exposed")
-        page.table(
+        screen.heading("Why copies are exposed")
+        screen.table(
             [
                 (duration(e.exposed_ns), counted(e.copies, "copy", "copies"), _REASONS[e.reason])
                 for e in result.exposures
@@ -65,21 +65,21 @@ def show_overlap(page: Page, result: Overlap, file: str) -> None:
             ">><",
         )
     if result.sweep:
-        _sweep(page, result.sweep)
+        _sweep(screen, result.sweep)
     if result.exposures and (worst := result.exposures[0].worst):
-        page.next(command("explain", file, result.range, worst))
+        screen.next(command("explain", file, result.range, worst))
 
 
-def _sweep(page: Page, sweep: Sweep) -> None:
+def _sweep(screen: Screen, sweep: PipelineSweep) -> None:
     best, times = sweep.best, {(layout.streams, layout.chunks): layout.predicted_ns for layout in sweep.layouts}
     if best.predicted_ns >= sweep.recorded_ns:
-        page.heading("No other count of chunks or streams is predicted to be faster")
+        screen.heading("No other count of chunks or streams is predicted to be faster")
         return
-    page.heading(
+    screen.heading(
         f"Best pipeline for one pass: {counted(best.chunks, 'chunk')} in {counted(best.streams, 'stream')}, "
         f"{duration(best.predicted_ns)} (now {duration(sweep.recorded_ns)})"
     )
-    chunks = sorted({count for _, count in times})[: (page.width - 14) // 11]
+    chunks = sorted({count for _, count in times})[: (screen.width - 14) // 11]
     rows = [
         (
             counted(streams, "stream"),
@@ -87,23 +87,23 @@ def _sweep(page: Page, sweep: Sweep) -> None:
         )
         for streams in sorted({streams for streams, _ in times})
     ]
-    page.table([("chunks", *map(str, chunks)), *rows], "<" + ">" * len(chunks), has_header=True)
-    page.paragraph(f"Assumes {sweep.assumption}.", "  ")
+    screen.table([("chunks", *map(str, chunks)), *rows], "<" + ">" * len(chunks), has_header=True)
+    screen.paragraph(f"Assumes {sweep.assumption}.", "  ")
 
 
-def show_pipeline(page: Page, result: Pipeline) -> None:
-    page.paragraph(_fit(result.copies_per_kernel), style="bold")
+def show_pipeline(screen: Screen, result: Pipeline) -> None:
+    screen.paragraph(_fit(result.copies_per_kernel), style="bold")
     limit = "too few streams" if result.limit == "streams" else f"the {result.limit}s"
-    page.paragraph(
+    screen.paragraph(
         f"{counted(result.chunks, 'chunk')} in {counted(result.streams, 'stream')}: "
         f"{duration(result.predicted_ns)}, against {duration(result.serial_ns)} in one stream. "
         f"The limit is {limit}; {duration(result.exposed_copy_ns)} of copying is exposed."
     )
-    page.line()
-    columns, end = page.width - 14, duration(result.predicted_ns)
+    screen.line()
+    columns, end = screen.width - 14, duration(result.predicted_ns)
     lanes = {stage: ["·"] * columns for stage in STAGES if any(slot.stage == stage for slot in result.schedule)}
     for slot in result.schedule:
         first = min(round(columns * slot.start_ns / result.predicted_ns), columns - 1)
         stop = max(round(columns * slot.end_ns / result.predicted_ns), first + 1)
         lanes[slot.stage][first:stop] = _SYMBOLS[slot.chunk % len(_SYMBOLS)] * (stop - first)
-    page.table([*((stage, "".join(lane)) for stage, lane in lanes.items()), ("", "0" + end.rjust(columns - 1))], "<<")
+    screen.table([*((stage, "".join(lane)) for stage, lane in lanes.items()), ("", "0" + end.rjust(columns - 1))], "<<")

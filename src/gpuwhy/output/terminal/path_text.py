@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from gpuwhy.answers.bottleneck import Limit
-from gpuwhy.output.terminal.screen import Page
+from gpuwhy.output.terminal.screen import Screen
 from gpuwhy.platforms.names import short_name
 from gpuwhy.support.units import duration, percent
 
@@ -23,7 +23,7 @@ CATEGORY_NAMES = {
 }
 
 
-def show_path(page: Page, path: Mapping[str, int], instances: int) -> None:
+def show_path(screen: Screen, path: Mapping[str, int], instances: int) -> None:
     wall, ordered = sum(path.values()), sorted(path.items(), key=lambda item: -item[1])
     parts = [(CATEGORY_NAMES[category], time) for category, time in ordered if 100 * time >= wall > 0]
     if 200 * (rest := wall - sum(time for _, time in parts)) >= wall > 0:
@@ -31,7 +31,7 @@ def show_path(page: Page, path: Mapping[str, int], instances: int) -> None:
     rows = [
         (name, duration(time / instances), percent(time, wall), "█" * round(_BAR * time / wall)) for name, time in parts
     ]
-    page.table(rows, "<>><")
+    screen.table(rows, "<>><")
 
 
 def limit_phrase(limit: Limit, wall_ns: int) -> str:

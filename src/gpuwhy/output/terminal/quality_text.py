@@ -1,12 +1,12 @@
 from collections.abc import Sequence
 
 from gpuwhy.answers.common import Damage
-from gpuwhy.output.terminal.screen import Page
+from gpuwhy.output.terminal.screen import Screen
 
 
-def show_quality(page: Page, quality: Sequence[Damage]) -> None:
+def show_quality(screen: Screen, quality: Sequence[Damage]) -> None:
     if quality:
-        page.heading("Trace quality")
+        screen.heading("Trace quality")
     for damage in quality:
         count = "" if damage.kind in ("cut-off", "no-api-calls") else f" ({damage.count:,})"
-        page.paragraph(f"{damage.meaning}{count}.", "  ", "yellow")
+        screen.paragraph(f"{damage.meaning}{count}.", "  ", "yellow")

@@ -10,7 +10,7 @@ from gpuwhy.answers.summary_log import SummaryReport
 from gpuwhy.findings.ranking import WORTH_FIXING, Finding
 from gpuwhy.output.terminal.path_text import limit_phrase, show_path
 from gpuwhy.output.terminal.quality_text import show_quality
-from gpuwhy.output.terminal.screen import Page, aligned, command
+from gpuwhy.output.terminal.screen import Screen, aligned, command
 from gpuwhy.output.terminal.summary_text import show_summary
 from gpuwhy.platforms.names import bare_kernel, plain_function, short_name
 from gpuwhy.support.units import counted, duration, percent
@@ -22,23 +22,23 @@ _NOTHING = 0.005
 _BLINDING = ("no-api-calls", "unexplained-delay")
 
 
-def show_report(page: Page, report: Report | SummaryReport, file: str, everything: bool = False) -> None:
+def show_report(screen: Screen, report: Report | SummaryReport, file: str, everything: bool = False) -> None:
     if isinstance(report, SummaryReport):
-        show_summary(page, report, file, everything)
+        show_summary(screen, report, file, everything)
         return
     steady, (instances, unit) = report.scope.steady_state, instances_of(report)
-    show_verdict(page, report)
+    show_verdict(screen, report)
     if report.wall_ns:
-        page.heading(f"Where the time{' of' + unit if unit else ''} went (critical path)")
-        show_path(page, steady.critical_path if steady else report.critical_path, instances)
+        screen.heading(f"Where the time{' of' + unit if unit else ''} went (critical path)")
+        show_path(screen, steady.critical_path if steady else report.critical_path, instances)
     if report.activities:
-        _findings(page, report, unit, everything)
-        _kernels(page, report, instances)
+        _findings(screen, report, unit, everything)
+        _kernels(screen, report, instances)
     if report.api_calls or report.activities:
-        _tables(page, report, everything)
-    show_quality(page, report.quality)
+        _tables(screen, report, everything)
+    show_quality(screen, report.quality)
     if commands := _next_commands(report, file):
-        page.next(*commands)
+        screen.next(*commands)
 
 
 def instances_of(report: Report) -> tuple[int, str]:
@@ -48,7 +48,7 @@ def instances_of(report: Report) -> tuple[int, str]:
     return instances, unit if instances > 1 else ""
 
 
-def show_verdict(page: Page, report: Report) -> None:
+def show_verdict(screen: Screen, report: Report) -> None:
     instances, unit = instances_of(report)
     scope, steady = report.scope, report.scope.steady_state
     name = scope.range if scope.range is not None else report.program or "trace"
@@ -58,16 +58,16 @@ def show_verdict(page: Page, report: Report) -> None:
     else:
         length = duration(wall)
     if not report.activities:
-        page.paragraph(
+        screen.paragraph(
             f"{name}: {length}, {counted(report.counts.api_calls, 'API call')}, no GPU work recorded", style="bold"
         )
         if report.tracer == "torch" and not report.counts.api_calls and scope.range is None:
-            page.paragraph(
+            screen.paragraph(
                 "To record the GPU, add ProfilerActivity.CUDA to the profiler's activities, or use `gpuwhy run`."
             )
         return
     gpus = max(len(report.devices), 1)
-    page.paragraph(
+    screen.paragraph(
         f"{name}: {length}, {'GPU' if gpus == 1 else 'GPUs'} busy {percent(busy, wall * gpus)}", style="bold"
     )
     facts = [
@@ -82,7 +82,7 @@ def show_verdict(page: Page, report: Report) -> None:
     facts += [f"{setting}={value}" for setting, value in report.settings.items()]
     if scope.range is None and scope.ranges:
         facts.append(f"--range takes {', '.join(short_name(name, 24) for name in list(scope.ranges)[:3])}")
-    page.paragraph("; ".join(filter(None, facts)), style="dim")
+    screen.paragraph("; ".join(filter(None, facts)), style="dim")
     if talk := report.communication:
         share = percent(talk.ns, talk.gpu_busy_ns)
         opening = (
@@ -90,17 +90,17 @@ def show_verdict(page: Page, report: Report) -> None:
             if 2 * talk.ns > busy
             else f"Communication is {share} of the GPU's work"
         )
-        page.paragraph(
+        screen.paragraph(
             f"{opening}, {duration(talk.ns / gpus / instances)}{unit}, of which {percent(talk.exposed_ns, talk.ns)} "
             "has no other kernel running. That includes waiting for other ranks."
         )
     if any(damage.kind == "unexplained-delay" for damage in report.quality):
-        page.paragraph("The trace seems to lack some GPU work, so idle and host time are overstated.", style="yellow")
+        screen.paragraph("The trace seems to lack some GPU work, so idle and host time are overstated.", style="yellow")
     for item in report.unfinished[:_ROWS_SHOWN]:
         verb = "returned" if item.subject == "call" else "finished"
         place = f" ({item.source})" if item.source else ""
         text = f"{short_name(item.name)}{place} had not {verb} after {duration(item.ns)}, when the recording ended."
-        page.paragraph(text, style="yellow")
+        screen.paragraph(text, style="yellow")
 
 
 def saving_phrase(finding: Finding, unit: str) -> str:
@@ -141,50 +141,50 @@ def closing_notes(report: Report) -> list[str]:
     return notes
 
 
-def _findings(page: Page, report: Report, unit: str, everything: bool) -> None:
-    page.heading(findings_heading(report))
+def _findings(screen: Screen, report: Report, unit: str, everything: bool) -> None:
+    screen.heading(findings_heading(report))
     for number, finding in enumerate((finding for finding in report.findings if not finding.is_minor), start=1):
-        page.paragraph(f"{finding.title}  [{finding.kind}]", f"  {number}. ", "bold")
-        page.paragraph(saving_phrase(finding, unit), "     ", "green")
+        screen.paragraph(f"{finding.title}  [{finding.kind}]", f"  {number}. ", "bold")
+        screen.paragraph(saving_phrase(finding, unit), "     ", "green")
         if everything or number <= FINDINGS_SHOWN:
-            show_details(page, finding, with_code=everything or number == 1)
+            show_details(screen, finding, with_code=everything or number == 1)
     for note in closing_notes(report):
-        page.paragraph(note, "  ")
+        screen.paragraph(note, "  ")
     if minor := [finding for finding in report.findings if finding.is_minor]:
-        page.heading("Also seen")
+        screen.heading("Also seen")
         for finding in minor:
-            page.paragraph(f"{finding.title}. {finding.evidence}", "  ")
+            screen.paragraph(f"{finding.title}. {finding.evidence}", "  ")
             if everything:
-                page.paragraph(finding.advice, "    ")
+                screen.paragraph(finding.advice, "    ")
 
 
-def show_details(page: Page, finding: Finding, with_code: bool) -> None:
-    page.paragraph(f"{f'At {finding.where}. ' if finding.where else ''}{finding.evidence}", "     ")
-    page.paragraph(f"{finding.advice} Assumes {finding.assumption}.", "     ")
+def show_details(screen: Screen, finding: Finding, with_code: bool) -> None:
+    screen.paragraph(f"{f'At {finding.where}. ' if finding.where else ''}{finding.evidence}", "     ")
+    screen.paragraph(f"{finding.advice} Assumes {finding.assumption}.", "     ")
     if with_code:
-        page.line(f"     - {finding.before}", "red")
-        page.line(f"     + {finding.after}", "green")
+        screen.line(f"     - {finding.before}", "red")
+        screen.line(f"     + {finding.after}", "green")
 
 
-def _kernels(page: Page, report: Report, instances: int) -> None:
+def _kernels(screen: Screen, report: Report, instances: int) -> None:
     if not report.kernel_gains:
         return
-    page.heading("The most that a faster kernel can save")
+    screen.heading("The most that a faster kernel can save")
     rows = []
     for gain in report.kernel_gains:
         saving = f"{duration(gain.most_saving_ns / instances)} ({percent(gain.most_saving_ns, report.baseline_ns)})"
         hint = "FP32; could use tensor cores" if gain.could_use_tensor_cores else ""
         rows.append(
             (
-                short_name(gain.name, page.width - 56),
+                short_name(gain.name, screen.width - 56),
                 saving if gain.most_saving_ns > _NOTHING * report.baseline_ns else "nothing",
                 hint,
             )
         )
-    page.table(rows, "<><")
+    screen.table(rows, "<><")
 
 
-def _tables(page: Page, report: Report, everything: bool) -> None:
+def _tables(screen: Screen, report: Report, everything: bool) -> None:
     shown = None if everything else _ROWS_SHOWN
     calls = [("API call", "calls", "own", "blocked")] + [
         (
@@ -197,11 +197,11 @@ def _tables(page: Page, report: Report, everything: bool) -> None:
         for blocked in [call.waiting_ns + call.transfer_ns]
     ]
     left = aligned(calls, "<>>>") if report.api_calls else []
-    room = page.width - sum(map(len, left[:1])) - 27
+    room = screen.width - sum(map(len, left[:1])) - 27
     side_by_side = room >= 24 and bool(left)
     work = [("GPU activity", "count", "time")] + [
         (
-            short_name(total.name, room if side_by_side else page.width - 24) + " (inferred)" * total.inferred,
+            short_name(total.name, room if side_by_side else screen.width - 24) + " (inferred)" * total.inferred,
             f"{total.count:,}",
             duration(total.ns),
         )
@@ -211,14 +211,14 @@ def _tables(page: Page, report: Report, everything: bool) -> None:
     covers = (
         "the whole trace" if report.scope.range is None else "all passes" if report.scope.instances > 1 else "the range"
     )
-    page.heading(f"Totals for {covers}" + " (blocked time is the GPU's; do not add it)" * bool(left))
+    screen.heading(f"Totals for {covers}" + " (blocked time is the GPU's; do not add it)" * bool(left))
     if side_by_side:
-        page.table(
+        screen.table(
             [(call, "", activity) for call, activity in zip_longest(left, right, fillvalue="")], "<<<", has_header=True
         )
     else:
         for table in (left, right):
-            page.table([(row,) for row in table], "<", has_header=True)
+            screen.table([(row,) for row in table], "<", has_header=True)
 
 
 def _next_commands(report: Report, file: str) -> list[str]:

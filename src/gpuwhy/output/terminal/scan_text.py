@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from gpuwhy.answers.scan.async_copy import ScannedKernel
 from gpuwhy.answers.scan.scan import Scan
-from gpuwhy.output.terminal.screen import Page
+from gpuwhy.output.terminal.screen import Screen
 from gpuwhy.platforms.names import short_name
 from gpuwhy.support.units import counted, duration
 
@@ -24,7 +24,7 @@ def _label(kernel: ScannedKernel) -> str:
     return _LABELS.get(kernel.reason or "", (kernel.reason or "").replace("_", " "))
 
 
-def show_scan(page: Page, scan: Scan, everything: bool) -> None:
+def show_scan(screen: Screen, scan: Scan, everything: bool) -> None:
     names = {kernel.mangled or kernel.name for kernel in scan.kernels}
     using = {kernel.mangled or kernel.name for kernel in scan.kernels if kernel.async_copy}
     unknown = {kernel.mangled or kernel.name for kernel in scan.kernels if kernel.async_copy is None} - using
@@ -37,9 +37,9 @@ def show_scan(page: Page, scan: Scan, everything: bool) -> None:
         verdict = "No kernel ran" if scan.memcpy_async else f"No kernel here runs on {scan.arch}"
     else:
         verdict = "It has no device code. For kernels that it loads or compiles as it runs, use `gpuwhy run --kernels`"
-    page.paragraph(f"{'Partial result: ' * scan.partial}{verdict}.", style="bold")
+    screen.paragraph(f"{'Partial result: ' * scan.partial}{verdict}.", style="bold")
     if scan.kernels:
-        _kernels(page, scan.kernels, None if everything else _ROWS_SHOWN)
+        _kernels(screen, scan.kernels, None if everything else _ROWS_SHOWN)
     notes = [f"Not read: {problem}." for problem in scan.problems[: None if everything else _PROBLEMS_SHOWN]]
     if scan.cannot_run:
         count = counted(len(scan.cannot_run), "kernel")
@@ -57,11 +57,11 @@ def show_scan(page: Page, scan: Scan, everything: bool) -> None:
         )
     for number, note in enumerate(notes):
         if not number:
-            page.line()
-        page.paragraph(note, style="yellow" if note.startswith("Not read") else "")
+            screen.line()
+        screen.paragraph(note, style="yellow" if note.startswith("Not read") else "")
 
 
-def _kernels(page: Page, kernels: Sequence[ScannedKernel], most: int | None) -> None:
+def _kernels(screen: Screen, kernels: Sequence[ScannedKernel], most: int | None) -> None:
     ran = kernels[0].gpu_ns is not None
     using = {kernel.name for kernel in kernels if kernel.async_copy}
     rows: dict[tuple[object, ...], list[ScannedKernel]] = {}
@@ -71,20 +71,20 @@ def _kernels(page: Page, kernels: Sequence[ScannedKernel], most: int | None) -> 
         rows.setdefault((kernel.name, kernel.variant, copies_phrase(kernel), kernel.reason), []).append(kernel)
     shown, table = list(rows.values())[:most], []
     for first, *others in shown:
-        name = short_name(first.name, max(page.width - 70, 24)) + f" (variant {first.variant})" * bool(first.variant)
+        name = short_name(first.name, max(screen.width - 70, 24)) + f" (variant {first.variant})" * bool(first.variant)
         time = (f"{first.launches:,}", duration(first.gpu_ns or 0)) if ran else ()
         archs = " ".join(kernel.arch or "-" for kernel in (first, *others))
         table.append((name, *time, copies_phrase(first), archs, _label(first)))
-    page.line()
-    page.table(
+    screen.line()
+    screen.table(
         [("kernel", *("runs", "GPU time") * ran, "async copy", "code for", "why"), *table], f"<{'>>' * ran}<<<", True
     )
     if len(shown) < len(rows):
-        page.line(f"  and {len(rows) - len(shown):,} more; --all shows them")
+        screen.line(f"  and {len(rows) - len(shown):,} more; --all shows them")
     notes = {_label(first): first.explanation for first, *_ in shown if first.explanation}
     if ran and any(first.variant for first, *_ in shown):
         notes["variant"] = "different code ran under one name; the runs and the time are those of all variants together"
     for number, (label, text) in enumerate(notes.items()):
         if not number:
-            page.line()
-        page.paragraph(f"{label}: {text}.", "  ")
+            screen.line()
+        screen.paragraph(f"{label}: {text}.", "  ")

@@ -31,7 +31,7 @@ def command(verb: str, file: str, range_name: str | None, *words: str) -> str:
     return shlex.join(["gpuwhy", verb, f"./{file}" if file.startswith("-") and file != "-" else file, *words, *scope])
 
 
-class Page:
+class Screen:
     def __init__(self, stream: TextIO, suggests_commands: bool = True) -> None:
         columns = shutil.get_terminal_size().columns if stream.isatty() else _WIDTHS[1]
         self.width = min(max(columns, _WIDTHS[0]), _WIDTHS[1])

@@ -14,7 +14,7 @@ from gpuwhy.columns.arrays import NULL, Array, find, take
 from gpuwhy.platforms.names import without_cuda_version
 from gpuwhy.readers import cupti
 from gpuwhy.readers.function_ids import function_name
-from gpuwhy.readers.io.input_stream import Source
+from gpuwhy.readers.io.input_stream import InputStream
 from gpuwhy.readers.io.json_array import BLOCK_BYTES, JsonArray, NoArrayError
 from gpuwhy.support.errors import UnreadableError
 from gpuwhy.trace.assemble import Draft
@@ -88,8 +88,8 @@ _NO_ARGUMENTS = _Arguments()
 _KNOWN_CATEGORIES = {*_OLD_CATEGORIES.values(), *_RANGES, "cuda_driver"}
 
 
-def read(source: Source) -> Trace:
-    events, profile = JsonArray(source.utf8_blocks(BLOCK_BYTES), "traceEvents", _Event, ["ts", "dur"]), _Profile()
+def read(source: InputStream) -> Trace:
+    events, profile = JsonArray(source.utf8_blocks(BLOCK_BYTES), "traceEvents", _Event, ["ts", "dur"]), _KinetoEvents()
     with suppress(NoArrayError):
         for batch in events.batches():
             profile.add(batch)
@@ -143,7 +143,7 @@ def _copy_traits(name: str) -> tuple[int, int, int]:
     return _DIRECTIONS.get((match[1] + match[2]).replace("A", "D"), NULL), source, target
 
 
-class _Profile:
+class _KinetoEvents:
     """Turns each batch of events into columns at once, so that memory follows the tables and not the text."""
 
     def __init__(self) -> None:

@@ -13,7 +13,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from gpuwhy.support import input_limits as limits
+from gpuwhy.support import input_limits
 from gpuwhy.support.errors import UnreadableError
 from gpuwhy.support.files import MANIFEST
 
@@ -23,11 +23,15 @@ _GZIP, _ZSTD, _ZIP = b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"PK\x03\x04"
 _ZIP_ERRORS = (zipfile.BadZipFile, NotImplementedError, RuntimeError, ValueError, EOFError, OSError)
 
 
-class Source(io.RawIOBase):
+class InputStream(io.RawIOBase):
     """Read once, from the start. `head` is a look ahead."""
 
     def __init__(
-        self, read: Callable[[int], bytes], cleanup: ExitStack, path: Path | None = None, outer: "Source | None" = None
+        self,
+        read: Callable[[int], bytes],
+        cleanup: ExitStack,
+        path: Path | None = None,
+        outer: "InputStream | None" = None,
     ) -> None:
         self._read, self._cleanup, self._path, self._outer = read, cleanup, path, outer
         self._count, self._is_cut, self.head = 0, False, b""
@@ -64,7 +68,7 @@ class Source(io.RawIOBase):
                     raise UnreadableError("is a damaged compressed file. Copy it again.") from error
                 piece, self._is_cut = b"", True
         self._count += len(piece)
-        if self._outer and self._count > (limit := limits.unpacked_limit(self._packed_bytes())):
+        if self._outer and self._count > (limit := input_limits.unpacked_limit(self._packed_bytes())):
             raise UnreadableError(
                 f"unpacks to over {limit >> 20:,} MiB, which no trace of its size does. Unpack it first."
             )
@@ -92,13 +96,13 @@ class Source(io.RawIOBase):
                 shutil.copyfileobj(self, copy)
         return self._path
 
-    def unpacked(self) -> "Source":
+    def unpacked(self) -> "InputStream":
         source = self
-        for _ in range(limits.CONTAINERS + 1):
+        for _ in range(input_limits.CONTAINERS + 1):
             if not (read := source._unpacker()):
                 return source
-            source = Source(read, self._cleanup, outer=source)
-        raise UnreadableError(f"is packed more than {limits.CONTAINERS} times over. Unpack it first.")
+            source = InputStream(read, self._cleanup, outer=source)
+        raise UnreadableError(f"is packed more than {input_limits.CONTAINERS} times over. Unpack it first.")
 
     def _unpacker(self) -> Callable[[int], bytes] | None:
         if self.head.startswith(_GZIP):

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from gpuwhy import _core
-from gpuwhy.support import input_limits as limits
+from gpuwhy.support import input_limits
 from gpuwhy.support.errors import UnreadableError
 
 T = TypeVar("T")
@@ -36,17 +36,17 @@ class JsonArray(Generic[T]):
         pending = self._after_opening()
         while True:
             text, ends, consumed, repaired, closed, too_deep = _core.cut_json_elements(
-                pending, self._scaled, limits.JSON_DEPTH
+                pending, self._scaled, input_limits.JSON_DEPTH
             )
             if too_deep:
-                raise UnreadableError(f"nests JSON more than {limits.JSON_DEPTH} deep, which no trace does.")
+                raise UnreadableError(f"nests JSON more than {input_limits.JSON_DEPTH} deep, which no trace does.")
             self.damage["invalid-json"] += repaired
             yield self._decoded(text, ends.tolist())
             pending = pending[consumed:]
             if closed:
                 return self._keep_the_rest(pending)
-            if len(pending) > limits.RECORD_BYTES:
-                raise UnreadableError(f"has a record of over {limits.RECORD_BYTES >> 20} MiB. Export it again.")
+            if len(pending) > input_limits.RECORD_BYTES:
+                raise UnreadableError(f"has a record of over {input_limits.RECORD_BYTES >> 20} MiB. Export it again.")
             if not (block := next(self._blocks, b"")):
                 self.damage["cut-off"] = 1
                 return None
@@ -63,7 +63,7 @@ class JsonArray(Generic[T]):
         return found[0] if found else {}
 
     def _elements_from(self, start: int, most: int | None = None) -> list[Any]:
-        text, ends = _core.cut_json_elements(self._around[start:], [], limits.JSON_DEPTH)[:2]
+        text, ends = _core.cut_json_elements(self._around[start:], [], input_limits.JSON_DEPTH)[:2]
         if most and len(ends) >= most:
             text = text[: ends[most - 1]] + b"]"
         try:
@@ -78,14 +78,14 @@ class JsonArray(Generic[T]):
             if opening := re.match(rb"\s*\[", head) or _opening(self._key).search(head):
                 self._around = head[: opening.start()]
                 return head[opening.end() :]
-            if len(head) > limits.RECORD_BYTES:
+            if len(head) > input_limits.RECORD_BYTES:
                 break
         raise NoArrayError
 
     def _keep_the_rest(self, rest: bytes) -> None:
         # Reading on to the end also checks a compressed file's checksum.
         for block in self._blocks:
-            rest += block[: max(limits.RECORD_BYTES - len(rest), 0)]
+            rest += block[: max(input_limits.RECORD_BYTES - len(rest), 0)]
         self._around += rest
 
     def _decoded(self, text: bytes, ends: list[int]) -> list[T]:

@@ -9,10 +9,10 @@ import numpy as np
 
 from gpuwhy.columns.arrays import NULL, Array, find, group_ids, max_by, sum_by, take
 from gpuwhy.platforms.names import program_name, without_cuda_version
-from gpuwhy.readers.io.input_stream import Source
+from gpuwhy.readers.io.input_stream import InputStream
 from gpuwhy.readers.logs.numbers import read_numbers
 from gpuwhy.readers.logs.tables import LogTable, find_tables
-from gpuwhy.support import input_limits as limits
+from gpuwhy.support import input_limits
 from gpuwhy.support.errors import UnreadableError
 from gpuwhy.trace.activity_names import describe_activity
 from gpuwhy.trace.assemble import Draft
@@ -34,7 +34,7 @@ _TYPES = ("", "GPU activities", "API calls", "CUDA_API", "CUDA_KERNEL", "MEMORY_
 _EXACT_NS = 100
 
 
-def read(source: Source) -> Trace | None:
+def read(source: InputStream) -> Trace | None:
     """None where the text holds no such log."""
     log = _Log()
     for part in find_tables(_lines(source)):
@@ -46,13 +46,13 @@ def read(source: Source) -> Trace | None:
     return log.trace()
 
 
-def _lines(source: Source) -> Iterator[str]:
+def _lines(source: InputStream) -> Iterator[str]:
     # What is not UTF-8 is most likely Windows' own encoding, which has the micro sign and the ellipsis.
     text, size = io.TextIOWrapper(io.BufferedReader(source), source.encoding, errors="replace"), 0
     if source.encoding.startswith("utf-8"):
         text.reconfigure(errors="surrogateescape")
-    while line := text.readline(limits.RECORD_BYTES):
-        if (size := size + len(line)) > limits.LOG_BYTES or len(line) == limits.RECORD_BYTES:
+    while line := text.readline(input_limits.RECORD_BYTES):
+        if (size := size + len(line)) > input_limits.LOG_BYTES or len(line) == input_limits.RECORD_BYTES:
             raise UnreadableError("is too long for a log. Open the profiler's own file instead.")
         yield re.sub("[\udc80-\udcff]", lambda byte: bytes([ord(byte[0]) & 0xFF]).decode("cp1252", "replace"), line)
 

@@ -18,41 +18,41 @@ _CUPTI_PACKAGES = {12: "nvidia-cuda-cupti-cu12", 13: "'nvidia-cuda-cupti>=13.0.8
 
 
 @dataclass(frozen=True)
-class Check:
+class DoctorCheck:
     name: str
     ok: bool
     detail: str
     fix: str = ""
 
 
-def examine() -> list[Check]:
+def examine() -> list[DoctorCheck]:
     """Stops where later checks could only repeat an earlier failure."""
     checks = _requirements()
     return [*checks, _trial()] if all(check.ok for check in checks) else checks
 
 
-def first_failure() -> Check | None:
+def first_failure() -> DoctorCheck | None:
     return next((check for check in _requirements() if not check.ok), None)
 
 
-def _requirements() -> list[Check]:
+def _requirements() -> list[DoctorCheck]:
     if not recorder_library():
         fix = "Record on Linux, or open an Nsight Systems export or a PyTorch trace."
-        return [Check("recorder", False, f"There is no recorder for {sys.platform}", fix)]
+        return [DoctorCheck("recorder", False, f"There is no recorder for {sys.platform}", fix)]
     version = driver_version()
     driver = _driver(version)
     return [driver, _gpus(), _cupti(version[0])] if version and driver.ok else [driver]
 
 
-def _driver(version: tuple[int, int] | None) -> Check:
+def _driver(version: tuple[int, int] | None) -> DoctorCheck:
     install = "Run `sudo ubuntu-drivers install` or your system's equivalent"
     if not version:
-        return Check(
+        return DoctorCheck(
             "driver", False, "This machine has no NVIDIA driver", f"{install}; start a container with `--gpus all`."
         )
     detail = f"The driver supports CUDA {version[0]}.{version[1]}"
     is_recent = version[0] >= min(_CUPTI_PACKAGES)
-    return Check("driver", is_recent, detail, "" if is_recent else f"gpuwhy needs CUDA 12. {install}.")
+    return DoctorCheck("driver", is_recent, detail, "" if is_recent else f"gpuwhy needs CUDA 12. {install}.")
 
 
 def _in_child(code: str, environment: Mapping[str, str] | None = None) -> str | None:
@@ -67,35 +67,35 @@ def _in_child(code: str, environment: Mapping[str, str] | None = None) -> str | 
     return None if done.returncode else done.stdout.strip()
 
 
-def _gpus() -> Check:
+def _gpus() -> DoctorCheck:
     if names := _in_child(_LIST_GPUS):
-        return Check("GPU", True, ", ".join(names.splitlines()))
+        return DoctorCheck("GPU", True, ", ".join(names.splitlines()))
     hidden = "CUDA_VISIBLE_DEVICES" in os.environ
     fix = "Run `unset CUDA_VISIBLE_DEVICES`, or correct it." if hidden else "Run `nvidia-smi` to see why."
-    return Check("GPU", False, "The driver finds no GPU", fix)
+    return DoctorCheck("GPU", False, "The driver finds no GPU", fix)
 
 
-def _cupti(driver_major: int) -> Check:
+def _cupti(driver_major: int) -> DoctorCheck:
     if chosen := os.environ.get("GPUWHY_CUPTI"):
         exists = os.path.isfile(chosen)
-        return Check(
+        return DoctorCheck(
             "CUPTI", exists, f"GPUWHY_CUPTI is {chosen}", "" if exists else "No such file. Run `unset GPUWHY_CUPTI`."
         )
     if libraries := cupti_libraries(driver_major):
-        return Check("CUPTI", True, f"{libraries[0]}, for programs that bring none")
+        return DoctorCheck("CUPTI", True, f"{libraries[0]}, for programs that bring none")
     package = _CUPTI_PACKAGES[min(driver_major, max(_CUPTI_PACKAGES))]
-    return Check(
+    return DoctorCheck(
         "CUPTI", False, "CUPTI was not found", f"Run `{shlex.quote(sys.executable)} -m pip install {package}`."
     )
 
 
-def _trial() -> Check:
+def _trial() -> DoctorCheck:
     with recorder() as session:
         survived = _in_child(_USE_GPU, session.environment(sys.executable)) is not None
         collected = session.collect("doctor")
     if survived and collected.trace and len(collected.trace.calls):
-        return Check("recording", True, f"A trial recording works, with {collected.trace.origin.version}")
+        return DoctorCheck("recording", True, f"A trial recording works, with {collected.trace.origin.version}")
     detail = collected.problems[0].split(". ")[0] if collected.problems else "A trial recording failed"
-    return Check(
+    return DoctorCheck(
         "recording", False, detail, "Set GPUWHY_CUPTI to a libcupti.so no newer than the driver's CUDA version."
     )
