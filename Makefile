@@ -64,7 +64,7 @@ format: setup
 	$(BIN)/clang-format -i $(NATIVE)
 
 generated: setup
-	$(BIN)/python scripts/generate_schema.py >src/gpuwhy/results.schema.json
+	$(BIN)/python scripts/generate.py
 
 snapshots: setup
 	GPUWHY_WRITE_SNAPSHOTS=1 $(BIN)/pytest -q tests/commands/test_snapshots.py

@@ -151,6 +151,5 @@ NB_MODULE(_core, module) {
   module.def("scan_sqlite_table", gpuwhy::ScanColumns);
   gpuwhy::BindColumns(module);
   module.def("keep_freed_memory", gpuwhy::KeepFreedMemory);
-  module.def("fault_in_ahead", gpuwhy::FaultInAhead);
   module.def("demangle", gpuwhy::Demangle);
 }

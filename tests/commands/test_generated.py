@@ -1,16 +1,7 @@
 """Files that are generated from the code are up to date. `make generated` writes them again."""
 
-import subprocess
-import sys
-from pathlib import Path
-
-import pytest
-
-ROOT = Path(__file__).parents[2]
-GENERATED = {"src/gpuwhy/results.schema.json": "generate_schema.py"}
+from generate import generated_files
 
 
-@pytest.mark.parametrize("file", GENERATED)
-def test_it_is_what_its_script_prints(file):
-    printed = subprocess.check_output([sys.executable, ROOT / "scripts" / GENERATED[file]], text=True)
-    assert printed == (ROOT / file).read_text()
+def test_generated_files_are_up_to_date():
+    assert [path.name for path, content in generated_files().items() if path.read_text("utf-8") != content] == []

@@ -1,10 +1,5 @@
 """What makes large traces fast must not change any answer."""
 
-import gzip
-import subprocess
-import sys
-from pathlib import Path
-
 import numpy as np
 import pytest
 from simulator import Simulation, random_program
@@ -15,8 +10,6 @@ from gpuwhy.answers.report.report import contexts_of
 from gpuwhy.causes.path import by_category
 from gpuwhy.columns import compact
 from gpuwhy.findings.ranking import problems_in
-from gpuwhy.output.json_text import to_json
-from gpuwhy.readers.export_size import expected_records
 from gpuwhy.support import threads
 
 RECORDINGS = [
@@ -56,19 +49,3 @@ def test_a_sweep_gives_the_times_of_the_full_scheduler(fixtures):
             assert np.array_equal(plan.run().time, plan.into_times())
             swept += context.replayer.lags.steps is not None
     assert swept >= 5
-
-
-def test_memory_that_is_faulted_in_meanwhile_keeps_its_content(fixtures, command):
-    Path("export").write_bytes(gzip.decompress((fixtures / "tiny_kernels.launches.sqlite.gz").read_bytes()))
-    trace = gpuwhy.load("export")
-    assert expected_records(Path("export")) == len(trace.calls) + len(trace.activities)
-    assert [expected_records(path) for path in (fixtures / RECORDINGS[0], Path("missing"), Path())] == [0, 0, 0]
-    assert command("report", "export", "--json").stdout == to_json(gpuwhy.report(trace)) + "\n"
-    program = """
-import numpy
-from gpuwhy import _core
-_core.fault_in_ahead(100 << 20)
-arrays = [numpy.full(1 << 20, 255, numpy.uint8) for _ in range(100)]
-assert all(array.min() == 255 for array in arrays)
-"""
-    subprocess.run([sys.executable, "-c", program], check=True)

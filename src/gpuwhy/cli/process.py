@@ -4,25 +4,16 @@ import atexit
 import gc
 import importlib
 import os
-from pathlib import Path
 
 from gpuwhy import _core
 
 _BLAS_THREADS = "OPENBLAS_NUM_THREADS"
-_LEAST_BYTES_PER_RECORD = 150  # that a report takes
 
 
 def reuse_freed_memory() -> None:
     _core.keep_freed_memory()
     gc.set_threshold(100_000)  # the data is in arrays, and the collector would only walk over imported modules
     atexit.register(gc.freeze)  # nor need it do so at the end
-
-
-def prepare_memory_for(trace: str) -> None:
-    from gpuwhy.readers.export_size import expected_records
-
-    if records := expected_records(Path(trace)):
-        _core.fault_in_ahead(records * _LEAST_BYTES_PER_RECORD)
 
 
 def load_numpy_without_threads() -> None:

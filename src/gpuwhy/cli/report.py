@@ -26,12 +26,10 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Where the time went, what to fix, and what each fix saves."""
-    from gpuwhy.cli.process import load_numpy_without_threads, prepare_memory_for
+    from gpuwhy.cli.process import load_numpy_without_threads
 
-    if not (is_job := ranks or scheduler or len(traces) > 1 or os.path.isdir(traces[0])):
-        prepare_memory_for(traces[0])
     load_numpy_without_threads()
-    if is_job:
+    if ranks or scheduler or len(traces) > 1 or os.path.isdir(traces[0]):
         from gpuwhy.answers.ranks.job import report_job
         from gpuwhy.output.terminal.job_text import show_job
 

@@ -1,6 +1,7 @@
-"""Prints the JSON Schema of what `--json` prints, from the result types. `make generated` ships it with the package."""
+"""Writes the files that are generated from the code. `make generated` runs it, and a test holds them up to date."""
 
 import json
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -41,5 +42,12 @@ def results_schema() -> dict[str, Any]:
     }
 
 
+def generated_files() -> dict[Path, str]:
+    """Return the content that each generated file should have."""
+    root = Path(__file__).parents[1]
+    return {root / "src/gpuwhy/results.schema.json": json.dumps(results_schema(), indent=1, sort_keys=True) + "\n"}
+
+
 if __name__ == "__main__":
-    print(json.dumps(results_schema(), indent=1, sort_keys=True))
+    for path, content in generated_files().items():
+        path.write_text(content, "utf-8")
