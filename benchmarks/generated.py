@@ -11,7 +11,9 @@ from pathlib import Path
 import numpy as np
 
 import gpuwhy
-from gpuwhy.trace.schema import Ranges, Timed
+from gpuwhy.trace.tables.ranges import Ranges
+from gpuwhy.trace.tables.stalls import Stalls
+from gpuwhy.trace.tables.timed import Timed
 
 FIXTURES = Path(__file__).parents[1] / "tests" / "fixtures"
 _IDS, _IDS_PER_PASS = ("id", "correlation", "External id"), 10_000
@@ -24,7 +26,7 @@ def records_in(trace):
 def repeated(records, source=FIXTURES / "feed.pageable.json.gz"):
     """Every gap is stretched by up to 5% at random, so that the copies do not compress better than a real run."""
     trace, rng = gpuwhy.load(source), np.random.default_rng(0)
-    tables = {name: table for name, table in vars(trace).items() if isinstance(table, Timed)}
+    tables = {name: table for name, table in trace.tables.items() if isinstance(table, Timed)}
     copies = -(-records // records_in(trace))
     moments = np.unique(np.concatenate([times for table in tables.values() for times in (table.start, table.end)]))
     gaps = np.diff(moments, prepend=moments[0] - 10_000) * rng.uniform(1, 1.05, (copies, len(moments)))
@@ -36,7 +38,7 @@ def repeated(records, source=FIXTURES / "feed.pageable.json.gz"):
             changed["correlation"] = np.where(table.correlation < 0, -1, table.correlation + ids)
         copied = table.rows(np.tile(np.arange(len(table)), copies))
         tables[name] = dataclasses.replace(copied, **{column: values.ravel() for column, values in changed.items()})
-    return dataclasses.replace(trace, **tables)
+    return trace.with_tables(*tables.values())
 
 
 def long_export(path, records, fixture):
@@ -85,18 +87,16 @@ def _moved(event, copy, length):
 def with_streams(trace, count):
     """The work of each pass goes to the next stream."""
     calls, work = trace.calls, trace.activities
-    return dataclasses.replace(
-        trace,
-        calls=dataclasses.replace(calls, stream=np.full(len(calls), -1, np.int32)),
-        activities=dataclasses.replace(work, stream=(100 + _pass_of(trace, work) % count).astype(np.int32)),
+    return trace.with_tables(
+        dataclasses.replace(calls, stream=np.full(len(calls), -1, np.int32)),
+        dataclasses.replace(work, stream=(100 + _pass_of(trace, work) % count).astype(np.int32)),
     )
 
 
 def with_threads(trace, count):
     """Each pass runs on the next thread."""
-    tables = {"calls": trace.calls, "ranges": trace.ranges, "stalls": trace.stalls}
-    moved = {name: dataclasses.replace(t, thread=1 + _pass_of(trace, t) % count) for name, t in tables.items()}
-    return dataclasses.replace(trace, **moved)
+    tables = (trace.calls, trace.ranges, trace[Stalls])
+    return trace.with_tables(*(dataclasses.replace(t, thread=1 + _pass_of(trace, t) % count) for t in tables))
 
 
 def with_nesting(trace, depth):
@@ -104,7 +104,7 @@ def with_nesting(trace, depth):
     inward, example = np.arange(depth), trace.ranges.rows(np.zeros(depth, np.int32))
     around = dataclasses.replace(example, start=inward, end=trace.activities.end.max() + depth - inward)
     ranges = Ranges.join([around, trace.ranges])
-    return dataclasses.replace(trace, ranges=ranges.rows(np.argsort(ranges.start, kind="stable")))
+    return trace.with_tables(ranges.rows(np.argsort(ranges.start, kind="stable")))
 
 
 def _pass_of(trace, table):

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 
 from written import FREE, LEGACY, RESIDENT_BLOCKS, STREAM_KINDS, Written
 
-from gpuwhy.trace.schema import ActivityKind, Direction, Memory, StreamKind
+from gpuwhy.trace.tables.activities import ActivityKind, Direction, Memory
+from gpuwhy.trace.tables.streams import StreamKind
 
 CALL, LAUNCH_LATENCY, GAP, RETURN, FREEING = 4.4, 2.0, 1.1, 3.0, 40.0
 LINK_BYTES_PER_US = {Memory.PINNED: 50_000, Memory.PAGEABLE: 8_000}

@@ -7,20 +7,14 @@ from dataclasses import fields
 from gpuwhy.platforms.costs import Costs
 from gpuwhy.trace.assemble import Draft
 from gpuwhy.trace.model import Origin
-from gpuwhy.trace.schema import (
-    Activities,
-    ActivityKind,
-    Calls,
-    Devices,
-    Direction,
-    GraphEdges,
-    Memory,
-    RangeKind,
-    Ranges,
-    Stalls,
-    StreamKind,
-    Streams,
-)
+from gpuwhy.trace.tables.activities import Activities, ActivityKind, Direction, Memory
+from gpuwhy.trace.tables.calls import Calls
+from gpuwhy.trace.tables.devices import Devices
+from gpuwhy.trace.tables.graph_edges import GraphEdges
+from gpuwhy.trace.tables.ranges import RangeKind, Ranges
+from gpuwhy.trace.tables.stalls import Stalls
+from gpuwhy.trace.tables.streams import StreamKind, Streams
+from gpuwhy.trace.tracers import GPUWHY
 
 LEGACY, BLOCKING, OTHER_BLOCKING, FREE, OTHER_FREE = 7, 13, 14, 20, 21
 STREAM_KINDS = {
@@ -41,8 +35,8 @@ def ns(microseconds):
 class Written:
     def __init__(self, stream_kinds=STREAM_KINDS, copy_engines=2):
         self.draft, self.ids = Draft(), itertools.count(1)
-        self.draft.streams += [Streams.of(process=[1], context=1, stream=s, kind=k) for s, k in stream_kinds.items()]
-        self.draft.devices.append(
+        self.draft[Streams] += [Streams.of(process=[1], context=1, stream=s, kind=k) for s, k in stream_kinds.items()]
+        self.draft.add(
             Devices.of(
                 device=[0, 1],
                 name=self.draft.strings.index("Test GPU"),
@@ -65,16 +59,12 @@ class Written:
         correlation = columns.pop("correlation", None) or next(self.ids)
         if "stream" in columns:
             columns = {"device": 0, "context": 1, **columns}
-        self.draft.calls.append(
-            self._row(Calls, span, name, thread=thread, correlation=correlation, result=result, **columns)
-        )
+        self.draft.add(self._row(Calls, span, name, thread=thread, correlation=correlation, result=result, **columns))
         return correlation
 
     def activity(self, correlation, span, name=None, stream=FREE, kind=ActivityKind.KERNEL, **columns):
         columns = {"device": 0, "context": 1, **columns}
-        self.draft.activities.append(
-            self._row(Activities, span, name, correlation=correlation, stream=stream, kind=kind, **columns)
-        )
+        self.draft.add(self._row(Activities, span, name, correlation=correlation, stream=stream, kind=kind, **columns))
         return correlation
 
     def kernel(self, name, launched, span, stream=FREE, blocks=1, thread=1, **columns):
@@ -90,13 +80,13 @@ class Written:
         return self.activity(self.call(function, called), span, None, stream, ActivityKind.COPY, **traits, **columns)
 
     def range(self, name, span, thread=1, kind=RangeKind.ANNOTATION, process=1):
-        self.draft.ranges.append(self._row(Ranges, span, name, process, thread=thread, kind=kind))
+        self.draft.add(self._row(Ranges, span, name, process, thread=thread, kind=kind))
 
     def stall(self, kind, span, thread=1):
-        self.draft.stalls.append(self._row(Stalls, span, thread=thread, kind=kind))
+        self.draft.add(self._row(Stalls, span, thread=thread, kind=kind))
 
     def graph_edge(self, before, after):
-        self.draft.graph_edges.append(GraphEdges.of(process=[1], before=before, after=after))
+        self.draft.add(GraphEdges.of(process=[1], before=before, after=after))
 
-    def trace(self, tracer="gpuwhy", calibration=FREE_TRACING):
-        return copy.copy(self.draft).finish(Origin(tracer, program="test", calibration=dict(calibration)))
+    def trace(self, tracer=GPUWHY, calibration=FREE_TRACING, program="test"):
+        return copy.copy(self.draft).finish(Origin(tracer, program=program, calibration=dict(calibration)))

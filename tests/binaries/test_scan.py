@@ -13,7 +13,7 @@ from written import Written
 
 import gpuwhy
 from gpuwhy.binary.architectures import capability_of
-from gpuwhy.trace.schema import Direction
+from gpuwhy.trace.tables.activities import Direction
 
 CUBIN = cubin(90, {"_Z6copiesv": [NOP, LDGSTS, LDGSTS, UTMALDG], "plain": [NOP]})
 ANSWERS = {("copies()", "sm_90"): {"cp.async": 2, "tma": 1}, ("plain", "sm_90"): {}}

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from gpuwhy.columns import arrays
-from gpuwhy.columns.compact import all_rows, constant, sparse
+from gpuwhy.columns.arrays import all_rows
+from gpuwhy.columns.compact import constant, sparse
 from gpuwhy.columns.intervals import Intervals, span_max
 from gpuwhy.replay.packed import PackedTimes
 

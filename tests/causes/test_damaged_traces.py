@@ -16,6 +16,9 @@ from gpuwhy.output.terminal.overlap_text import show_overlap
 from gpuwhy.output.terminal.report_text import show_report
 from gpuwhy.output.terminal.screen import Screen
 from gpuwhy.output.terminal.whatif_text import show_whatif
+from gpuwhy.trace.tables.activities import Activities
+from gpuwhy.trace.tables.calls import Calls
+from gpuwhy.trace.tables.streams import Streams
 
 
 def _damaged(seed):
@@ -31,11 +34,11 @@ def _damaged(seed):
         end = row.start if rng.random() < 0.03 else row.end
         return replace(row, start=row.start + shift, end=end + shift, **changes)
 
-    calls = [spoiled(row, ["stream", "event", "result"]) for row in draft.calls if rng.random() >= lose * (seed % 2)]
-    draft.calls = [replace(row, thread=rng.integers(1, 2 + seed % 3, 1)) for row in calls]
+    calls = [spoiled(row, ["stream", "event", "result"]) for row in draft[Calls] if rng.random() >= lose * (seed % 2)]
+    draft[Calls] = [replace(row, thread=rng.integers(1, 2 + seed % 3, 1)) for row in calls]
     optional = ["source_memory", "target_memory", "bytes", "grid_x"]
-    draft.activities = [spoiled(row, optional) for row in draft.activities if rng.random() >= lose * (1 - seed % 2)]
-    draft.streams = [row for row in draft.streams if rng.random() >= forget]
+    draft[Activities] = [spoiled(row, optional) for row in draft[Activities] if rng.random() >= lose * (1 - seed % 2)]
+    draft[Streams] = [row for row in draft[Streams] if rng.random() >= forget]
     written = Written()
     written.draft = draft
     return written.trace(calibration={})

@@ -5,7 +5,7 @@ from asking import held_by, path, quality, waited_for
 from written import BLOCKING, FREE, LEGACY, OTHER_BLOCKING, OTHER_FREE, RESIDENT_BLOCKS, Written
 
 import gpuwhy
-from gpuwhy.trace.schema import ActivityKind, Direction
+from gpuwhy.trace.tables.activities import ActivityKind, Direction
 
 
 def test_a_kernel_on_an_idle_stream_waits_for_the_host():

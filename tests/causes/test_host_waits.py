@@ -6,7 +6,8 @@ from written import BLOCKING, FREE, LEGACY, OTHER_FREE, Written
 
 import gpuwhy
 from gpuwhy.platforms.roles import NOT_READY
-from gpuwhy.trace.schema import Direction, Memory, StallKind
+from gpuwhy.trace.tables.activities import Direction, Memory
+from gpuwhy.trace.tables.stalls import StallKind
 
 
 def parts(trace, name):

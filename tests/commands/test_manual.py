@@ -15,7 +15,6 @@ import gpuwhy
 from gpuwhy.binary.cuobjdump import find_tool
 from gpuwhy.cli.main import app
 from gpuwhy.findings.kinds import DETECTORS
-from gpuwhy.trace.schema import TABLES
 
 ROOT = Path(__file__).parents[2]
 PAGES = {page.name: page.read_text() for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -68,9 +67,6 @@ def test_the_reference_is_complete():
     assert {flag for flag in flags - {"--output"} if not re.search(rf"{flag}\b", MANUAL)} == set()
     assert [name for name in gpuwhy.__all__ if not re.search(rf"`{name}\b", PAGES["api.md"])] == []
     assert [kind for kind in DETECTORS if f"`{kind}`" not in PAGES["findings.md"]] == []
-    for name, table in TABLES.items():
-        section = PAGES["tables.md"].split(f"## {name}\n")[1].split("## ")[0]
-        assert re.findall(r"^\| `(\w+)`", section, re.M) == list(table.schema())
 
 
 def test_links_lead_somewhere():

@@ -67,3 +67,16 @@ def test_arrows_run_forwards_between_slices_and_waits_name_their_cause(exported,
     syncs = [event["args"] for event in events if event["name"] == "cudaDeviceSynchronize"]
     assert sum(sync.get("waiting_ns", 0) for sync in syncs) == gpuwhy.explain(trace, "cudaDeviceSynchronize").waiting_ns
     assert "behind" in syncs[-1]
+
+
+@pytest.mark.parametrize("names_its_writer", [True, False])  # The first release's exports did not.
+def test_the_export_is_not_taken_for_a_pytorch_trace(cli, fixtures, names_its_writer):
+    """This was bug B4."""
+    cli("export", fixtures / "features.v1.gpuwhy", "--format", "perfetto", "-o", "export.json")
+    if not names_its_writer:
+        Path("export.json").write_text(
+            json.dumps({"traceEvents": json.loads(Path("export.json").read_text())["traceEvents"]})
+        )
+    done = cli("report", "export.json")
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert ("export for Perfetto" if names_its_writer else "no PyTorch profiler trace") in done.stderr

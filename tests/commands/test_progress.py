@@ -20,13 +20,14 @@ def test_slow_work_is_named_on_a_terminal_and_erased_afterwards(trace):
     with subprocess.Popen(
         REPORT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=theirs, env=environment
     ) as child:
-        shown = os.read(ours, 1000)  # it waits for its input for as long as this takes
+        shown = b""
+        while b"Reading the trace" not in shown:  # It waits for its input for as long as this takes.
+            shown += os.read(ours, 1000)
         output = child.communicate(trace)[0]
     os.write(theirs, b"end")
     while not shown.endswith(b"end"):
         shown += os.read(ours, 1000)
-    assert shown.startswith(b"\r\x1b[KReading the trace... ")
-    assert shown.endswith(b"\r\x1b[Kend")
+    assert shown.endswith(b"\x1b[2Kend")  # The last thing that it wrote erases a line.
     assert output.startswith(b"{")
 
 

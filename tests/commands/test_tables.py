@@ -13,7 +13,7 @@ from samples import NVPROF_CSV, NVPROF_TEXT, nvprof_database
 from written import Written
 
 import gpuwhy
-from gpuwhy.trace.schema import Direction
+from gpuwhy.trace.tables.activities import Direction
 
 FORMULA = "=1+1\x1b[31m"
 

@@ -9,7 +9,7 @@ from asking import quality
 from samples import event, torch_json
 
 import gpuwhy
-from gpuwhy.readers.chrome import kineto
+from gpuwhy.readers.chrome import events as chrome_events
 from gpuwhy.readers.io.json_array import JsonArray
 
 
@@ -83,7 +83,7 @@ def test_valid_json_keeps_its_meaning_wherever_the_blocks_end(seed):
 
 def test_small_blocks_give_the_same_trace(fixtures, monkeypatch):
     whole = gpuwhy.report(gpuwhy.load(fixtures / "feed.pageable.json.gz"))
-    monkeypatch.setattr(kineto, "BLOCK_BYTES", 30_000)
+    monkeypatch.setattr(chrome_events, "BLOCK_BYTES", 30_000)
     assert gpuwhy.report(gpuwhy.load(fixtures / "feed.pageable.json.gz")) == whole
 
 

@@ -9,7 +9,7 @@ from written import FREE, LEGACY, Written
 import gpuwhy
 from gpuwhy.output.html import timeline_data
 from gpuwhy.support.units import duration
-from gpuwhy.trace.schema import Direction, Memory
+from gpuwhy.trace.tables.activities import Direction, Memory
 
 MARKUP = '</script><img src=x onerror="window.injected=1">{{title}}<!--'
 PLACE = """(label) => {

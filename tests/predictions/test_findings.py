@@ -5,7 +5,11 @@ from simulator import Simulation
 from written import BLOCKING, FREE, LEGACY, OTHER_BLOCKING, OTHER_FREE, STREAM_KINDS, Written
 
 import gpuwhy
-from gpuwhy.trace.schema import Direction, Memory, RangeKind, StallKind, StreamKind
+from gpuwhy.trace.tables.activities import Direction, Memory
+from gpuwhy.trace.tables.ranges import RangeKind
+from gpuwhy.trace.tables.stalls import StallKind
+from gpuwhy.trace.tables.streams import StreamKind
+from gpuwhy.trace.tracers import TORCH_PROFILER
 
 UP, DOWN, MB = Direction.UPLOAD, Direction.DOWNLOAD, 10**6
 LANES = (FREE, OTHER_FREE, BLOCKING)
@@ -114,7 +118,7 @@ def test_operators_tell_dispatch_from_host_work():
         for start in range(0, 10_000, 500):
             w.range("aten::conv2d" if in_operator else "prepare", (start, start + 495), kind=RangeKind(in_operator))
             w.kernel("k", start + 490, (start + 497, start + 499))
-        return gpuwhy.whatif(w.trace("torch"), fix="launch-bound").predicted_ns
+        return gpuwhy.whatif(w.trace(TORCH_PROFILER), fix="launch-bound").predicted_ns
 
     assert predicted(True) < 100_000 < 9_000_000 < predicted(False)
 
@@ -139,7 +143,7 @@ def test_a_finding_names_the_operator_the_function_and_the_data_loader():
         w.range("aten::_local_scalar_dense", (start + 3010, start + 3914), kind=RangeKind.OPERATOR)
         w.copy("cudaMemcpyAsync", (start + 3011, start + 3016), (start + 3902, start + 3904), DOWN, size=4)
         w.call("cudaStreamSynchronize", (start + 3017, start + 3910))
-    loader, readback = gpuwhy.report(w.trace("torch")).findings
+    loader, readback = gpuwhy.report(w.trace(TORCH_PROFILER)).findings
     assert (loader.kind, "num_workers" in loader.after, "DataLoader" in loader.where) == ("host-bound", True, True)
     assert (readback.where, readback.before) == ("train.py:12 in step, aten::item", "total += loss.item()")
 

@@ -4,7 +4,7 @@ from written import BLOCKING, FREE, LEGACY, OTHER_FREE
 
 import gpuwhy
 from gpuwhy.answers.overlap.pipeline import pipeline
-from gpuwhy.trace.schema import Direction, Memory
+from gpuwhy.trace.tables.activities import Direction, Memory
 
 SIZE = 29_900_000  # 600 µs
 

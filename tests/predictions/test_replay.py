@@ -15,7 +15,7 @@ from gpuwhy.findings.kinds import DETECTORS
 from gpuwhy.replay.faster import faster_activities
 from gpuwhy.replay.machine import machine_of
 from gpuwhy.replay.predict import Replayer
-from gpuwhy.trace.schema import StreamKind
+from gpuwhy.trace.tables.streams import StreamKind
 
 SEEDS = range(25)
 

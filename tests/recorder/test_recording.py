@@ -13,6 +13,7 @@ import gpuwhy
 from gpuwhy.recording.machine.calibration import store
 from gpuwhy.recording.spool.collect import collect
 from gpuwhy.trace.model import Origin
+from gpuwhy.trace.tracers import GPUWHY
 
 EVERYTHING = """
     cupti.FakeInit()
@@ -189,7 +190,7 @@ def test_a_spool_cut_off_anywhere_is_read(record):
     content, counts = spool.read_bytes(), []
     for length in [*range(0, len(content), 7), len(content)]:
         spool.write_bytes(content[:length])
-        trace = collect(spool.parent, Origin("gpuwhy")).trace
+        trace = collect(spool.parent, Origin(GPUWHY)).trace
         counts.append(len(trace.calls) + len(trace.activities) if trace else 0)
     assert counts == sorted(counts) and counts[-1] == 8
 

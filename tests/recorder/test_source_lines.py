@@ -10,6 +10,9 @@ import pytest
 from asking import rows
 
 import gpuwhy
+from gpuwhy.platforms.source_files import function_name
+from gpuwhy.trace.call_stacks import frames_of
+from gpuwhy.trace.tables.frames import Owner
 
 # Set GPUWHY_PYTHONS to the paths of more interpreters, separated as in PATH.
 PYTHONS = [sys.executable, *filter(None, os.environ.get("GPUWHY_PYTHONS", "").split(os.pathsep))]
@@ -44,6 +47,13 @@ def test_python_lines_skip_installed_packages(record, cli, installed_helpers, py
         ("cudaStreamSynchronize", "app.py:9 in step"),
         ("cudaLaunchKernel", "app.py:12 in <lambda>"),
     }
+    trace = gpuwhy.load("app.gpuwhy")
+    stack = frames_of(trace, trace.calls.stack[trace.calls.source == trace.strings.index("app.py:6 in größe")][0])
+    assert [(frame.function, frame.owner) for frame in stack[-5:]] == [
+        ("live", Owner.INSTALLED),
+        *((function, Owner.USER) for function in ("größe", "<lambda>", "step", "<module>")),
+    ]
+    assert (Path(stack[-1].file).resolve(), stack[-1].line) == (Path("app.py").resolve(), 11)
     assert "app.py:9 in step" in cli("explain", "app.gpuwhy", "cudaStreamSynchronize").stdout
     assert "Launched from app.py:12" in cli("explain", "app.gpuwhy", "kernel").stdout
 
@@ -84,6 +94,10 @@ def test_native_lines_come_from_debug_information(command, fake_environment, fla
     subprocess.run(["c++", *flags.split(), "app.cpp", fake, "-o", "app"], check=True)
     command("run", "./app", env=fake_environment | {"GPUWHY_CUPTI": fake})
     assert rows("calls", "source") == [(source,)]
+    trace = gpuwhy.load("app.gpuwhy")
+    own = [frame for frame in frames_of(trace, trace.calls.stack[0]) if frame.owner == Owner.USER]
+    assert [function_name(frame) for frame in own] == ["download", "main"]
+    assert all(Path(frame.module).name == "app" and frame.address for frame in own)
 
 
 FAKE_TORCH = """

@@ -8,7 +8,8 @@ import numpy as np
 from gpuwhy.causes.path import CausalPath
 from gpuwhy.causes.program import Program
 from gpuwhy.causes.quality import MEANINGS
-from gpuwhy.columns.arrays import NULL, Array, sum_by, take
+from gpuwhy.columns.arrays import Array, sum_by, take
+from gpuwhy.columns.types import NULL
 
 
 @dataclass(frozen=True)

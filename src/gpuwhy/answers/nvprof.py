@@ -1,7 +1,7 @@
 """The content of nvprof's tables."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,11 +11,14 @@ from gpuwhy.causes.build import graph_of
 from gpuwhy.causes.log_estimates import merged
 from gpuwhy.causes.path import Category
 from gpuwhy.causes.scope import whole_trace
-from gpuwhy.columns.arrays import NULL, Array, group_ids, sum_by, take
+from gpuwhy.columns.arrays import Array, group_ids, is_among, sum_by, take
 from gpuwhy.columns.intervals import rows_between
+from gpuwhy.columns.types import NULL
 from gpuwhy.platforms.names import plain_function
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.schema import Activities, ActivityKind, Direction, RangeKind, TotalKind
+from gpuwhy.trace.tables.activities import KERNELS_AND_TRANSFERS, MIGRATIONS, Activities, ActivityKind
+from gpuwhy.trace.tables.ranges import RangeKind
+from gpuwhy.trace.tables.totals import TotalKind, Totals
 
 
 @dataclass(frozen=True)
@@ -52,8 +55,8 @@ class NvprofTables:
 
     def __init__(self, trace: Trace, demangle: bool) -> None:
         work = trace.activities
-        counted = (work.kind <= ActivityKind.MEMSET) & (work.direction < Direction.MANAGED_UPLOAD)
-        self.whole, self.trace, self._demangle = trace, replace(trace, activities=work.rows(counted)), demangle
+        counted = is_among(work.kind, KERNELS_AND_TRANSFERS) & ~is_among(work.direction, MIGRATIONS)
+        self.whole, self.trace, self._demangle = trace, trace.with_tables(work.rows(counted)), demangle
         self.functions = [plain_function(text) for text in trace.strings]
         self.labels, self.label_of = self._labels(self.trace.activities)
 
@@ -75,7 +78,7 @@ class NvprofTables:
         return _summed(self.functions, self.trace.calls.name, self.trace.calls.duration)
 
     def _logged(self, is_call: bool) -> list[SummaryRow]:
-        totals, rows = merged(self.trace.totals), []
+        totals, rows = merged(self.trace[Totals]), []
         for row in np.flatnonzero((totals.kind == TotalKind.CALL) == is_call):
             name = (self.functions if is_call else self.trace.strings)[totals.name[row]]
             if totals.kind[row] in (TotalKind.COPY, TotalKind.MEMSET):

@@ -1,16 +1,18 @@
 """A trace's records as the file has them, limited to a range, for the verbs that list and do not explain."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from gpuwhy.causes.build import graph_of
 from gpuwhy.causes.log_estimates import totals_in
 from gpuwhy.causes.scope import select
-from gpuwhy.columns.arrays import NULL, Array, find, group_ids, order_by
+from gpuwhy.columns.arrays import Array, find, group_ids, order_by
 from gpuwhy.columns.intervals import Intervals
+from gpuwhy.columns.types import NULL
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.schema import TABLES, Activities, ActivityKind, Direction, Memory
+from gpuwhy.trace.tables.activities import MIGRATIONS, Activities, ActivityKind, Direction, Memory
+from gpuwhy.trace.tables.timed import Timed
 
 _ENDS = {Direction.UPLOAD: "HD", Direction.DOWNLOAD: "DH", Direction.WITHIN_DEVICE: "DD", Direction.WITHIN_HOST: "HH"}
 _ENDS |= {Direction.PEER: "PP", Direction.MANAGED_UPLOAD: "HD", Direction.MANAGED_DOWNLOAD: "DH"}
@@ -21,21 +23,20 @@ def within(trace: Trace, range_name: str | None) -> Trace:
     if range_name is None:
         return trace
     if trace.is_summary:
-        return replace(trace, totals=totals_in(trace, range_name))
+        return trace.with_tables(totals_in(trace, range_name))
     scope = select(graph_of(trace), range_name)
-    calls, on_host = trace.calls.rows(scope.calls), Intervals(scope.opens.recorded, scope.closes.recorded)
-    return replace(
-        trace,
-        calls=calls,
-        activities=trace.activities.rows(launch_rows(replace(trace, calls=calls)) != NULL),
-        ranges=trace.ranges.rows(on_host.overlap(trace.ranges.start, trace.ranges.end) == trace.ranges.duration),
-        stalls=trace.stalls.rows(on_host.holding(trace.stalls.start) != NULL),
-    )
+    on_host = Intervals(scope.opens.recorded, scope.closes.recorded)
+    timed = [table for table in trace.tables.values() if isinstance(table, Timed)]
+    part = trace.with_tables(*(table.rows(on_host.holding(table.start) != NULL) for table in timed))
+    # Three tables have a rule of their own: calls belong to a process, activities to their calls, and ranges are whole.
+    part = part.with_tables(trace.calls.rows(scope.calls), trace.activities)
+    is_inside = on_host.overlap(trace.ranges.start, trace.ranges.end) == trace.ranges.duration
+    return part.with_tables(trace.activities.rows(launch_rows(part) != NULL), trace.ranges.rows(is_inside))
 
 
 def one_process(trace: Trace, process: int) -> Trace:
-    tables = {name: getattr(trace, name) for name, kind in TABLES.items() if "process" in kind.schema()}
-    return replace(trace, **{name: table.rows(table.process == process) for name, table in tables.items()})
+    by_process = [table for table in trace.tables.values() if "process" in table.schema()]
+    return trace.with_tables(*(table.rows(table.columns()["process"] == process) for table in by_process))
 
 
 def launch_rows(trace: Trace) -> Array:
@@ -64,9 +65,7 @@ def operations(activities: Activities) -> tuple[Array, list[Operation]]:
         ends = "".join(
             "A" if is_array[row] else end for end, is_array in zip(_ENDS.get(direction, ""), arrays, strict=False)
         )
-        found.append(
-            Operation(activities.kind[row] == ActivityKind.MEMSET, direction >= Direction.MANAGED_UPLOAD, ends)
-        )
+        found.append(Operation(activities.kind[row] == ActivityKind.MEMSET, direction in MIGRATIONS, ends))
     return group, found
 
 

@@ -11,6 +11,7 @@ from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.support.progress import stage
 from gpuwhy.trace.model import Trace
 from gpuwhy.trace.schema import TABLES
+from gpuwhy.trace.tables.timed import Timed
 
 _BLOCK_ROWS = 1 << 14
 
@@ -35,10 +36,10 @@ def query(trace: Trace, text: str, range_name: str | None = None) -> ResultTable
 
     trace = within(trace, range_name)
     connection = duckdb.connect(config={"autoinstall_known_extensions": False})
-    for name in TABLES:
+    for name, kind in TABLES.items():
         table = trace.table(name)
-        if "end" in table.column_names:
-            table = table.append_column("duration", pa.array(getattr(trace, name).duration))
+        if isinstance(records := trace[kind], Timed):
+            table = table.append_column("duration", pa.array(records.duration))
         connection.register(name, table)
     try:
         description = connection.execute(text) and connection.description

@@ -7,12 +7,13 @@ from gpuwhy.answers.common import Damage, NamedTime, describe_damage
 from gpuwhy.answers.report.totals import ActivityTotal
 from gpuwhy.causes.log_estimates import CallEstimate, estimate_calls, merged, run_names, totals_in
 from gpuwhy.causes.lookup import suggestion
+from gpuwhy.columns.table import label_name
 from gpuwhy.platforms.names import bare_kernel, plain_function, short_name, without_signature
 from gpuwhy.platforms.roles import Role, role_of
 from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.support.units import counted, duration, listed, percent
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.schema import TotalKind, Totals
+from gpuwhy.trace.tables.totals import TotalKind, Totals
 
 _NOTABLE = 0.05
 _NEARLY_ALL = 0.9
@@ -65,6 +66,7 @@ class SummaryReport:
     critical_path: None = None
     critical_kernels: None = None
     findings: None = None
+    tracer_title: str = ""
 
 
 @dataclass(frozen=True)
@@ -97,9 +99,10 @@ def summary_report(trace: Trace, range_name: str | None) -> SummaryReport:
     notable = [call for call in calls if call.total_ns >= _NOTABLE * api_time and call.verdict]
     return SummaryReport(
         program=trace.origin.program,
-        tracer=trace.origin.tracer,
+        tracer=trace.origin.tracer.name,
+        tracer_title=trace.origin.tracer.title,
         scope=LogScope(range_name, len(runs) if runs and range_name is None else 1, dict.fromkeys(runs, 1)),
-        counts=_counts(rows, is_complete=trace.origin.tracer == "nvprof" and (len(logged) > 0 or not work)),
+        counts=_counts(rows, is_complete=trace.origin.tracer.logs_every_kind and (len(logged) > 0 or not work)),
         api_calls=calls,
         activities=work,
         conclusions=(*(call.verdict for call in notable), *_about_the_gpu(calls, work)),
@@ -110,7 +113,7 @@ def summary_report(trace: Trace, range_name: str | None) -> SummaryReport:
 def _activities(trace: Trace, rows: Totals) -> tuple[ActivityTotal, ...]:
     work = rows.rows(rows.kind != TotalKind.CALL)
     return tuple(
-        ActivityTotal(trace.strings[name], TotalKind(kind).name.lower(), int(count), int(total), False)
+        ActivityTotal(trace.strings[name], label_name(TotalKind, kind), int(count), int(total), False)
         for name, kind, count, total in zip(work.name, work.kind, work.count, work.total, strict=True)
     )
 
@@ -218,7 +221,7 @@ def require_copy_times(trace: Trace) -> None:
     """The log's averages can at least be put into an ideal pipeline."""
     if not trace.is_summary or len(trace.activities):
         return
-    work = _activities(trace, merged(trace.totals))
+    work = _activities(trace, merged(trace[Totals]))
     uploads, kernels = ([t for t in work if t.name == "memcpy HtoD"], [t for t in work if t.kind == "kernel"])
     if not uploads or not kernels:
         require_timeline(trace, "Overlap")

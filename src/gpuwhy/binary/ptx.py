@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 from gpuwhy.binary.code import Arch, DamagedError, Function, Image
+from gpuwhy.support.text import decoded
 
 _COMMENT = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|"[^"\n]*"', re.DOTALL)
 _TARGET = re.compile(r"\.target\s+sm_(\d{2,3})([af]?)")
@@ -25,8 +26,7 @@ _REGISTER = re.compile(r"%\w+")
 
 
 def _text(data: bytes) -> str:
-    encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    return _COMMENT.sub(" ", data.decode(encoding, errors="replace"))
+    return _COMMENT.sub(" ", decoded(data))
 
 
 def is_ptx(head: bytes) -> bool:

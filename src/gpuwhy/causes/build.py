@@ -15,16 +15,8 @@ from gpuwhy.causes.rules.host_functions import with_host_functions
 from gpuwhy.causes.rules.launch_queue import queue_edges
 from gpuwhy.causes.rules.threads import thread_edges
 from gpuwhy.causes.scheduling import Network, schedule
-from gpuwhy.columns.arrays import (
-    NULL,
-    Array,
-    last_of_largest,
-    mask_of,
-    max_by,
-    null_where,
-    rows_where,
-    take,
-)
+from gpuwhy.columns.arrays import Array, last_of_largest, mask_of, max_by, null_where, rows_where, take
+from gpuwhy.columns.types import NULL
 from gpuwhy.platforms.latencies import CLOCK_SKEW_NS, LAUNCH_LATENCY_NS, STREAM_GAP_NS
 from gpuwhy.support.progress import stage
 from gpuwhy.support.threads import in_parallel
@@ -138,8 +130,6 @@ def _times(program: Program, nodes: Nodes, on_gpu: Edges) -> Array:
     calls, activities = program.calls, program.activities
     markers = np.zeros(nodes.count - nodes.first_marker, np.int64)
     time = np.concatenate([calls.start, calls.end, activities.start, activities.end, markers])
-    calls.share(start=time[nodes.call_starts], end=time[nodes.call_ends])
-    activities.share(start=time[nodes.activity_starts], end=time[nodes.activity_ends])
     edges, first = on_gpu.rows(on_gpu.target >= nodes.first_marker), nodes.first_marker
     # Only markers move, so they are scheduled alone, with an edge from time 0 for each recorded source.
     is_timed, count = edges.source < first, nodes.count - first

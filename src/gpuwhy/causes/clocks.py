@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from gpuwhy.causes.program import Program
-from gpuwhy.columns.arrays import NULL, Array, distinct, group_ids, take
+from gpuwhy.columns.arrays import Array, distinct, group_ids, take
+from gpuwhy.columns.types import NULL
 from gpuwhy.platforms.latencies import CLOCK_SKEW_NS, LATENCY_LIMIT_NS, LAUNCH_LATENCY_NS
 from gpuwhy.platforms.roles import Role
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.schema import Direction
+from gpuwhy.trace.tables.activities import Direction
 
 _WINDOWS = 32  # clocks drift, so the offset is measured along the trace
 _WITNESSES = 3  # one bad record must not move all the others
@@ -36,7 +37,7 @@ def realigned(program: Program) -> Trace | None:
     if earliest < 0:  # times count from 0
         moved = replace(moved, start=np.maximum(moved.start, 0), end=np.maximum(moved.end, 0))
     damage = {**trace.damage, "clock-offset": int(np.count_nonzero(shift))}
-    return replace(trace, activities=moved.rows(np.argsort(moved.start, kind="stable")), damage=damage)
+    return replace(trace, damage=damage).with_tables(moved.rows(np.argsort(moved.start, kind="stable")))
 
 
 def _room_before_waits(program: Program) -> Array:

@@ -5,8 +5,9 @@ from enum import IntEnum
 
 import numpy as np
 
-from gpuwhy.columns.arrays import NULL, ROW, Array, is_among
+from gpuwhy.columns.arrays import Array, is_among
 from gpuwhy.columns.table import Table, label, number
+from gpuwhy.columns.types import NULL, ROW
 
 
 class Edge(IntEnum):
@@ -20,7 +21,7 @@ class Edge(IntEnum):
     QUEUE = 5
     # To the end of an activity
     RUN = 6
-    # To the start of an activity or to a marker, from the least to the most specific
+    # To the start of an activity or to a marker
     LAUNCH = 7
     STREAM = 8
     GRAPH = 9
@@ -31,6 +32,16 @@ class Edge(IntEnum):
 
 
 BLOCKING = (Edge.WAIT, Edge.TRANSFER, Edge.QUEUE)
+# Of the edges on a way through markers, the most specific one is the reason for the wait.
+SPECIFICITY = {
+    Edge.LAUNCH: 1,
+    Edge.STREAM: 2,
+    Edge.GRAPH: 3,
+    Edge.DEFAULT_STREAM: 4,
+    Edge.EVENT: 5,
+    Edge.HARDWARE: 6,
+    Edge.UNKNOWN: 7,
+}
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,13 +6,14 @@ from functools import cached_property
 import numpy as np
 
 from gpuwhy.causes import stalls
-from gpuwhy.causes.edges import Edge, Edges, Nodes
+from gpuwhy.causes.edges import SPECIFICITY, Edge, Edges, Nodes
 from gpuwhy.causes.program import Program
 from gpuwhy.causes.rules.hardware import Claims
 from gpuwhy.causes.rules.ordering import Operations
-from gpuwhy.columns.arrays import NULL, ROW, Array, mask_of, take
-from gpuwhy.columns.compact import all_rows, sparse
-from gpuwhy.trace.schema import StallKind
+from gpuwhy.columns.arrays import Array, all_rows, mask_of, take, translated
+from gpuwhy.columns.compact import sparse
+from gpuwhy.columns.types import NULL, ROW
+from gpuwhy.trace.tables.stalls import StallKind
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +69,8 @@ class Graph:
             if not len(pending := np.flatnonzero(origin >= first)):
                 break
             marker = origin[pending] - first
-            via[pending] = np.maximum(via[pending], via[marker])
+            is_more_specific = translated(via[marker], SPECIFICITY) > translated(via[pending], SPECIFICITY)
+            via[pending] = np.where(is_more_specific, via[marker], via[pending])
             inferred[pending] |= inferred[marker]
             origin[pending] = origin[marker]
         tail = slice(len(rows) - len(node), None)

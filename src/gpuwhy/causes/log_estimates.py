@@ -5,11 +5,12 @@ from typing import Literal
 
 import numpy as np
 
-from gpuwhy.columns.arrays import NULL, distinct, group_ids, max_by, sum_by
+from gpuwhy.columns.arrays import distinct, group_ids, max_by, min_by, sum_by
+from gpuwhy.columns.types import NULL
 from gpuwhy.platforms.roles import SYNCS, Role, role_of
 from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.schema import TotalKind, Totals
+from gpuwhy.trace.tables.totals import TotalKind, Totals
 
 _STARTUP_NS = 20_000_000  # creating a context takes longer, and an ordinary call does not
 _CALL_COST_NS = 10_000
@@ -28,17 +29,17 @@ class CallEstimate:
 
 
 def run_names(trace: Trace) -> list[str]:
-    runs = distinct(trace.totals.run)
+    runs = distinct(trace[Totals].run)
     return [f"run {number}" for number in runs] if len(runs) > 1 else []
 
 
 def totals_in(trace: Trace, range_name: str | None) -> Totals:
     if range_name is None:
-        return trace.totals
+        return trace[Totals]
     if range_name not in (names := run_names(trace)):
         choice = f"Try '{names[0]}' to '{names[-1]}'." if names else "Leave out --range."
         raise GpuwhyError(f"A summary log has no range '{range_name}'. {choice}")
-    return trace.totals.rows(trace.totals.run == int(range_name.split()[1]))
+    return trace[Totals].rows(trace[Totals].run == int(range_name.split()[1]))
 
 
 def merged(totals: Totals) -> Totals:
@@ -50,7 +51,7 @@ def merged(totals: Totals) -> Totals:
         name=max_by(group, totals.name, size),
         count=sum_by(group, totals.count, size),
         total=sum_by(group, totals.total, size),
-        shortest=-max_by(group, -totals.shortest, size, -(2**62)),
+        shortest=min_by(group, totals.shortest, size),
         longest=max_by(group, totals.longest, size),
     )
     return rows.rows(np.argsort(-rows.total, kind="stable"))

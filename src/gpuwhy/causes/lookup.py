@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from gpuwhy.causes.program import Program
-from gpuwhy.columns.arrays import NULL, Array, distinct
+from gpuwhy.columns.arrays import Array, distinct
+from gpuwhy.columns.types import NULL
 from gpuwhy.platforms.names import bare_kernel, plain_function, without_signature
 from gpuwhy.support.errors import GpuwhyError
 

@@ -10,11 +10,12 @@ from gpuwhy import _core
 from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.graph import Graph, Timeline
 from gpuwhy.causes.program import Program
-from gpuwhy.columns.arrays import NULL, ROW, Array, distinct, is_among, null_where, sum_by, take
+from gpuwhy.columns.arrays import Array, distinct, is_among, null_where, sum_by, take, translated
+from gpuwhy.columns.types import NULL, ROW
 from gpuwhy.platforms.latencies import LATE_NS, LATENCY_LIMIT_NS
 from gpuwhy.platforms.names import is_collective
 from gpuwhy.platforms.roles import QUERIES, SYNCS
-from gpuwhy.trace.schema import ActivityKind
+from gpuwhy.trace.tables.activities import ActivityKind
 
 
 class Category(IntEnum):
@@ -31,6 +32,8 @@ class Category(IntEnum):
     UNEXPLAINED = 10
 
 
+KERNEL_CATEGORIES = (Category.KERNEL, Category.COMMUNICATION)
+_ACTIVITY_CATEGORIES = (*KERNEL_CATEGORIES, Category.COPY, Category.MEMSET, Category.HOST_FUNCTION)
 _BEFORE_A_CYCLE = -2  # in place of a node, where contradictory timestamps end a path early
 _OF_ACTIVITY = {
     ActivityKind.KERNEL: Category.KERNEL,
@@ -39,13 +42,15 @@ _OF_ACTIVITY = {
     ActivityKind.HOST_FUNCTION: Category.HOST_FUNCTION,
     ActivityKind.GRAPH: Category.KERNEL,
 }
+# A pooled path merges the stretches of these categories, which belong to no activity.
+_POOLED = {category: category for category in Category if category not in _ACTIVITY_CATEGORIES}
 _categories: "WeakKeyDictionary[Program, Array]" = WeakKeyDictionary()
 
 
 def activity_categories(program: Program) -> Array:
     if program not in _categories:
         activities = program.activities
-        category = take(np.array([_OF_ACTIVITY[kind] for kind in ActivityKind], np.int8), activities.kind)
+        category = translated(activities.kind, _OF_ACTIVITY, Category.KERNEL)  # A later release can have more kinds.
         collectives = [name for name in distinct(activities.name) if is_collective(program.strings[name])]
         _categories[program] = np.where(
             is_among(activities.name, collectives), np.int8(Category.COMMUNICATION), category
@@ -72,7 +77,7 @@ def walk_back(
     A pooled path is far shorter, and has the same totals by category and activity, but its nodes mean nothing.
     """
     previous, plain = timeline.previous.astype(ROW, copy=False), _plain_categories(graph, timeline)
-    pool = null_where(plain < Category.HOST_CODE, plain) if pooled else plain[:0]
+    pool = translated(plain, _POOLED) if pooled else plain[:0]
     walk, node, length = _core.walk_back(previous, timeline.time, pool, last.astype(ROW), start, end)
     category = np.array(take(plain, node))
     ended = node - ROW(graph.nodes.activity_ends.start)

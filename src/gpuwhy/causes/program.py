@@ -6,9 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from gpuwhy.columns.arrays import (
-    NULL,
-    ROW,
     Array,
+    all_rows,
     distinct,
     find,
     first_at_or_after,
@@ -27,11 +26,15 @@ from gpuwhy.columns.arrays import (
     scattered,
     take,
 )
-from gpuwhy.columns.compact import all_rows
 from gpuwhy.columns.table import joined
+from gpuwhy.columns.types import NULL, ROW
 from gpuwhy.platforms.roles import SUBMITS, SYNCS, Role, role_of
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.schema import Activities, ActivityKind, Calls, Direction, Ranges, Stalls
+from gpuwhy.trace.tables.activities import MIGRATIONS, Activities, ActivityKind, Direction
+from gpuwhy.trace.tables.calls import Calls
+from gpuwhy.trace.tables.ranges import Ranges
+from gpuwhy.trace.tables.stalls import Stalls
+from gpuwhy.trace.tables.streams import Streams
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,8 +172,8 @@ def join_records(trace: Trace) -> Program:
     streams = group_ids(*keys)
     examples = last_rows(streams)
     process, device, context, stream_id = (key[examples] for key in keys)
-    known = find((trace.streams.process, trace.streams.context, trace.streams.stream), (process, context, stream_id))
-    stream = null_where(activities.direction >= Direction.MANAGED_UPLOAD, streams[: len(activities)])
+    known = find((trace[Streams].process, trace[Streams].context, trace[Streams].stream), (process, context, stream_id))
+    stream = null_where(is_among(activities.direction, MIGRATIONS), streams[: len(activities)])
 
     # Last first, so that a graph's first node decides.
     call_stream = np.array(scattered(stream[::-1], launcher[::-1], len(calls)))
@@ -188,7 +191,7 @@ def join_records(trace: Trace) -> Program:
         call_stream=call_stream,
         launcher=launcher,
         stream=stream,
-        stream_kind=take(trace.streams.kind, known),
+        stream_kind=take(trace[Streams].kind, known),
         stream_context=group_ids(process, device, context),
         stream_id=stream_id,
     )

@@ -2,11 +2,12 @@
 
 from gpuwhy.causes.graph import Graph
 from gpuwhy.causes.program import while_capturing
-from gpuwhy.columns.arrays import NULL, Array, take
+from gpuwhy.columns.arrays import Array, take
 from gpuwhy.columns.intervals import Intervals
+from gpuwhy.columns.types import NULL
 from gpuwhy.platforms.latencies import CLOCK_SKEW_NS
 from gpuwhy.platforms.roles import Role
-from gpuwhy.trace.schema import ActivityKind
+from gpuwhy.trace.tables.activities import ActivityKind
 
 _LONG_DELAY_NS = 1_000_000
 _NOTABLE_SHARE = 0.1

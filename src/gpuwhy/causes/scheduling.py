@@ -6,7 +6,8 @@ import numpy as np
 
 from gpuwhy import _core
 from gpuwhy.causes.edges import Edges
-from gpuwhy.columns.arrays import ROW, Array
+from gpuwhy.columns.arrays import Array
+from gpuwhy.columns.types import ROW
 
 OWN_EDGE = -2
 _NO_ROWS, _NO_TIMES = np.zeros(0, ROW), np.zeros(0, np.int64)

@@ -11,9 +11,8 @@ from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.graph import Graph, Timeline
 from gpuwhy.causes.path import CausalPath, walk_back
 from gpuwhy.columns.arrays import (
-    NULL,
-    ROW,
     Array,
+    all_rows,
     distinct,
     find,
     first_at_or_after,
@@ -25,12 +24,14 @@ from gpuwhy.columns.arrays import (
     sum_by,
     take,
 )
-from gpuwhy.columns.compact import all_rows, constant
+from gpuwhy.columns.compact import constant
 from gpuwhy.columns.intervals import Intervals, span_max
+from gpuwhy.columns.types import NULL, ROW
 from gpuwhy.platforms.names import range_family
 from gpuwhy.platforms.roles import SUBMITS
 from gpuwhy.support.errors import GpuwhyError
-from gpuwhy.trace.schema import ActivityKind, RangeKind, Ranges
+from gpuwhy.trace.tables.activities import ActivityKind
+from gpuwhy.trace.tables.ranges import RangeKind, Ranges
 
 _NAMES_SHOWN = 5
 

@@ -6,8 +6,6 @@ import numpy as np
 
 from gpuwhy.causes.program import Program
 from gpuwhy.columns.arrays import (
-    NULL,
-    ROW,
     Array,
     distinct,
     find,
@@ -25,8 +23,10 @@ from gpuwhy.columns.arrays import (
 )
 from gpuwhy.columns.compact import constant, is_constant, sparse, sparsened
 from gpuwhy.columns.intervals import Intervals
+from gpuwhy.columns.types import NULL, ROW
 from gpuwhy.platforms.roles import SUBMITS, SYNCS, Role
-from gpuwhy.trace.schema import Ranges, StallKind, Stalls
+from gpuwhy.trace.tables.ranges import Ranges
+from gpuwhy.trace.tables.stalls import StallKind, Stalls
 
 LOADING = (StallKind.MODULE_LOADING, StallKind.FUNCTION_LOADING, StallKind.COMPILATION)
 _SURELY_COLD_NS = 1_000_000
@@ -53,7 +53,7 @@ def _lacks_thread(stalls: Stalls | Ranges) -> Array:
 
 
 def _of_kind(program: Program, *kinds: StallKind) -> Stalls:
-    return program.trace.stalls.rows(np.isin(program.trace.stalls.kind, kinds))
+    return program.trace[Stalls].rows(np.isin(program.trace[Stalls].kind, kinds))
 
 
 def stalled_calls(program: Program, kind: StallKind) -> Array:
@@ -87,7 +87,7 @@ def covered_time(program: Program, stalls: Stalls | Ranges, start: Array, end: A
 def context_creations(program: Program) -> Array:
     """Without a record of it, the first very long call before a process's first work created its context."""
     calls = program.calls
-    if len(_of_kind(program, StallKind.CONTEXT_CREATION)) or program.trace.origin.tracer == "torch":
+    if len(_of_kind(program, StallKind.CONTEXT_CREATION)) or not program.trace.origin.tracer.sees_context_creation:
         return stalled_calls(program, StallKind.CONTEXT_CREATION)
     submits = np.flatnonzero(program.has_role(*SUBMITS))
     long = np.flatnonzero((calls.duration >= _CONTEXT_CREATION_NS) & ~program.has_role(Role.STARTUP))

@@ -5,10 +5,11 @@ import numpy as np
 from gpuwhy import _core
 from gpuwhy.causes.graph import Graph
 from gpuwhy.causes.scope import Scope, between
-from gpuwhy.columns.arrays import NULL, Array, max_by, sum_by, take
-from gpuwhy.columns.compact import all_rows, is_constant
+from gpuwhy.columns.arrays import Array, all_rows, max_by, sum_by, take
+from gpuwhy.columns.compact import is_constant
+from gpuwhy.columns.types import NULL
 from gpuwhy.platforms.roles import SYNCS, Role
-from gpuwhy.trace.schema import Ranges
+from gpuwhy.trace.tables.ranges import Ranges
 
 _MIN_REPEATS = 3
 _MIN_COVERAGE = 0.4

@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from typing import Annotated
 
 import typer
@@ -26,7 +27,6 @@ from gpuwhy.cli import (
     whatif,
 )
 from gpuwhy.cli.shared import warn
-from gpuwhy.cli.status_line import StatusLine
 from gpuwhy.recording.child import StartError
 from gpuwhy.support import progress
 from gpuwhy.support.errors import GpuwhyError
@@ -77,14 +77,21 @@ def options(
     reuse_freed_memory()
 
 
+def _progress_on_a_terminal() -> AbstractContextManager[None]:
+    if not sys.stderr.isatty():
+        return nullcontext()
+    from gpuwhy.cli.status import StageDisplay
+
+    return progress.shown_by(StageDisplay())
+
+
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
-    if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
-        progress.listeners.append(StatusLine(sys.stderr))
     try:
-        app(prog_name="gpuwhy")
+        with _progress_on_a_terminal():
+            app(prog_name="gpuwhy")
     except (GpuwhyError, OSError) as error:
         warn(str(error))
         sys.exit(error.status if isinstance(error, StartError) else _BAD_INPUT)

@@ -14,7 +14,7 @@ def report(
         list[str],
         typer.Argument(
             metavar="TRACE...",
-            help="From gpuwhy, nsys, nvprof or PyTorch, or a log; - is stdin. Several, or a folder, are a job's ranks.",
+            help="A profiler's trace or log; - is stdin. Several, or a folder, are a job's ranks.",
         ),
     ],
     range_name: RangeName = None,

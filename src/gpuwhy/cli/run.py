@@ -134,10 +134,12 @@ def save_somewhere(trace: "Trace", file: str) -> str:
 def save_and_report(trace: "Trace", file: str, range_name: str | None, to_stderr: bool) -> None:
     from gpuwhy import api
     from gpuwhy.output.terminal.report_text import show_report
+    from gpuwhy.trace.tables.processes import Processes
 
     file = save_somewhere(trace, file)
     warn(
-        f"Saved {file}" + f". By rank: gpuwhy report --ranks {shlex.quote(file)}" * (len(set(trace.processes.rank)) > 1)
+        f"Saved {file}"
+        + f". By rank: gpuwhy report --ranks {shlex.quote(file)}" * (len(set(trace[Processes].rank)) > 1)
     )
     result = api.report(trace, range=range_name)
     present(result, False, lambda screen: show_report(screen, result, file), to_stderr)

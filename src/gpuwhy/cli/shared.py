@@ -15,9 +15,7 @@ if TYPE_CHECKING:
     from gpuwhy.output.terminal.screen import Screen
     from gpuwhy.trace.model import Trace
 
-TraceFile = Annotated[
-    str, typer.Argument(metavar="TRACE", help="From gpuwhy, nsys, nvprof or PyTorch, or a log; - is stdin.")
-]
+TraceFile = Annotated[str, typer.Argument(metavar="TRACE", help="A profiler's trace or log; - is stdin.")]
 RangeName = Annotated[
     str | None, typer.Option("--range", metavar="NAME", help="Only the instances of this NVTX range or annotation.")
 ]

@@ -3,52 +3,46 @@
 import numpy as np
 
 from gpuwhy import _core
-from gpuwhy.columns.arrays import (
-    NULL,
-    Array,
-    is_sorted,
-    last_at_or_before,
-    order_by,
-    packed_key,
-    rows_where,
-    take,
-    whole_numbers,
-)
+from gpuwhy.columns.arrays import is_sorted, last_at_or_before, order_by, packed_key, rows_where, take
+from gpuwhy.columns.types import NULL, Ids, Integers, Keys, Rows, Times
 
 
 class Intervals:
-    """The union of time intervals."""
+    """This is the union of some time intervals, as disjoint ones in rising order."""
 
-    def __init__(self, start: Array, end: Array) -> None:
+    def __init__(self, start: Times, end: Times) -> None:
         order = order_by(start)
         start, end = take(start, order), take(end, order)
         reach = end if is_sorted(end) else np.maximum.accumulate(end)
         opens = np.ones(len(start), bool)
         opens[1:] = start[1:] > reach[:-1]
-        self.start: Array = take(start, rows_where(opens))
-        self.end: Array = take(reach, rows_where(np.roll(opens, -1)))
+        self.start: Times = take(start, rows_where(opens))
+        self.end: Times = take(reach, rows_where(np.roll(opens, -1)))
         self._before = np.concatenate([[0], np.cumsum(self.end - self.start)])
 
     @property
     def length(self) -> int:
         return int(self._before[-1])
 
-    def holding(self, time: Array) -> Array:
-        """The interval that each time lies in, ends included, or NULL."""
+    def holding(self, time: Times) -> Rows:
+        """Return the interval that each time lies in, ends included, or NULL."""
         last = np.searchsorted(self.start, time, "right") - 1
         return np.where(take(self.end, last) >= time, last, NULL)
 
-    def overlap(self, start: Array, end: Array) -> Array:
-        """How much of each given interval the union covers."""
+    def overlap(self, start: Times, end: Times) -> Times:
+        """Return how much of each given interval the union covers."""
         covered = np.empty(len(start), np.int64)
-        _core.covered(self.start, self.end, self._before, whole_numbers(start), whole_numbers(end), covered)
+        _core.covered(self.start, self.end, self._before, start, end, covered)
         return covered
 
 
 def rows_between(
-    keys: tuple[Array, ...], time: Array, wanted: tuple[Array, ...], start: Array, end: Array
-) -> tuple[Array, Array, Array]:
-    """An order of the rows, and for each query the stretch of it that has its keys and a time from start to end."""
+    keys: tuple[Keys, ...], time: Times, wanted: tuple[Keys, ...], start: Times, end: Times
+) -> tuple[Rows, Rows, Rows]:
+    """Find for each query the rows that have its keys and a time from its start to its end.
+
+    The result is `order`, `first` and `stop`, where the rows of query i are `order[first[i]:stop[i]]`.
+    """
     columns = [np.concatenate([ours, theirs, theirs]) for ours, theirs in zip(keys, wanted, strict=True)]
     key = packed_key(*columns, np.concatenate([time, start, end]))
     ours, starts, ends = np.split(key, [len(time), len(time) + len(start)])
@@ -56,9 +50,10 @@ def rows_between(
     return order, np.searchsorted(ours[order], starts), np.searchsorted(ours[order], ends, "right")
 
 
-def span_max(values: Array, first: Array, stop: Array) -> Array:
-    """The maximum of each values[first:stop] and 0, in one pass however much they overlap."""
-    maxima, filled = np.zeros(len(first), values.dtype), np.flatnonzero(stop > first)
+def span_max(values: Integers, first: Rows, stop: Rows) -> Integers:
+    """Return the maximum of 0 and each `values[first:stop]`, in one pass however much the spans overlap."""
+    maxima = np.zeros(len(first), values.dtype)
+    filled = np.flatnonzero(stop > first)
     if len(filled):
         cuts, places = np.unique(np.concatenate([first[filled], stop[filled]]), return_inverse=True)
         pieces = np.maximum.reduceat(values[: cuts[-1]], cuts[:-1])
@@ -66,23 +61,28 @@ def span_max(values: Array, first: Array, stop: Array) -> Array:
     return maxima
 
 
-def span_reduce(operation: np.ufunc, values: Array, first: Array, stop: Array) -> Array:
-    """The minimum or maximum of each values[first:stop], none of them empty, in time that nesting cannot square."""
-    result, level = np.zeros(len(first), values.dtype), np.log2(np.maximum(stop - first, 1)).astype(np.int64)
-    for power in range(int(level.max(initial=NULL)) + 1):  # `values` holds the results for stretches of 2**power
+def span_reduce(operation: np.ufunc, values: Integers, first: Rows, stop: Rows) -> Integers:
+    """Return the minimum or maximum of each `values[first:stop]`, none of which may be empty.
+
+    This is a sparse table, built one level at a time, so nested spans cannot make it quadratic.
+    """
+    result = np.zeros(len(first), values.dtype)
+    level = np.log2(np.maximum(stop - first, 1)).astype(np.int64)
+    for power in range(int(level.max(initial=NULL)) + 1):
+        width = 1 << power  # `values` now holds the results for stretches of this width.
         rows = np.flatnonzero(level == power)
-        result[rows] = operation(values[first[rows]], values[stop[rows] - (1 << power)])
-        values = operation(values[: -(1 << power)], values[1 << power :])
+        result[rows] = operation(values[first[rows]], values[stop[rows] - width])
+        values = operation(values[:-width], values[width:])
     return result
 
 
-def nesting(group: Array, start: Array, end: Array) -> tuple[Array, Array]:
-    """The parent and depth of each of some nested intervals, which are sorted by start with the enclosing one first."""
+def nesting(group: Ids, start: Times, end: Times) -> tuple[Rows, Integers]:
+    """Return the parent and the depth of nested intervals, which are sorted by start with the enclosing one first."""
     order = np.argsort(group, kind="stable")
     times = np.concatenate([start[order], np.maximum(end, start + 1)[order]])
     starts, ends = np.split(packed_key(np.tile(group[order], 2), times), 2)
-    depth = np.empty(len(group), np.int64)
-    depth[order] = np.arange(len(group)) - np.searchsorted(np.sort(ends), starts, "right")
-    level = group.astype(np.int64) * (len(group) + 1) + depth
     everyone = np.arange(len(group))
+    depth = np.empty(len(group), np.int64)
+    depth[order] = everyone - np.searchsorted(np.sort(ends), starts, "right")
+    level = group.astype(np.int64) * (len(group) + 1) + depth
     return np.where(depth > 0, last_at_or_before(level, everyone, level - 1, everyone), NULL), depth

@@ -1,22 +1,23 @@
 """A table is a dataclass of equally long NumPy columns, each declared once with its type and meaning."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from enum import IntEnum
 from typing import Any, TypeVar
 
 import numpy as np
 
-from gpuwhy.columns.arrays import NULL, Array, distinct, find, rows_where, scattered, take
-from gpuwhy.columns.compact import constant, each, frozen, is_constant
-from gpuwhy.support.errors import UnreadableError
-from gpuwhy.support.input_limits import NAME_CHARACTERS
+from gpuwhy.columns.arrays import rows_where, take
+from gpuwhy.columns.compact import constant, is_constant
+from gpuwhy.columns.types import AnyColumn, Mask, Rows, null_of
 
 T = TypeVar("T", bound="Table")
 
 
 @dataclass(frozen=True)
 class Column:
+    """This declares a column. An integer column is as wide as `dtype`, or int64 where its values need that."""
+
     dtype: str
     meaning: str
     unit: str = ""
@@ -24,26 +25,48 @@ class Column:
     is_text: bool = False
 
 
+def _declared(column: Column) -> Any:
+    return field(metadata={"column": column})
+
+
 def number(dtype: str, meaning: str, unit: str = "") -> Any:
-    return field(metadata={"column": Column(dtype, meaning, unit)})
+    """Declare a column of whole numbers or truth values."""
+    return _declared(Column(dtype, meaning, unit))
+
+
+def real(meaning: str, unit: str = "") -> Any:
+    """Declare a column of floats, whose null is NaN."""
+    return _declared(Column("float64", meaning, unit))
+
+
+def address(meaning: str) -> Any:
+    """Declare a column of unsigned 64-bit addresses, whose null has all bits set."""
+    return _declared(Column("uint64", meaning))
 
 
 def time(meaning: str) -> Any:
-    return number("int64", meaning, "ns")
+    """Declare a column of nanoseconds."""
+    return _declared(Column("int64", meaning, "ns"))
 
 
 def text(meaning: str) -> Any:
-    """Holds indexes into the trace's strings."""
-    return field(metadata={"column": Column("int32", meaning, is_text=True)})
+    """Declare a column of indexes into the trace's strings."""
+    return _declared(Column("int32", meaning, is_text=True))
 
 
 def label(labels: type[IntEnum], meaning: str) -> Any:
-    return field(metadata={"column": Column("int8", meaning, labels=labels)})
+    """Declare a column of an enum's members. Files hold their names, so their numbers and order mean nothing."""
+    return _declared(Column("int8", meaning, labels=labels))
+
+
+def label_name(labels: type[IntEnum], value: int) -> str:
+    """Return a label as files and results spell it. One that this release does not know has been read as null."""
+    return next((member.name.lower() for member in labels if member == value), "unknown")
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Columns are read-only by convention, and hold NULL for what the source did not say."""
+    """Columns are never changed in place, and hold a null for what the source did not say."""
 
     @classmethod
     def schema(cls) -> dict[str, Column]:
@@ -51,73 +74,69 @@ class Table:
 
     @classmethod
     def of(cls: type[T], **given: Any) -> T:
-        """A scalar stands for a whole column, and a column left out is null."""
+        """Make a table in which a scalar stands for a whole column, and a column that is left out is null."""
         length = next((len(values) for values in given.values() if np.ndim(values)), 0)
         columns = {
-            name: _column(np.asarray(given.pop(name, NULL)), column.dtype, length)
+            name: _column(_as_array(given.pop(name, null_of(column.dtype)), column), column, length)
             for name, column in cls.schema().items()
         }
-        return cls(**columns, **given)
+        return cls(**columns, **given)  # Whatever is still given is no column, and raises TypeError.
 
     @classmethod
     def join(cls: type[T], parts: Iterable[T]) -> T:
+        """Make one table of the rows of several."""
         filled = [part for part in parts if len(part)] or [cls.of()]
         if len(filled) == 1:
             return filled[0]
         return cls(**{name: joined([getattr(part, name) for part in filled]) for name in cls.schema()})
 
-    def columns(self) -> dict[str, Array]:
+    def columns(self) -> dict[str, AnyColumn]:
         return {name: getattr(self, name) for name in self.schema()}
 
-    def rows(self: T, selection: Array) -> T:
-        """A mask or row numbers. A constant column is stored as one value, and stays so."""
-        if selection.dtype == bool and selection.all():
+    def rows(self: T, selection: Mask | Rows) -> T:
+        """Select rows by a mask or by their numbers. A constant column stays constant."""
+        chosen: AnyColumn = selection
+        if chosen.dtype == bool and chosen.all():
             return self
-        rows = rows_where(selection) if selection.dtype == bool else selection
+        rows = rows_where(chosen) if chosen.dtype == bool else chosen
         return type(self)(**{name: take(values, rows) for name, values in self.columns().items()})
-
-    def share(self, **equal: Array) -> None:
-        """Swaps columns for equal ones that are kept anyway, so that they are in memory once."""
-        vars(self).update({name: frozen(values) for name, values in equal.items()})
 
     def __len__(self) -> int:
         return len(getattr(self, fields(self)[0].name))
 
 
-def _column(values: Array, dtype: str, length: int) -> Array:
-    if values.shape == (length,) and values.dtype == dtype and not values.flags.writeable:
+def _as_array(values: Any, column: Column) -> AnyColumn:
+    # NumPy would make floats of a list that has addresses on both sides of 2**63.
+    is_address_list = column.dtype == "uint64" and isinstance(values, list)
+    return np.asarray(values, np.uint64 if is_address_list else None)
+
+
+def _column(values: AnyColumn, column: Column, length: int) -> AnyColumn:
+    """Return a read-only column of the declared type and this length."""
+    if values.shape == (length,) and values.dtype == column.dtype and not values.flags.writeable:
         return values
-    return np.broadcast_to((values[:1] if is_constant(values) else values).astype(dtype, copy=False), length)
+    return np.broadcast_to(converted(values[:1] if is_constant(values) else values, column), length)
 
 
-def joined(parts: Sequence[Array]) -> Array:
+def converted(values: AnyColumn, column: Column) -> AnyColumn:
+    """Convert values to a column's type, or to int64 if that is too narrow. Raise ValueError rather than lose any."""
+    wanted = np.dtype(column.dtype)
+    if wanted.kind in "bf" or not values.size or np.can_cast(values.dtype, wanted):
+        return values.astype(wanted, copy=False)
+    if values.dtype.kind in "iu":
+        low, high = int(values.min()), int(values.max())
+        # A NULL among signed addresses has the bits of an address's null.
+        fits_address = wanted.kind == "u" and low >= -1
+        if fits_address or np.iinfo(wanted).min <= low <= high <= np.iinfo(wanted).max:
+            return values.astype(wanted)
+        if wanted.kind == "i" and high <= np.iinfo(np.int64).max:
+            return values.astype(np.int64, copy=False)
+    raise ValueError(f"{values.dtype} values do not fit the {wanted} column '{column.meaning}'")
+
+
+def joined(parts: Sequence[AnyColumn]) -> AnyColumn:
+    """Make one column of several. It is constant if they all are, with the same value."""
     parts = [part for part in parts if len(part)] or parts[:1]
     if all((is_constant(part) or len(part) == 1) and part[0] == parts[0][0] for part in parts):
         return constant(parts[0][0], sum(map(len, parts)), parts[0].dtype)
     return np.concatenate(parts)
-
-
-class Strings:
-    """Gives each distinct text one index."""
-
-    def __init__(self) -> None:
-        self._indexes: dict[str, int] = {}
-
-    def index(self, value: str) -> int:
-        if len(value) > NAME_CHARACTERS:
-            raise UnreadableError(f"has a name of over {NAME_CHARACTERS:,} characters, which no trace has.")
-        return self._indexes.setdefault(value, len(self._indexes))
-
-    def translate(self, ids: Array, text_of: Callable[[int], str | None]) -> Array:
-        """For a file's own ids of texts."""
-        used = distinct(ids)
-        ours = self.indexes([text_of(index) for index in used.tolist()])
-        if len(used) and used[0] >= 0 and used[-1] < len(ids):
-            return take(scattered(ours, used, int(used[-1]) + 1), ids)
-        return each(lambda theirs: take(ours, find((used,), (theirs,))), ids)
-
-    def indexes(self, values: Sequence[str | None]) -> Array:
-        return np.array([NULL if value is None else self.index(value) for value in values], np.int32)
-
-    def freeze(self) -> tuple[str, ...]:
-        return tuple(self._indexes)

@@ -11,12 +11,13 @@ from gpuwhy.causes.graph import Graph
 from gpuwhy.causes.program import Program
 from gpuwhy.causes.quality import unexplained_delays
 from gpuwhy.causes.scope import Scope, between
-from gpuwhy.columns.arrays import NULL, Array, distinct, median, take
+from gpuwhy.columns.arrays import Array, distinct, median, take
 from gpuwhy.columns.intervals import Intervals
+from gpuwhy.columns.types import NULL
 from gpuwhy.platforms.roles import SYNCS, Role
 from gpuwhy.replay.predict import Edit, Replayer
 from gpuwhy.support.units import counted, duration
-from gpuwhy.trace.schema import RangeKind
+from gpuwhy.trace.tables.ranges import RangeKind
 
 Dialect = Literal["cuda", "torch", "cupy"]
 T = TypeVar("T")
@@ -113,7 +114,7 @@ class Context:
     @cached_property
     def dialect(self) -> Dialect:
         names = [self.program.strings[name] for name in distinct(self.program.activities.name)]
-        if self.program.trace.origin.tracer == "torch" or any("at::" in name for name in names):
+        if self.program.trace.origin.tracer.library == "torch" or any("at::" in name for name in names):
             return "torch"
         return "cupy" if any(name.startswith("cupy_") for name in names) else "cuda"
 

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from gpuwhy.columns.arrays import NULL, Array, scattered, take
+from gpuwhy.columns.arrays import Array, scattered, take
 from gpuwhy.columns.compact import constant
+from gpuwhy.columns.types import NULL
 from gpuwhy.findings.context import Context, cached_per_context
 from gpuwhy.platforms.roles import SUBMITS, SYNCS, Role
 from gpuwhy.replay.plan import Plan
-from gpuwhy.trace.schema import Direction, Memory
+from gpuwhy.trace.tables.activities import Direction, Memory
 
 # A sync that comes later than this after a copy has other host code before it, and is not part of the copy.
 _RIGHT_AFTER_NS = 100_000

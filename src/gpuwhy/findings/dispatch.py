@@ -7,7 +7,7 @@ from gpuwhy.columns.arrays import Array, median
 from gpuwhy.columns.compact import sparse
 from gpuwhy.findings.context import Context, cached_per_context
 from gpuwhy.replay.plan import Scenario
-from gpuwhy.trace.schema import RangeKind
+from gpuwhy.trace.tables.ranges import RangeKind
 
 # The most that one launch plausibly costs outside CUDA: in a compiled library, and in a Python framework.
 _COMPILED_NS = 20_000

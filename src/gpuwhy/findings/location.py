@@ -5,11 +5,13 @@ from collections import Counter
 
 import numpy as np
 
-from gpuwhy.columns.arrays import NULL, Array, run_starts, take
+from gpuwhy.columns.arrays import Array, run_starts, take
+from gpuwhy.columns.types import NULL
 from gpuwhy.findings.context import Context
 from gpuwhy.platforms.names import range_family
-from gpuwhy.platforms.source_files import OWN, ownership
-from gpuwhy.trace.schema import RangeKind
+from gpuwhy.platforms.source_files import owner_of_python_file
+from gpuwhy.trace.tables.frames import Owner
+from gpuwhy.trace.tables.ranges import RangeKind
 
 _SAMPLES = 16
 _FRAME = re.compile(r"(?P<file>[^<].*)\((?P<line>\d+)\): (?P<function>.+)")
@@ -17,7 +19,7 @@ _FRAME = re.compile(r"(?P<file>[^<].*)\((?P<line>\d+)\): (?P<function>.+)")
 
 def _user_frame(name: str) -> str | None:
     frame = _FRAME.fullmatch(name)
-    if not frame or ownership(frame["file"]) != OWN:
+    if not frame or owner_of_python_file(frame["file"]) != Owner.USER:
         return None
     return f"{frame['file']}:{frame['line']} in {frame['function']}"
 

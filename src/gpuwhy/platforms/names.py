@@ -25,15 +25,24 @@ def plain_function(function: str) -> str:
     return _VARIANT.sub("", function).lstrip("_")
 
 
+def is_python(executable: str) -> bool:
+    """Tell whether an executable is Python's interpreter, or PyTorch's launcher of it."""
+    return re.fullmatch(r"(python[\d.]*[a-z]?|torchrun)(\.exe)?", _file_name(executable), re.IGNORECASE) is not None
+
+
+def _file_name(path: str) -> str:
+    return PureWindowsPath(path).name  # This splits at either kind of slash.
+
+
 def program_name(command: Sequence[str]) -> str:
-    """For an interpreter, its script or module."""
-    name = PureWindowsPath(command[0]).name  # this splits at either kind of slash
-    if re.fullmatch(r"python[\d.]*|torchrun|(ba)?sh", name):
+    """Return the name of a command's executable, or for an interpreter that of its script or module."""
+    name = _file_name(command[0])
+    if is_python(name) or name in ("sh", "bash"):
         for before, word in itertools.pairwise(command):
             if before == "-c":
                 break
             if word.endswith((".py", ".sh")) or before == "-m":
-                return PureWindowsPath(word).name
+                return _file_name(word)
     return name
 
 

@@ -1,7 +1,13 @@
-"""Telling the user's own Python files from those of libraries."""
+"""Tells the user's own code from that of libraries, and names the user's line in a call stack."""
 
 import re
 import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from gpuwhy.platforms.names import bare_kernel
+from gpuwhy.trace.call_stacks import Frame
+from gpuwhy.trace.tables.frames import Language, Owner
 
 _FRAMEWORKS = {
     "torch",
@@ -19,13 +25,47 @@ _FRAMEWORKS = {
 _PACKAGES = _FRAMEWORKS | {"gpuwhy"} | (sys.stdlib_module_names - {"test", "code"})
 _INSTALLED = re.compile(r".*(?:site|dist)-packages[/\\]|.*lib/python3[^/]*/")
 _GENERATED = re.compile(r"^<(?!string>|stdin>|ipython)|torchinductor_")
-OWN, INSTALLED, FRAMEWORK = range(3)
 
 
-def ownership(file: str) -> int:
-    """PyTorch's profiler gives a file relative to its entry in sys.path."""
+def owner_of_python_file(file: str) -> Owner:
+    """Tell whose a file is. Its path may be relative to an entry of sys.path, as PyTorch's profiler gives it."""
     installed = _INSTALLED.match(file)
     package = re.split(r"[/\\.]", file[installed.end() :] if installed else file)[0]
     if package in _PACKAGES or _GENERATED.search(file):
-        return FRAMEWORK
-    return INSTALLED if installed else OWN
+        return Owner.FRAMEWORK
+    return Owner.INSTALLED if installed else Owner.USER
+
+
+def own_frame_index(frames: Sequence[Frame]) -> int | None:
+    """Find the innermost frame of the user's code among frames that come innermost first.
+
+    A program that is itself installed has no file of the user's, and then any code but a framework's will do.
+    """
+    for owner in (Owner.USER, Owner.INSTALLED):
+        owned = [index for index, frame in enumerate(frames) if frame.owner == owner]
+        if owned:
+            # "<string>" is the text after `python -c`, but also any code that a library generates.
+            return min(owned, key=lambda index: frames[index].file == "<string>")
+    return None
+
+
+def function_name(frame: Frame) -> str | None:
+    """Return the name of a frame's function, without the namespaces and parameters that C++ gives it."""
+    if frame.function is None or frame.language != Language.NATIVE:
+        return frame.function
+    name = bare_kernel(frame.function)
+    return "a lambda" if name == "operator" or "{lambda" in frame.function else name
+
+
+def source_line(frames: Sequence[Frame], directory: Path) -> str | None:
+    """Name the user's line in a stack, as in "train.py:42 in step", for a program that ran in this directory."""
+    own = own_frame_index(frames)
+    if own is None:
+        return None
+    frame = frames[own]
+    function = function_name(frame)
+    if not frame.line or frame.file is None:  # Native code without debug information has only its function.
+        return f"{function}()"
+    file = Path(frame.file)
+    line = f"{file.relative_to(directory) if file.is_relative_to(directory) else file.name}:{frame.line}"
+    return line if function == "<module>" else f"{line} in {function}"

@@ -5,9 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from gpuwhy.columns.arrays import NULL, Array, find, take
+from gpuwhy.columns.arrays import Array, find, take
 from gpuwhy.columns.compact import each
-from gpuwhy.trace.schema import ActivityKind, Calls, Direction, Memory, StallKind, StreamKind
+from gpuwhy.columns.types import NULL
+from gpuwhy.trace.tables.activities import ActivityKind, Direction, Memory
+from gpuwhy.trace.tables.calls import Calls
+from gpuwhy.trace.tables.stalls import StallKind
+from gpuwhy.trace.tables.streams import StreamKind
 
 # In the databases of nsys and nvprof
 TABLE = "CUPTI_ACTIVITY_KIND_"
@@ -24,6 +28,16 @@ _UP, _DOWN, _WITHIN = Direction.UPLOAD, Direction.DOWNLOAD, Direction.WITHIN_DEV
 # By CUpti_ActivityMemcpyKind, where arrays count as device memory; nsys adds the three for managed memory.
 _DIRECTIONS = [NULL, _UP, _DOWN, _UP, _DOWN, _WITHIN, _WITHIN, _WITHIN, _WITHIN, Direction.WITHIN_HOST, Direction.PEER]
 _DIRECTIONS += [Direction.MANAGED_UPLOAD, Direction.MANAGED_DOWNLOAD, Direction.MANAGED_PEER]
+# By CUpti_ActivityMemoryKind, from its first kind on.
+_MEMORIES: list[int] = [
+    Memory.PAGEABLE,
+    Memory.PINNED,
+    Memory.DEVICE,
+    Memory.ARRAY,
+    Memory.MANAGED,
+    Memory.DEVICE_STATIC,
+    Memory.MANAGED_STATIC,
+]
 # By CUpti_ActivityOverheadKind, with the recorder's own 2. The other kinds are the cost of tracing.
 _STALLS = {
     1: StallKind.COMPILATION,
@@ -50,7 +64,7 @@ def directions(copy_kinds: Array) -> Array:
 
 def memories(kinds: Array, pageable_is: int) -> Array:
     """CUPTI counts memory kinds from 1 and nsys from 0."""
-    return _decoded(kinds, [NULL] * pageable_is + list(Memory))
+    return _decoded(kinds, [NULL] * pageable_is + _MEMORIES)
 
 
 def stream_kinds(flags: Array) -> Array:
@@ -65,8 +79,8 @@ def copy_traits(rows: dict[str, Array], pageable_is: int) -> dict[str, Any]:
         "direction": directions(rows["copyKind"]),
         "source_memory": memories(rows["srcKind"], pageable_is),
         "target_memory": memories(rows["dstKind"], pageable_is),
-        "source_device": rows["srcDeviceId"],
-        "target_device": rows["dstDeviceId"],
+        "source_device": ids(rows["srcDeviceId"]),
+        "target_device": ids(rows["dstDeviceId"]),
     }
 
 

@@ -1,31 +1,28 @@
 """Nsight Systems' SQLite export. Tables exist only where they have rows, and columns come and go between releases."""
 
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from gpuwhy.columns.arrays import NULL, Array, find, take
+from gpuwhy.columns.arrays import Array, find, take
 from gpuwhy.columns.compact import each
+from gpuwhy.columns.types import NULL
 from gpuwhy.platforms.names import program_name, without_cuda_version
 from gpuwhy.readers import cupti
-from gpuwhy.readers.io.database import Database
+from gpuwhy.readers.io.database import Database, has_table, opened_database
+from gpuwhy.readers.reader import Reader
 from gpuwhy.trace.assemble import Draft
 from gpuwhy.trace.model import Origin, Trace
-from gpuwhy.trace.schema import (
-    Activities,
-    ActivityKind,
-    Calls,
-    Devices,
-    RangeKind,
-    Ranges,
-    RangeStyle,
-    StallKind,
-    Stalls,
-    StreamKind,
-    Streams,
-    Threads,
-)
+from gpuwhy.trace.tables.activities import Activities, ActivityKind
+from gpuwhy.trace.tables.calls import Calls
+from gpuwhy.trace.tables.devices import Devices
+from gpuwhy.trace.tables.ranges import RangeKind, Ranges, RangeStyle
+from gpuwhy.trace.tables.stalls import StallKind, Stalls
+from gpuwhy.trace.tables.streams import StreamKind, Streams
+from gpuwhy.trace.tables.threads import Threads
+from gpuwhy.trace.tracers import NSYS
 
 _CUPTI = cupti.TABLE
 _OPERAND = "globalPid correlationId deviceId contextId streamId"
@@ -44,8 +41,9 @@ _IS_DOMAIN = "eventType = 75"
 Columns = dict[str, Array]
 
 
-def read(database: Database) -> Trace:
-    return _Export(database).trace()
+def read_export(file: Path) -> Trace:
+    with opened_database(file) as database:
+        return _Export(database).trace()
 
 
 def _process(global_id: Array) -> Array:
@@ -61,8 +59,8 @@ def _operand(rows: Columns) -> dict[str, Any]:
     return {
         "process": _process(rows["globalPid"]),
         "correlation": cupti.ids(rows["correlationId"], zero_is_none=True),
-        "device": rows["deviceId"],
-        "context": rows["contextId"],
+        "device": cupti.ids(rows["deviceId"]),
+        "context": cupti.ids(rows["contextId"]),
         "stream": cupti.ids(rows["streamId"]),
     }
 
@@ -84,21 +82,21 @@ class _Export:
         with ThreadPoolExecutor(1) as pool:
             columns = "start end globalTid correlationId nameId returnValue"
             calls = pool.submit(self.database.integers, f"{_CUPTI}RUNTIME", columns)
-            self.draft.activities += [
+            self.draft[Activities] += [
                 self.kernels(),
                 self.copies(),
                 self.memsets(),
                 self.graphs(),
                 self.host_functions(),
             ]
-            self.draft.ranges.append(self.ranges())
-            self.draft.stalls += [self.stalls("PROFILER_OVERHEAD"), self.stalls(f"{_CUPTI}OVERHEAD")]
-            self.draft.streams += self.streams()
-            self.draft.devices.append(self.devices())
-        self.draft.calls.append(self.calls(calls.result()))
+            self.draft.add(self.ranges())
+            self.draft[Stalls] += [self.stalls("PROFILER_OVERHEAD"), self.stalls(f"{_CUPTI}OVERHEAD")]
+            self.draft[Streams] += self.streams()
+            self.draft.add(self.devices())
+        self.draft.add(self.calls(calls.result()))
         del calls  # its raw columns
-        self.draft.threads.append(self.threads())
-        return self.draft.finish(Origin("nsys", self.version(), self.program()))
+        self.draft.add(self.threads())
+        return self.draft.finish(Origin(NSYS, self.version(), self.program()))
 
     def names(self, ids: Array, is_function: bool = False) -> Array:
         """Only texts that records refer to are kept: the others include the program's whole environment."""
@@ -112,7 +110,7 @@ class _Export:
             name=self.names(rows["nameId"], is_function=True),
             symbol=self.names(rows["nameId"]),
             correlation=cupti.ids(rows["correlationId"], zero_is_none=True),
-            result=rows["returnValue"],
+            result=cupti.ids(rows["returnValue"]),
         )
         sources = [self.database.integers(_CUPTI + t, f"{_OPERAND} eventId") for t in ("SYNCHRONIZATION", "CUDA_EVENT")]
         operands = Calls.join(Calls.of(**_operand(source), event=cupti.ids(source["eventId"])) for source in sources)
@@ -182,7 +180,9 @@ class _Export:
             rows = self.database.integers(f"TARGET_INFO_CUDA_{table}", f"processId contextId {column} flag")
             kind = cupti.stream_kinds(rows["flag"]) if table == "STREAM" else StreamKind.LEGACY
             parts.append(
-                Streams.of(process=rows["processId"], context=rows["contextId"], stream=rows[column], kind=kind)
+                Streams.of(
+                    process=rows["processId"], context=cupti.ids(rows["contextId"]), stream=rows[column], kind=kind
+                )
             )
         return parts
 
@@ -202,7 +202,7 @@ class _Export:
 
     def threads(self) -> Threads:
         """Only those that called CUDA: the export lists every thread of the machine."""
-        rows, calls = self.database.integers("ThreadNames", "globalTid nameId priority"), self.draft.calls[0]
+        rows, calls = self.database.integers("ThreadNames", "globalTid nameId priority"), self.draft[Calls][0]
         process, thread = _process(rows["globalTid"]), rows["globalTid"] & 0xFFFFFF
         used = find((calls.process, calls.thread), (process, thread)) != NULL
         name = self.names(rows["nameId"][used])
@@ -216,8 +216,15 @@ class _Export:
         return ""
 
     def program(self) -> str:
-        if "PROCESSES" not in self.database or not len(self.draft.calls[0]):
+        if "PROCESSES" not in self.database or not len(self.draft[Calls][0]):
             return ""
-        rows = self.database.rows("select name from PROCESSES where pid = ?", int(self.draft.calls[0].process[0]))
+        rows = self.database.rows("select name from PROCESSES where pid = ?", int(self.draft[Calls][0].process[0]))
         name = program_name([str(rows[0][0] or "")]) if rows else ""
         return "" if name == "nsys-launcher" else name  # old releases note the name before the program starts
+
+
+READER = Reader(
+    opens="Nsight Systems' exports",
+    recognizes=lambda stream: has_table(stream, "StringIds"),
+    read=lambda stream: read_export(stream.as_file()),
+)

@@ -8,7 +8,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from gpuwhy.readers.io.input_stream import InputStream
+from gpuwhy.readers.nsys import read_export
+from gpuwhy.readers.reader import Reader
 from gpuwhy.support.errors import UnreadableError
+from gpuwhy.trace.model import Trace
 
 _INSTALLED = ("usr/local/cuda/bin/nsys", "opt/nvidia/nsight-systems*/*/bin/nsys")
 
@@ -19,7 +23,7 @@ def _find_nsys() -> str | None:
 
 
 @contextmanager
-def exported(report: Path, shown: str) -> Iterator[Path]:
+def _exported(report: Path, shown: str) -> Iterator[Path]:
     advice = shlex.join(["nsys", "export", "--type", "sqlite", "-o", "trace.sqlite", shown])
     if not (nsys := _find_nsys()):
         raise UnreadableError(
@@ -42,3 +46,13 @@ def exported(report: Path, shown: str) -> Iterator[Path]:
                 f"could not be exported ({reason}). Run `{advice}` with an nsys no older than the one that wrote it."
             )
         yield export
+
+
+def read(stream: InputStream) -> Trace:
+    with _exported(stream.as_file(), stream.name) as export:
+        return read_export(export)
+
+
+READER = Reader(
+    opens=None, recognizes=lambda stream: stream.head.startswith(b"NVIDIA Tegra Profiler Report"), read=read
+)

@@ -6,25 +6,23 @@ from typing import Any
 import numpy as np
 
 from gpuwhy import _core
-from gpuwhy.columns.arrays import NULL, Array, find, take
-from gpuwhy.platforms.names import program_name
+from gpuwhy.columns.arrays import Array, find, take
+from gpuwhy.columns.types import NULL
+from gpuwhy.platforms.software import with_command
 from gpuwhy.readers import cupti
 from gpuwhy.readers.function_ids import Domain, function_name
-from gpuwhy.readers.io.database import Database
+from gpuwhy.readers.io.database import Database, has_table, opened_database
+from gpuwhy.readers.io.input_stream import InputStream
+from gpuwhy.readers.reader import Reader
 from gpuwhy.trace.assemble import Draft
 from gpuwhy.trace.model import Origin, Trace
-from gpuwhy.trace.schema import (
-    Activities,
-    ActivityKind,
-    Calls,
-    Devices,
-    RangeKind,
-    Ranges,
-    RangeStyle,
-    Stalls,
-    StreamKind,
-    Streams,
-)
+from gpuwhy.trace.tables.activities import Activities, ActivityKind
+from gpuwhy.trace.tables.calls import Calls
+from gpuwhy.trace.tables.devices import Devices
+from gpuwhy.trace.tables.ranges import RangeKind, Ranges, RangeStyle
+from gpuwhy.trace.tables.stalls import Stalls
+from gpuwhy.trace.tables.streams import StreamKind, Streams
+from gpuwhy.trace.tracers import NVPROF
 
 _PLACED = "start end deviceId contextId streamId correlationId runtimeCorrelationId graphId graphNodeId"
 _DEVICE_LIMITS = {
@@ -41,8 +39,9 @@ _MIGRATIONS = "counterKind in (1, 2, 8)"
 _THREAD_BITS = 0xFFFFFFFF
 
 
-def read(database: Database) -> Trace:
-    return _NvprofDatabase(database).trace()
+def read(stream: InputStream) -> Trace:
+    with opened_database(stream.as_file()) as database:
+        return _NvprofDatabase(database).trace()
 
 
 class _NvprofDatabase:
@@ -57,19 +56,19 @@ class _NvprofDatabase:
     def trace(self) -> Trace:
         draft, calls = self.draft, Calls.join([self.calls("runtime"), self.calls("driver")])
         self.process = int(calls.process[0]) if len(calls) else 0
-        draft.calls.append(cupti.with_operands(calls, self.operands()))
+        draft.add(cupti.with_operands(calls, self.operands()))
         # A run that collects metrics serializes its kernels, and has them in a table of their own.
-        draft.activities += [self.kernels("CONCURRENT_KERNEL"), self.kernels("KERNEL")]
-        draft.activities += [self.copies("MEMCPY"), self.copies("MEMCPY2"), self.memsets(), self.graphs()]
-        draft.ranges.append(self.ranges())
-        draft.stalls.append(self.stalls())
-        draft.streams += self.streams()
-        draft.devices.append(self.devices())
+        draft[Activities] += [self.kernels("CONCURRENT_KERNEL"), self.kernels("KERNEL")]
+        draft[Activities] += [self.copies("MEMCPY"), self.copies("MEMCPY2"), self.memsets(), self.graphs()]
+        draft.add(self.ranges())
+        draft.add(self.stalls())
+        draft[Streams] += self.streams()
+        draft.add(self.devices())
         draft.damage["unread-migration"] = len(self.rows("UNIFIED_MEMORY_COUNTER", "start", _MIGRATIONS)["start"])
         names = self.rows("NAME", "name", f"objectKind = {_PROCESS}")["name"]
         command = (self.texts.get(int(names[0])) or "").split() if len(names) else []
         version = "".join(map(str, self.database.integers("Version", "version")["version"][:1]))
-        return draft.finish(Origin("nvprof", version, program_name(command) if command else ""))
+        return draft.finish(with_command(Origin(NVPROF, version), command))
 
     def names(self, ids: Array, spelled: Callable[[str], str] = str) -> Array:
         return self.draft.strings.translate(ids, lambda index: spelled(self.texts.get(index) or "unknown"))
@@ -83,7 +82,7 @@ class _NvprofDatabase:
             thread=rows["threadId"] & _THREAD_BITS,
             name=self.draft.strings.translate(rows["cbid"], lambda number: function_name(domain, number)),
             correlation=rows["correlationId"],
-            result=rows["returnValue"],
+            result=cupti.ids(rows["returnValue"]),
         )
 
     def operands(self) -> Calls:
@@ -95,7 +94,7 @@ class _NvprofDatabase:
                     correlation=rows["correlationId"],
                     process=self.process,
                     device=take(contexts["deviceId"], find((contexts["contextId"],), (rows["contextId"],))),
-                    context=rows["contextId"],
+                    context=cupti.ids(rows["contextId"]),
                     stream=cupti.ids(rows["streamId"]),
                     event=cupti.ids(rows[event]),
                 )
@@ -109,7 +108,7 @@ class _NvprofDatabase:
             "end": rows["end"],
             "process": self.process,
             "correlation": cupti.ids(correlation, zero_is_none=True),
-            **{name: rows[f"{name}Id"] for name in ("device", "context", "stream")},
+            **{name: cupti.ids(rows[f"{name}Id"]) for name in ("device", "context", "stream")},
             "graph": cupti.ids(rows["graphId"], zero_is_none=True),
             "graph_node": cupti.ids(rows["graphNodeId"], zero_is_none=True),
         }
@@ -184,3 +183,6 @@ class _NvprofDatabase:
             compute_capability=np.maximum(rows[major] * 10 + rows[minor], NULL),
             **{ours: rows[theirs] for ours, theirs in _DEVICE_LIMITS.items()},
         )
+
+
+READER = Reader(opens="nvprof's databases", recognizes=lambda stream: has_table(stream, "StringTable"), read=read)

@@ -71,7 +71,8 @@ class Recording:
             shutil.rmtree(self._folder, ignore_errors=True)
 
     def _collected(self) -> Trace:
-        trace = collect(self._folder, origin_here(Path(sys.argv[0]).name if sys.argv else ""), self._annotations).trace
+        origin = origin_here(Path(sys.argv[0]).name if sys.argv else "", started_by_python=True)
+        trace = collect(self._folder, origin, self._annotations).trace
         if trace is None:
             raise GpuwhyError("The recording could not be written. Check that the temporary folder has room.")
         if trace.damage.get("untimed-record", 0) > len(trace.calls) + len(trace.activities):

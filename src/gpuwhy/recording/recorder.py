@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from gpuwhy.platforms.names import is_python, program_name
 from gpuwhy.recording.child import run_child
 from gpuwhy.recording.machine import launchers
 from gpuwhy.recording.machine.driver import driver_version
@@ -54,6 +55,7 @@ class Recorder:
         self._driver = driver_version()
         self._collected_until: dict[Path, int] = {}
         self.window = Window(spool, options.schedule)
+        self._executable = ""
         self.process = 0  # the id of the program that was run
 
     def environment(self, program: str) -> dict[str, str]:
@@ -78,6 +80,7 @@ class Recorder:
             if on_window and (change := self.window.update()):
                 on_window(change)
 
+        self._executable = command[0]
         schedule = self.window.schedule
         kept = {} if schedule.signal is None else {schedule.signal: self.window.on_signal}
         meanwhile = None if schedule == CaptureSchedule() else follow_schedule
@@ -86,8 +89,6 @@ class Recorder:
 
     def trace_or_reason(self, command: Sequence[str], warn: Callable[[str], None]) -> "Trace | None":
         """What has been recorded since the last time."""
-        from gpuwhy.platforms.names import program_name
-
         collected = self.collect(name := program_name(command))
         has_window = self._options.capture_range or self.window.schedule != CaptureSchedule()
         if not (trace := collected.trace) or (has_window and not len(trace.calls) + len(trace.activities)):
@@ -104,8 +105,8 @@ class Recorder:
         # Imported only now, so that the program starts without waiting for NumPy.
         from gpuwhy.recording.spool.collect import collect, origin_here
 
-        origin, is_running = origin_here(program, self._options.is_light), not self.process
-        return collect(self._spool, origin, since=self._collected_until, is_running=is_running)
+        origin = origin_here(program, is_python(self._executable), self._options.is_light)
+        return collect(self._spool, origin, since=self._collected_until, is_running=not self.process)
 
     def _why_the_window_is_empty(self) -> str:
         if (name := self._options.capture_range) == PROFILER_API:

@@ -10,22 +10,12 @@ from gpuwhy.causes.graph import Graph
 from gpuwhy.causes.rules.hardware import CAPACITY
 from gpuwhy.causes.rules.launch_queue import USUAL_DEPTH
 from gpuwhy.causes.scheduling import sweep_order
-from gpuwhy.columns.arrays import (
-    NULL,
-    Array,
-    group_ids,
-    mask_of,
-    max_by,
-    median_by,
-    null_where,
-    rows_where,
-    sum_by,
-    take,
-)
+from gpuwhy.columns.arrays import Array, group_ids, mask_of, max_by, median_by, null_where, rows_where, sum_by, take
 from gpuwhy.columns.compact import constant
+from gpuwhy.columns.types import NULL
 from gpuwhy.platforms.latencies import LAUNCH_LATENCY_NS, STREAM_GAP_NS
 from gpuwhy.replay.packed import PackedTimes
-from gpuwhy.trace.schema import ActivityKind
+from gpuwhy.trace.tables.activities import ActivityKind
 
 _ENOUGH_SAMPLES = 5
 _KINDS = len(ActivityKind) + 2  # and the two ends of a call
@@ -58,11 +48,9 @@ def recorded_lags(graph: Graph) -> Lags:
     slack, waits = slack_of(edges), rows_where(edges.of_kind(Edge.WAIT, Edge.QUEUE))
     limits, competitors = _limits(graph, edges, slack), _competitors(graph)
     _cap_at_the_usual(graph, edges, slack, _binding(graph, edges, own_source))
-    lag, is_whole = PackedTimes(np.concatenate([slack, np.minimum(slack_of(limits), 0)])), edges is graph.edges
+    lag = PackedTimes(np.concatenate([slack, np.minimum(slack_of(limits), 0)]))
     del slack
     edges = Edges.join([edges, limits])
-    if is_whole:
-        graph.edges.share(source=edges.source[: len(graph.edges)], target=edges.target[: len(graph.edges)])
     steps = None if len(competitors) else sweep_order(nodes.count, own_source, edges)
     waiters = nodes.call_of(take(edges.target, waits))
     return Lags(edges, lag, own_source, _own_overheads(graph, own_source), waits, waiters, competitors, steps)

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuwhy.causes.program import Program
-from gpuwhy.columns.arrays import NULL, find, take
+from gpuwhy.columns.arrays import find, take
+from gpuwhy.columns.types import NULL
 from gpuwhy.platforms.costs import Costs, CostSource, default_link_gbps
 from gpuwhy.platforms.latencies import STAGED_COPY_BYTES
-from gpuwhy.trace.schema import Direction, Memory
+from gpuwhy.trace.tables.activities import Direction, Memory
+from gpuwhy.trace.tables.devices import Devices
 
 _PHRASES = {
     "flag": "as given",
@@ -31,11 +33,11 @@ class Machine:
 def _hides_getters(program: Program) -> bool:
     """Other tracers record them, or at least skip their correlation ids."""
     ids = program.calls.correlation
-    return program.trace.origin.tracer == "gpuwhy" and 2 * int((np.diff(ids) == 1).sum()) > len(ids) - 1
+    return program.trace.origin.tracer.may_hide_getters and 2 * int((np.diff(ids) == 1).sum()) > len(ids) - 1
 
 
 def machine_of(program: Program, link_gbps: float | None = None) -> Machine:
-    activities, devices, calibration = program.activities, program.trace.devices, program.trace.origin.calibration
+    activities, devices, calibration = program.activities, program.trace[Devices], program.trace.origin.calibration
     capability = take(devices.compute_capability, find((devices.device,), (activities.device[:1],)))
     default = default_link_gbps(int(capability.max(initial=NULL)))
     costs = Costs(default, default).with_values(calibration)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpuwhy.columns.compact import Array
+from gpuwhy.columns.arrays import Array
 from gpuwhy.support.threads import in_blocks
 
 _LIMIT = 2**31

@@ -12,8 +12,8 @@ from gpuwhy.causes.edges import BLOCKING, Edge, Edges, link
 from gpuwhy.causes.graph import Graph, Timeline
 from gpuwhy.causes.rules.hardware import CAPACITY
 from gpuwhy.causes.scheduling import OWN_EDGE, Demands, Network, Schedule, schedule, sweep, sweep_order
-from gpuwhy.columns.arrays import NULL, Array, mask_of, null_where, rows_where, take
-from gpuwhy.columns.compact import as_slice
+from gpuwhy.columns.arrays import Array, as_slice, mask_of, null_where, rows_where, take
+from gpuwhy.columns.types import NULL
 from gpuwhy.platforms.costs import Costs
 from gpuwhy.platforms.latencies import LAUNCH_LATENCY_NS, STREAM_GAP_NS
 from gpuwhy.replay.lags import Lags

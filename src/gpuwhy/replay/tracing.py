@@ -5,21 +5,13 @@ import re
 import numpy as np
 
 from gpuwhy.causes.graph import Graph
-from gpuwhy.columns.arrays import (
-    NULL,
-    Array,
-    first_at_or_after,
-    order_by,
-    rows_where,
-    run_starts,
-    scattered,
-    sum_by,
-    take,
-)
+from gpuwhy.columns.arrays import Array, first_at_or_after, order_by, rows_where, run_starts, scattered, sum_by, take
+from gpuwhy.columns.types import NULL
 from gpuwhy.platforms.costs import Costs
 from gpuwhy.platforms.roles import SUBMITS
 from gpuwhy.replay.plan import Plan
-from gpuwhy.trace.schema import ActivityKind, RangeKind
+from gpuwhy.trace.tables.activities import ActivityKind
+from gpuwhy.trace.tables.ranges import RangeKind
 
 # The costs are typical ones, so they may take no more than this of any one call, gap or kernel.
 _MOST_OF_HOST_TIME = 0.6
@@ -47,9 +39,9 @@ def cost_between_calls(graph: Graph, costs: Costs) -> Array:
     clocks = [index for index, name in enumerate(program.strings) if _CLOCK.fullmatch(name)]
     counts &= ~np.isin(ranges.name, clocks)
     each = np.where(ranges.kind == RangeKind.PYTHON_FRAME, costs.tracing_frame_ns, costs.tracing_operator_ns)
-    counts &= (ranges.kind != RangeKind.ANNOTATION) | (program.trace.origin.tracer == "torch")
+    counts &= (ranges.kind != RangeKind.ANNOTATION) | program.trace.origin.tracer.annotations_are_costly
     if counts.any():
-        cost += sum_by(following[counts], each[counts], len(calls))
+        cost += sum_by(following[counts], each[counts].astype(np.int64), len(calls))
     total: Array = cost
     return total
 

@@ -1,24 +1,26 @@
-"""Says what long work is doing, to whoever listens."""
+"""Lets long work say what it is doing, to a caller that wants to show it."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 
-# Called with the innermost stage, or with None once there is none.
-listeners: list[Callable[[str | None], None]] = []
-_stages: list[str] = []
+# This shows a text for as long as its block lasts. Blocks can be nested.
+Display = Callable[[str], AbstractContextManager[object]]
+_display: ContextVar[Display] = ContextVar("display", default=nullcontext)
+
+
+@contextmanager
+def shown_by(display: Display) -> Iterator[None]:
+    """Show the stages that this thread goes through within the block."""
+    token = _display.set(display)
+    try:
+        yield
+    finally:
+        _display.reset(token)
 
 
 @contextmanager
 def stage(text: str) -> Iterator[None]:
-    _stages.append(text)
-    _announce()
-    try:
+    """Name the work of a block, or of a function that this decorates."""
+    with _display.get()(text):
         yield
-    finally:
-        _stages.remove(text)
-        _announce()
-
-
-def _announce() -> None:
-    for listen in listeners:
-        listen(next(iter(_stages[-1:]), None))

@@ -6,12 +6,12 @@ from typing import TypeVar
 
 A = TypeVar("A")
 B = TypeVar("B")
-_WORTH_A_THREAD = 100_000
+_WORTH_A_THREAD = 100_000  # Fewer rows are done sooner than a thread starts and joins.
 _BLOCK = 1 << 16
 
 
 def in_parallel(rows: int, first: Callable[[], A], second: Callable[[], B]) -> tuple[A, B]:
-    """Neither may change what the other reads. `rows` is about how many they work on."""
+    """Run two functions that work on about this many rows. Neither may change what the other reads."""
     if rows < _WORTH_A_THREAD:
         return first(), second()
     with ThreadPoolExecutor(1) as pool:
@@ -20,7 +20,7 @@ def in_parallel(rows: int, first: Callable[[], A], second: Callable[[], B]) -> t
 
 
 def in_blocks(rows: int, work: Callable[[slice], None]) -> None:
-    """A block's intermediate results take little memory, and stay in the processor's cache."""
+    """Work on all rows, a block at a time, so that intermediate results stay in the processor's cache."""
 
     def between(first: int, stop: int) -> None:
         for start in range(first, stop, _BLOCK):

@@ -1,6 +1,6 @@
 """Names for the activities that have none of their own, such as copies."""
 
-from gpuwhy.trace.schema import ActivityKind, Direction, Memory
+from gpuwhy.trace.tables.activities import ActivityKind, Direction, Memory
 
 _DIRECTIONS = {
     Direction.UPLOAD: "HtoD",

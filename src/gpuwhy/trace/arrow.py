@@ -1,4 +1,4 @@
-"""Tables to Arrow and from Parquet, where texts and labels are strings and NULL is a real null."""
+"""Converts tables to Arrow and from Parquet, where texts and labels are strings and a null is a real null."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,64 +6,81 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gpuwhy.columns.arrays import NULL, Array, mask_of, null_where, take
+from gpuwhy.columns.arrays import mask_of, take
 from gpuwhy.columns.compact import compacted, constant
-from gpuwhy.columns.table import Column, Strings, Table
+from gpuwhy.columns.strings import Strings
+from gpuwhy.columns.table import Column, Table, converted, label_name
+from gpuwhy.columns.types import NULL, AnyColumn, Ids, Mask, is_null, null_of
 
 
 def to_arrow(table: Table, strings: Sequence[str]) -> Any:
-    arrays, fields = [], []
+    arrays = []
+    fields = []
     for name, column in table.schema().items():
-        values = np.ascontiguousarray(getattr(table, name))
-        missing = values == NULL
-        if column.is_text:
-            is_used = mask_of(values[~missing], len(strings))
-            words = [strings[index] for index in np.flatnonzero(is_used).tolist()]
-            array = _dictionary(take(np.cumsum(is_used) - 1, values), missing, words)
-        elif column.labels:
-            array = _dictionary(values, missing, [label.name.lower() for label in column.labels])
-        else:
-            array = pa.array(values, mask=missing if missing.any() else None)
+        array = _to_array(np.ascontiguousarray(getattr(table, name)), column, strings)
         arrays.append(array)
         fields.append(pa.field(name, array.type, metadata={"meaning": column.meaning, "unit": column.unit}))
     return pa.table(arrays, schema=pa.schema(fields))
 
 
-def _dictionary(codes: Array, missing: Array, words: list[str]) -> Any:
+def _to_array(values: AnyColumn, column: Column, strings: Sequence[str]) -> Any:
+    missing = is_null(values)
+    if column.is_text:
+        is_used = mask_of(values[~missing], len(strings))
+        words = [strings[index] for index in np.flatnonzero(is_used).tolist()]
+        return _dictionary(take(np.cumsum(is_used) - 1, values), missing, words)
+    if column.labels:
+        words = [label_name(column.labels, value) for value in range(max(column.labels) + 1)]
+        return _dictionary(values, missing, words)
+    return pa.array(values, mask=missing if missing.any() else None)
+
+
+def _dictionary(codes: Ids, missing: Mask, words: list[str]) -> Any:
     return pa.DictionaryArray.from_arrays(pa.array(codes.astype(np.int32), mask=missing), pa.array(words, pa.string()))
 
 
 def from_parquet(kind: type[Table], file: Any, strings: Strings) -> Table:
-    """A column that the file lacks is null, so that older files open. Arrow holds one column at a time."""
+    """Read a table that any release wrote. Arrow holds only one column at a time.
+
+    A column that the file lacks is null, and so is a label that this release lacks. Other columns are passed over.
+    """
     if not file.metadata.num_rows:
         return kind.of()
     present = {name: column for name, column in kind.schema().items() if name in file.schema_arrow.names}
     return kind.of(**{name: _values(file.read([name])[name], column, strings) for name, column in present.items()})
 
 
-def _values(chunks: Any, column: Column, strings: Strings) -> Array:
+def _values(chunks: Any, column: Column, strings: Strings) -> AnyColumn:
     if chunks.null_count == len(chunks):
-        return constant(NULL, len(chunks), column.dtype)
-    values, first = np.empty(len(chunks), column.dtype), 0
-    for chunk in chunks.chunks:
-        if column.is_text or column.labels:
-            words = chunk.dictionary.to_pylist()
-            codes = (
-                np.array([column.labels[word.upper()] for word in words]) if column.labels else strings.indexes(words)
-            )
-            values[first : first + len(chunk)] = take(codes.astype(column.dtype), _numbers(chunk.indices))
-        else:
-            values[first : first + len(chunk)] = _numbers(chunk)
-        first += len(chunk)
-    return compacted(values)
+        return constant(null_of(column.dtype), len(chunks), column.dtype)
+    parts = [converted(_decoded(chunk, column, strings), column) for chunk in chunks.chunks]
+    return compacted(np.concatenate(parts))  # This copies, so that Arrow's buffers are freed.
 
 
-def _numbers(array: Any) -> Array:
-    """From its buffers: Arrow's own conversions import its compute functions or pandas, which takes longer."""
-    if not pa.types.is_signed_integer(array.type):
-        raise ValueError("not a column of integers")
-    (validity, data), rows = array.buffers(), slice(array.offset, array.offset + len(array))
-    values = np.frombuffer(data or b"", f"int{array.type.bit_width}", rows.stop)[rows]
+def _decoded(chunk: Any, column: Column, strings: Strings) -> AnyColumn:
+    if not (column.is_text or column.labels):
+        return _numbers(chunk)
+    if not pa.types.is_dictionary(chunk.type):
+        raise ValueError("not a column of words")
+    words = chunk.dictionary.to_pylist()
+    if column.labels:
+        known = column.labels.__members__
+        return take(np.array([known.get(word.upper(), NULL) for word in words], np.int8), _numbers(chunk.indices))
+    return take(strings.indexes(words), _numbers(chunk.indices))
+
+
+def _numbers(array: Any) -> AnyColumn:
+    """Read an array's own buffers, since Arrow's conversions import its compute functions or pandas, which is slow."""
+    if pa.types.is_floating(array.type):
+        family = "float"
+    elif pa.types.is_integer(array.type):
+        family = "int" if pa.types.is_signed_integer(array.type) else "uint"
+    else:
+        raise ValueError("not a column of numbers")
+    validity, data = array.buffers()
+    rows = slice(array.offset, array.offset + len(array))
+    values = np.frombuffer(data or b"", f"{family}{array.type.bit_width}", rows.stop)[rows]
     if not array.null_count:
         return values
-    return null_where(np.unpackbits(np.frombuffer(validity, np.uint8), bitorder="little")[rows] == 0, values)
+    is_known = np.unpackbits(np.frombuffer(validity, np.uint8), bitorder="little")[rows].view(bool)
+    return np.where(is_known, values, null_of(values.dtype))

@@ -1,107 +1,93 @@
-"""Turns a reader's raw tables into a trace: usable times only, counted from zero, in order."""
+"""Turns a reader's raw tables into a trace, whose times are usable, counted from zero and in order."""
 
-from collections import Counter
-from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from collections import Counter, defaultdict
+from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
 
-from gpuwhy.columns.arrays import NULL, group_ids, median, order_by, run_ends, run_starts
+from gpuwhy.columns.arrays import group_ids, median, order_by, run_ends, run_starts
 from gpuwhy.columns.compact import compacted
-from gpuwhy.columns.table import Strings
+from gpuwhy.columns.strings import Strings
+from gpuwhy.columns.table import Table
+from gpuwhy.columns.types import NULL
 from gpuwhy.trace.activity_names import describe_activity
+from gpuwhy.trace.call_stacks import StackBuilder
 from gpuwhy.trace.model import Origin, Trace
-from gpuwhy.trace.schema import (
-    Activities,
-    Calls,
-    Devices,
-    GraphEdges,
-    KernelCopies,
-    Processes,
-    Ranges,
-    Stalls,
-    Streams,
-    Threads,
-    Timed,
-    Totals,
-)
+from gpuwhy.trace.schema import TABLES
+from gpuwhy.trace.tables.activities import Activities
+from gpuwhy.trace.tables.calls import Calls
+from gpuwhy.trace.tables.devices import Devices
+from gpuwhy.trace.tables.ranges import Ranges
+from gpuwhy.trace.tables.timed import Timed
 
-T = TypeVar("T", bound=Timed)
-_LONGEST_RUN_NS = 30 * 24 * 3600 * 10**9
-# On a clock that has run for longer than this, a start of 0 means that none was taken.
-_COUNTS_FROM_ZERO_NS = 600 * 10**9
+T = TypeVar("T", bound=Table)
+TimedTable = TypeVar("TimedTable", bound=Timed)
+_LONGEST_RUN_NS = 30 * 24 * 3600 * 10**9  # A record that lies a month from the others has a nonsensical time.
+_COUNTS_FROM_ZERO_NS = 600 * 10**9  # On a clock that has run for longer than this, a start of 0 means none was taken.
 _SAMPLED = 1000
 
 
-@dataclass
 class Draft:
-    """What a reader fills in, in any order and on any time base.
+    """A reader fills this in, in any order and on any time base. `draft[Calls]` is the list of a table's parts.
 
     A record without a time has end 0, and a range that was never closed has end NULL.
     """
 
-    strings: Strings = field(default_factory=Strings)
-    damage: Counter[str] = field(default_factory=Counter)
-    calls: list[Calls] = field(default_factory=list)
-    activities: list[Activities] = field(default_factory=list)
-    ranges: list[Ranges] = field(default_factory=list)
-    stalls: list[Stalls] = field(default_factory=list)
-    streams: list[Streams] = field(default_factory=list)
-    devices: list[Devices] = field(default_factory=list)
-    graph_edges: list[GraphEdges] = field(default_factory=list)
-    threads: list[Threads] = field(default_factory=list)
-    processes: list[Processes] = field(default_factory=list)
-    totals: list[Totals] = field(default_factory=list)
-    kernel_copies: list[KernelCopies] = field(default_factory=list)
+    def __init__(self) -> None:
+        self.strings = Strings()
+        self.stacks = StackBuilder()
+        self.damage: Counter[str] = Counter()
+        self._parts: dict[type[Table], list[Any]] = defaultdict(list)
+
+    def __getitem__(self, kind: type[T]) -> list[T]:
+        return self._parts[kind]
+
+    def __setitem__(self, kind: type[T], parts: list[T]) -> None:
+        self._parts[kind] = parts
+
+    def add(self, *parts: Table) -> None:
+        for part in parts:
+            self._parts[type(part)].append(part)
 
     def finish(self, origin: Origin) -> Trace:
-        """Uses the draft up."""
-        calls, activities, ranges = Calls.join(self.calls), Activities.join(self.activities), Ranges.join(self.ranges)
-        self.calls, self.activities, self.ranges = [], [], []  # so that the parts are freed
-        sample = np.concatenate([t.start[:: len(t) // _SAMPLED + 1] for t in (calls, activities, ranges)])
-        middle = median(sample[sample != 0])
-        calls, activities = self._usable(calls, middle), self._usable(activities, middle)
-        ranges = self._usable(self._closed(ranges, calls, activities), middle)
-        stalls = self._usable(Stalls.join(self.stalls), middle)
-        zero = min((int(table.start.min()) for table in (calls, activities, ranges, stalls) if len(table)), default=0)
-        activities = self._named(activities)
-        devices = Devices.join(self.devices)
-        calls = _in_order(calls, zero)
-        activities = _in_order(activities, zero)
-        ranges = _in_order(ranges, zero)
-        return Trace(
-            origin=replace(origin, zero_ns=zero),
-            strings=self.strings.freeze(),
-            damage=dict(+self.damage),
-            calls=calls,
-            activities=activities,
-            ranges=ranges,
-            stalls=_in_order(stalls, zero),
-            streams=Streams.join(self.streams),
-            devices=devices.rows(np.unique(devices.device, return_index=True)[1]),
-            graph_edges=GraphEdges.join(self.graph_edges),
-            threads=Threads.join(self.threads),
-            processes=Processes.join(self.processes),
-            totals=Totals.join(self.totals),
-            kernel_copies=KernelCopies.join(self.kernel_copies),
-        )
+        """Make the trace. That empties the draft, so that its parts are freed."""
+        tables: dict[type[Table], Any] = {kind: kind.join(self._parts[kind]) for kind in TABLES.values()}
+        self._parts = defaultdict(list)
+        timed = [kind for kind in tables if issubclass(kind, Timed)]
+        middle = _middle_time(tables[Calls], tables[Activities], tables[Ranges])
+        for kind in timed:
+            if kind is Ranges:
+                tables[Ranges] = self._closed(tables[Ranges], tables[Calls], tables[Activities])
+            tables[kind] = self._usable(tables[kind], middle)
+        zero = min((int(tables[kind].start.min()) for kind in timed if len(tables[kind])), default=0)
+        tables[Activities] = self._named(tables[Activities])
+        for kind in timed:
+            tables[kind] = _in_order(tables[kind], zero)
+        tables[Devices] = tables[Devices].rows(np.unique(tables[Devices].device, return_index=True)[1])
+        tables |= {type(table): table for table in self.stacks.tables(self.strings)}
+        return Trace(replace(origin, zero_ns=zero), self.strings.freeze(), dict(+self.damage), tables)
 
     def _closed(self, ranges: Ranges, calls: Calls, activities: Activities) -> Ranges:
-        if not (is_open := ranges.end == NULL).any():
+        """Let the ranges that were never closed last until the end."""
+        is_open = ranges.end == NULL
+        if not is_open.any():
             return ranges
         self.damage["unfinished-range"] += int(is_open.sum())
         last = max(times.max(initial=0) for times in (calls.end, activities.end, ranges.start, ranges.end))
         return replace(ranges, end=np.where(is_open, last, ranges.end))
 
-    def _usable(self, table: T, middle: int) -> T:
-        """One record with a nonsensical time would stretch the run to decades."""
+    def _usable(self, table: TimedTable, middle: int) -> TimedTable:
+        """Leave out the records with a nonsensical time, one of which would stretch the run to decades."""
         usable = (table.end >= table.start) & (table.end != 0) & ((table.start != 0) | (middle < _COUNTS_FROM_ZERO_NS))
         usable &= (table.start > middle - _LONGEST_RUN_NS) & (table.end < middle + _LONGEST_RUN_NS)
         self.damage["untimed-record"] += int((~usable).sum())
         return table.rows(usable)
 
     def _named(self, activities: Activities) -> Activities:
-        if not len(nameless := np.flatnonzero(activities.name == NULL)):
+        """Give a description as its name to each activity that has none."""
+        nameless = np.flatnonzero(activities.name == NULL)
+        if not len(nameless):
             return activities
         traits = [activities.kind, activities.direction, activities.source_memory, activities.target_memory]
         groups = group_ids(*(column[nameless] for column in traits))
@@ -112,8 +98,14 @@ class Draft:
         return replace(activities, name=name)
 
 
-def _in_order(table: T, zero: int) -> T:
-    """By start; of two that start together, an empty one first and otherwise the one that encloses the other."""
+def _middle_time(*tables: Timed) -> int:
+    """Return a time that lies within the run, whatever a few damaged records say."""
+    sample = np.concatenate([table.start[:: len(table) // _SAMPLED + 1] for table in tables])
+    return median(sample[sample != 0])
+
+
+def _in_order(table: TimedTable, zero: int) -> TimedTable:
+    """Count times from `zero`, and sort by start. Of two that start together, an empty or enclosing one is first."""
     start, end = table.start - zero, table.end - zero
     columns = {name: compacted(values) for name, values in table.columns().items()}
     table = type(table)(**columns | {"start": start, "end": end})

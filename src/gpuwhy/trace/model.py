@@ -1,30 +1,25 @@
-"""The trace: what every reader produces and every analysis consumes."""
+"""The trace, which every reader produces and every analysis consumes."""
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, TypeVar, cast
 
+from gpuwhy.columns.table import Table
 from gpuwhy.support.errors import GpuwhyError
-from gpuwhy.trace.schema import (
-    TABLES,
-    Activities,
-    Calls,
-    Devices,
-    GraphEdges,
-    KernelCopies,
-    Processes,
-    Ranges,
-    Stalls,
-    Streams,
-    Threads,
-    Totals,
-)
+from gpuwhy.trace.schema import TABLES
+from gpuwhy.trace.tables.activities import Activities
+from gpuwhy.trace.tables.calls import Calls
+from gpuwhy.trace.tables.ranges import Ranges
+from gpuwhy.trace.tables.totals import Totals
+from gpuwhy.trace.tracers import Tracer
 
 if TYPE_CHECKING:
     import pyarrow
 
-# The only part of a program's environment that a trace holds.
+T = TypeVar("T", bound=Table)
+
+# These are the only environment variables of a program that a trace holds.
 SETTINGS = (
     "CUDA_DEVICE_MAX_CONNECTIONS",
     "CUDA_DEVICE_MAX_COPY_CONNECTIONS",
@@ -36,9 +31,9 @@ SETTINGS = (
 
 @dataclass(frozen=True)
 class Origin:
-    """Where a trace came from. `tracer` is gpuwhy, nsys, nvprof or torch; `zero_ns` is time 0 on its clock."""
+    """This says where a trace came from. `zero_ns` is the trace's time 0 on the tracer's clock."""
 
-    tracer: str
+    tracer: Tracer
     version: str = ""
     program: str = ""
     settings: dict[str, str] = field(default_factory=dict)
@@ -46,39 +41,52 @@ class Origin:
     zero_ns: int = 0
     is_log: bool = False
     is_light: bool = False
+    started_by_python: bool = False  # The command is known to have been Python's interpreter.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Trace:
-    """One recorded run. `table`, `save` and `is_summary` are its public interface."""
+    """A trace is one recorded run. Its public interface is `table`, `save` and `is_summary`.
+
+    Within gpuwhy, `trace[Devices]` gives a table by its class. The three that most rules read are attributes too.
+    """
 
     origin: Origin
     strings: tuple[str, ...]
     damage: Mapping[str, int]
-    calls: Calls
-    activities: Activities
-    ranges: Ranges
-    stalls: Stalls
-    streams: Streams
-    devices: Devices
-    graph_edges: GraphEdges
-    threads: Threads
-    processes: Processes
-    totals: Totals
-    kernel_copies: KernelCopies
+    tables: Mapping[type[Table], Table]
+
+    def __getitem__(self, kind: type[T]) -> T:
+        return cast(T, self.tables[kind])
+
+    @property
+    def calls(self) -> Calls:
+        return self[Calls]
+
+    @property
+    def activities(self) -> Activities:
+        return self[Activities]
+
+    @property
+    def ranges(self) -> Ranges:
+        return self[Ranges]
+
+    def with_tables(self, *tables: Table) -> "Trace":
+        """Return another trace, in which these tables take the place of those of their classes."""
+        return replace(self, tables={**self.tables, **{type(table): table for table in tables}})
 
     @property
     def is_summary(self) -> bool:
-        """It came from a log of totals, so there is no timeline to explain."""
-        return self.origin.is_log and not len(self.calls) and (len(self.totals) > 0 or not len(self.activities))
+        """The trace came from a log of totals, so there is no timeline to explain."""
+        return self.origin.is_log and not len(self.calls) and (len(self[Totals]) > 0 or not len(self.activities))
 
     def table(self, name: str) -> "pyarrow.Table":
-        """One of the documented tables, such as "calls" or "activities"."""
+        """Return one of the documented tables, such as "calls" or "activities"."""
         from gpuwhy.trace.arrow import to_arrow
 
         if name not in TABLES:
             raise GpuwhyError(f"There is no table '{name}'. Choose from {', '.join(TABLES)}.")
-        return to_arrow(getattr(self, name), self.strings)
+        return to_arrow(self[TABLES[name]], self.strings)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a .gpuwhy file, atomically."""
@@ -87,4 +95,4 @@ class Trace:
         save(self, path)
 
     def __repr__(self) -> str:
-        return f"<Trace from {self.origin.tracer}: {len(self.calls)} calls, {len(self.activities)} activities>"
+        return f"<Trace from {self.origin.tracer.name}: {len(self.calls)} calls, {len(self.activities)} activities>"

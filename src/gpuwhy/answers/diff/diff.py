@@ -7,11 +7,12 @@ import numpy as np
 
 from gpuwhy.answers.diff.side import KernelSide, Side, comparable_scopes, side_of, side_of_totals
 from gpuwhy.answers.robust_statistics import noise_between
-from gpuwhy.columns.arrays import NULL
+from gpuwhy.columns.types import NULL
 from gpuwhy.platforms.names import short_name
 from gpuwhy.support.progress import stage
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.schema import ActivityKind
+from gpuwhy.trace.tables.activities import ActivityKind
+from gpuwhy.trace.tables.devices import Devices
 
 # Two runs of one program differ by more than the repeats within either show. These are shares of each kind of time.
 _GPU_NOISE, _COPY_NOISE, _HOST_NOISE, _STARTUP_NOISE = 0.01, 0.1, 0.15, 0.5
@@ -95,7 +96,7 @@ def diff(before: Trace, after: Trace, *, range: str | None = None) -> Diff:
             "totals", range, a, b, ["A log has no timeline, so this compares the kernels' total time alone."]
         )
     scopes = comparable_scopes(before, after, range)
-    exact = before.origin.tracer == after.origin.tracer or all(map(_has_mangled_names, (before, after)))
+    exact = before.origin.tracer.name == after.origin.tracer.name or all(map(_has_mangled_names, (before, after)))
     a, b = (side_of(scope, exact) for scope in scopes)
     return _compare(scopes[0].kind, scopes[0].name, a, b, _cautions(before, after, a, b))
 
@@ -106,7 +107,7 @@ def _has_mangled_names(trace: Trace) -> bool:
 
 def _cautions(before: Trace, after: Trace, a: Side, b: Side) -> list[str]:
     def gpus(trace: Trace) -> set[str]:
-        used = trace.devices.name[np.isin(trace.devices.device, trace.activities.device)]
+        used = trace[Devices].name[np.isin(trace[Devices].device, trace.activities.device)]
         return {trace.strings[name] for name in used if name != NULL}
 
     cautions = []
@@ -114,7 +115,7 @@ def _cautions(before: Trace, after: Trace, a: Side, b: Side) -> list[str]:
         cautions.append(
             "Nothing repeats alike in both, so the noise is a rule of thumb. Mark the step with an NVTX range."
         )
-    if before.origin.tracer != after.origin.tracer:
+    if before.origin.tracer.name != after.origin.tracer.name:
         cautions.append("The tracers differ, and each slows the host by its own amount.")
     if gpus(before) and gpus(after) and gpus(before) != gpus(after):
         cautions.append(f"The GPUs differ: {', '.join(sorted(gpus(before)))} and {', '.join(sorted(gpus(after)))}.")

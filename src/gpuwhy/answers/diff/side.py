@@ -7,17 +7,19 @@ import numpy as np
 from gpuwhy.causes.build import graph_of
 from gpuwhy.causes.graph import Graph
 from gpuwhy.causes.log_estimates import merged, totals_in
-from gpuwhy.causes.path import Category, by_category
+from gpuwhy.causes.path import KERNEL_CATEGORIES, by_category
 from gpuwhy.causes.scope import Scope, annotation_counts, select, whole_trace
 from gpuwhy.causes.steps import steady_state
-from gpuwhy.columns.arrays import NULL, Array, sum_by
+from gpuwhy.columns.arrays import Array, is_among, sum_by
+from gpuwhy.columns.types import NULL
 from gpuwhy.findings.context import Context
 from gpuwhy.findings.ranking import Finding, problems_in, rank
 from gpuwhy.platforms.names import bare_kernel
 from gpuwhy.replay.machine import machine_of
 from gpuwhy.replay.predict import Replayer, instance_times
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.schema import ActivityKind, TotalKind
+from gpuwhy.trace.tables.activities import ActivityKind
+from gpuwhy.trace.tables.totals import TotalKind
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,7 @@ def _shared_range(first: Graph, second: Graph) -> str | None:
 def side_of(scope: Scope, exact_names: bool) -> Side:
     graph, program, path, count = scope.graph, scope.graph.program, scope.pooled_path, len(scope)
     rows = np.flatnonzero(scope.activities & (program.activities.kind == ActivityKind.KERNEL))
-    work, on_path = program.activities.rows(rows), (path.category <= Category.COMMUNICATION) & (path.activity != NULL)
+    work, on_path = program.activities.rows(rows), is_among(path.category, KERNEL_CATEGORIES) & (path.activity != NULL)
     critical = sum_by(path.activity[on_path], path.length[on_path], len(program.activities))[rows]
     opened = np.sort(scope.opens.recorded)
     launched = np.where(

@@ -12,9 +12,11 @@ from gpuwhy.causes.graph import Graph
 from gpuwhy.causes.lookup import event_id
 from gpuwhy.causes.rules.hardware import device_shares
 from gpuwhy.causes.scope import Scope
-from gpuwhy.columns.arrays import NULL, Array, mask_of, median, take
+from gpuwhy.columns.arrays import Array, mask_of, median, take
+from gpuwhy.columns.table import label_name
+from gpuwhy.columns.types import NULL
 from gpuwhy.platforms.latencies import LATENCY_LIMIT_NS
-from gpuwhy.trace.schema import ActivityKind, Memory
+from gpuwhy.trace.tables.activities import ActivityKind, Memory
 
 CAUSES = (
     "host",
@@ -129,7 +131,7 @@ def explain_activities(scope: Scope, rows: Array) -> ActivityExplanation:
     return ActivityExplanation(
         subject="activity",
         name=matched[0].name if matched else program.strings[these.name[0]],
-        kind=ActivityKind(these.kind[longest]).name.lower(),
+        kind=label_name(ActivityKind, these.kind[longest]),
         matched=matched,
         count=len(rows),
         total_ns=int(these.duration.sum()),

@@ -12,7 +12,8 @@ from gpuwhy.causes.graph import Graph
 from gpuwhy.causes.lookup import event_id
 from gpuwhy.causes.path import walk_back
 from gpuwhy.causes.scope import Scope
-from gpuwhy.columns.arrays import NULL, Array, group_ids, mask_of, max_by, median, order_by, sum_by, take
+from gpuwhy.columns.arrays import Array, group_ids, mask_of, max_by, median, order_by, sum_by, take
+from gpuwhy.columns.types import NULL
 from gpuwhy.findings.context import Context
 from gpuwhy.findings.kinds.slow_launch import LaunchGroup, launch_groups
 from gpuwhy.platforms.latencies import LATENCY_LIMIT_NS
@@ -92,7 +93,7 @@ def waits_by_name(graph: Graph, rows: Array) -> tuple[Array, Array, Array]:
     named = path.activity != NULL
     walk, name = path.walk[named], graph.program.activities.name[path.activity[named]]
     _, examples, pair = np.unique(group_ids(walk, name), return_index=True, return_inverse=True)
-    time = sum_by(pair, np.round(path.length[named] * inside[walk]), len(examples))
+    time = sum_by(pair, np.round(path.length[named] * inside[walk]).astype(np.int64), len(examples))
     order = order_by(walk[examples], -time)
     return waits[walk[examples[order]]], name[examples[order]], time[order]
 

@@ -11,12 +11,14 @@ from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.lookup import event_id
 from gpuwhy.causes.scope import Scope, select
 from gpuwhy.causes.steps import steady_state
-from gpuwhy.columns.arrays import NULL, Array, first_at_or_after, last_at_or_before, take
+from gpuwhy.columns.arrays import Array, first_at_or_after, last_at_or_before, take
 from gpuwhy.columns.intervals import Intervals
+from gpuwhy.columns.types import NULL
 from gpuwhy.replay.machine import machine_of
 from gpuwhy.support.progress import stage
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.schema import ActivityKind, Direction, Memory
+from gpuwhy.trace.tables.activities import ActivityKind, Direction, Memory
+from gpuwhy.trace.tables.devices import Devices
 
 _DIRECTIONS = (Direction.UPLOAD, Direction.DOWNLOAD, Direction.PEER)
 _GAPS_BETWEEN_KERNELS = 0.05  # a copy that is exposed no more than this needs no reason
@@ -177,7 +179,7 @@ def _sweep(scope: Scope, is_kernel: Array) -> PipelineSweep | None:
     kernels = Intervals(activities.start[rows & is_kernel], activities.end[rows & is_kernel]).length / len(scope)
     if not upload and not download:
         return None
-    devices = program.trace.devices
+    devices = program.trace[Devices]
     one_engine = bool((devices.copy_engines[devices.device == device] == 1).any())
     assumption = "the work splits into equal independent chunks, and the host adds nothing"
     if pageable[rows].any():

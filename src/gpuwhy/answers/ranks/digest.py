@@ -10,12 +10,14 @@ from gpuwhy.answers.ranks.inputs import ranks_in
 from gpuwhy.answers.report.report import Report, contexts_of, report_on
 from gpuwhy.causes.path import Category, CausalPath, activity_categories, walk_back
 from gpuwhy.causes.program import Program
-from gpuwhy.columns.arrays import NULL, Array, group_ids, last_at_or_before, sum_by, take
+from gpuwhy.columns.arrays import Array, group_ids, last_at_or_before, sum_by, take
+from gpuwhy.columns.types import NULL
 from gpuwhy.findings.context import Context
 from gpuwhy.findings.location import place_of_host_work
 from gpuwhy.readers.loading import load
 from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.trace.model import Trace
+from gpuwhy.trace.tables.processes import Processes
 
 _NAMES_KEPT = 50
 # Only in these does every member wait for every other. Old releases of NCCL name every kernel SendRecv.
@@ -74,7 +76,9 @@ def _summary(file: str, trace: Trace, range_name: str | None) -> RankDigest:
     series, series_of = _series(program, rows)
     order = np.argsort(take(program.calls.start, program.launcher[rows], 0), kind="stable")
     columns = (series_of, work.sequence[rows], start, work.end[rows], lead_up.reshape(-1, len(Category)))
-    processes = trace.processes.rows(np.isin(trace.processes.process, work.process[:1]) | (len(trace.processes) == 1))
+    processes = trace[Processes].rows(
+        np.isin(trace[Processes].process, work.process[:1]) | (len(trace[Processes]) == 1)
+    )
     rank, world_size = (int(column.max(initial=NULL)) for column in (processes.rank, processes.world_size))
     named = activities_on(program, path, path.category != Category.COMMUNICATION)[:_NAMES_KEPT]
     return RankDigest(

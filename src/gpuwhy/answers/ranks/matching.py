@@ -11,7 +11,8 @@ import numpy as np
 
 from gpuwhy.answers.ranks.digest import Collectives, Series
 from gpuwhy.causes.path import Category
-from gpuwhy.columns.arrays import NULL, Array
+from gpuwhy.columns.arrays import Array
+from gpuwhy.columns.types import NULL
 
 _JITTER_NS = 50_000
 _DRIFT = 1e-4  # of one clock against another

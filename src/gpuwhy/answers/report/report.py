@@ -12,11 +12,11 @@ from gpuwhy.answers.report.totals import ActivityTotal, CallTotal, Counts, activ
 from gpuwhy.answers.report.unfinished import UnfinishedWork, unfinished_in
 from gpuwhy.answers.summary_log import SummaryReport, summary_report
 from gpuwhy.causes.build import graph_of
-from gpuwhy.causes.path import Category, by_category
+from gpuwhy.causes.path import KERNEL_CATEGORIES, by_category
 from gpuwhy.causes.quality import damage_counts
 from gpuwhy.causes.scope import annotation_counts, select
 from gpuwhy.causes.steps import steady_state
-from gpuwhy.columns.arrays import distinct, rows_where, take
+from gpuwhy.columns.arrays import distinct, is_among, rows_where, take
 from gpuwhy.findings.context import Context
 from gpuwhy.findings.ranking import Finding, Ranking, problems_in, rank
 from gpuwhy.replay.faster import faster_activities
@@ -25,6 +25,7 @@ from gpuwhy.replay.predict import Replayer
 from gpuwhy.support.progress import stage
 from gpuwhy.support.threads import in_parallel
 from gpuwhy.trace.model import Trace
+from gpuwhy.trace.tables.devices import Devices
 
 _TOP_KERNELS = 3
 _RANGES_NAMED = 10
@@ -85,6 +86,7 @@ class Report:
     kernel_gains: tuple[KernelGain, ...]
     unfinished: tuple[UnfinishedWork, ...]
     quality: tuple[Damage, ...]
+    recording_advice: str | None = None
 
 
 @stage("Analyzing")
@@ -108,7 +110,7 @@ def contexts_of(trace: Trace, range_name: str | None) -> tuple[Context, Context]
 def report_on(context: Context, whole: Context) -> Report:
     graph, program, scope, replayer = whole.graph, whole.program, whole.scope, whole.replayer
     trace, devices = program.trace, distinct(take(program.activities.device, rows_where(scope.activities)))
-    used = trace.devices.rows(np.isin(trace.devices.device, devices))
+    used = trace[Devices].rows(np.isin(trace[Devices].device, devices))
 
     def with_replays() -> tuple[tuple[KernelGain, ...], Ranking]:
         replayer.measure([scope, context.scope], [])
@@ -129,9 +131,11 @@ def report_on(context: Context, whole: Context) -> Report:
     (path, of_steps), (gains, ranking), (calls, activities, damage) = paths, predicted, summed
     steps = SteadyState(len(context.scope), context.scope.wall_ns, context.scope.gpu_busy_ns, by_category(of_steps))
     ranges = dict(list(annotation_counts(graph).items())[:_RANGES_NAMED])
+    has_cuda = len(program.calls) > 0 or len(program.activities) > 0
     return Report(
         program=trace.origin.program,
-        tracer=trace.origin.tracer,
+        tracer=trace.origin.tracer.name,
+        recording_advice=None if has_cuda or scope.name is not None else trace.origin.tracer.advice_without_cuda,
         devices=tuple(trace.strings[name] if name >= 0 else "" for name in used.name),
         settings=dict(trace.origin.settings),
         scope=ScopeSummary(scope.name, len(scope), None if context is whole else steps, ranges),
@@ -139,7 +143,7 @@ def report_on(context: Context, whole: Context) -> Report:
         gpu_busy_ns=scope.gpu_busy_ns,
         counts=counts_of(scope),
         critical_path=by_category(path),
-        critical_kernels=activities_on(program, path, path.category <= Category.COMMUNICATION),
+        critical_kernels=activities_on(program, path, is_among(path.category, KERNEL_CATEGORIES)),
         api_calls=calls,
         activities=activities,
         limit=limit_of(program, of_steps),

@@ -7,7 +7,8 @@ import numpy as np
 from gpuwhy.causes.scope import Scope
 from gpuwhy.columns.arrays import max_by, null_where, rows_where, sum_by, take
 from gpuwhy.columns.compact import constant
-from gpuwhy.trace.schema import ActivityKind
+from gpuwhy.columns.table import label_name
+from gpuwhy.trace.tables.activities import KERNELS_AND_TRANSFERS, ActivityKind
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,8 @@ class ActivityTotal:
 
 
 def counts_of(scope: Scope) -> Counts:
-    kinds = np.bincount(scope.graph.program.activities.kind[scope.activities], minlength=len(ActivityKind))
-    kernels, copies, memsets = (int(kinds[k]) for k in (ActivityKind.KERNEL, ActivityKind.COPY, ActivityKind.MEMSET))
+    kinds = scope.graph.program.activities.kind[scope.activities]
+    kernels, copies, memsets = (int(np.count_nonzero(kinds == kind)) for kind in KERNELS_AND_TRANSFERS)
     return Counts(int(np.count_nonzero(scope.calls)), kernels, copies, memsets)
 
 
@@ -66,7 +67,7 @@ def activity_totals(scope: Scope) -> tuple[ActivityTotal, ...]:
     totals = (
         ActivityTotal(
             name=program.strings[index],
-            kind=ActivityKind(program.activities.kind[last[index]]).name.lower(),
+            kind=label_name(ActivityKind, program.activities.kind[last[index]]),
             count=int(counts[index]),
             ns=int(times[index]),
             inferred=bool(last[index] >= len(program.trace.activities)),

@@ -6,7 +6,8 @@ from typing import Literal
 import numpy as np
 
 from gpuwhy.causes.program import Program
-from gpuwhy.columns.arrays import NULL, take
+from gpuwhy.columns.arrays import take
+from gpuwhy.columns.types import NULL
 from gpuwhy.platforms.names import plain_function
 
 _MOST = 20

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from gpuwhy import _core
 from gpuwhy.binary.code import COPIES, Arch
 from gpuwhy.binary.kernels import REASONS, KernelCode
-from gpuwhy.columns.arrays import NULL
+from gpuwhy.columns.types import NULL
 from gpuwhy.trace.model import Trace
+from gpuwhy.trace.tables.kernel_copies import KernelCopies
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def described(kernels: list[KernelCode]) -> list[ScannedKernel]:
 
 
 def recorded_code(trace: Trace) -> list[KernelCode]:
-    table, strings = trace.kernel_copies, trace.strings
+    table, strings = trace[KernelCopies], trace.strings
     return [
         KernelCode(
             strings[table.mangled[row]],

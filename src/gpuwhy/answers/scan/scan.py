@@ -12,13 +12,15 @@ from gpuwhy.binary.architectures import capability_of, chosen_for
 from gpuwhy.binary.containers import HEAD_BYTES, Finder, may_hold_code
 from gpuwhy.binary.cuobjdump import CrossCheck
 from gpuwhy.binary.kernels import KernelCode, kernels_of
-from gpuwhy.columns.arrays import NULL, group_ids, sum_by, take
+from gpuwhy.columns.arrays import group_ids, sum_by, take
+from gpuwhy.columns.types import NULL
 from gpuwhy.platforms.names import bare_kernel, is_from_nvidia, without_signature
 from gpuwhy.platforms.roles import Role, role_of
-from gpuwhy.support.errors import GpuwhyError
+from gpuwhy.support.errors import GpuwhyError, UnknownFormatError
 from gpuwhy.support.progress import stage
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.schema import ActivityKind
+from gpuwhy.trace.tables.activities import ActivityKind
+from gpuwhy.trace.tables.devices import Devices
 
 _SAVED_TRACE = b"gpuwhy.json"
 _NOT_SCANNED = {
@@ -87,7 +89,7 @@ def scan(
         raise GpuwhyError(f"No device code could be read. {finder.problems[0]}.")
     code, stranded, calls = kernels_of(finder.images), list[str](), None
     if traces and capability is None:
-        devices = traces[0].devices.rows(np.isin(traces[0].devices.device, traces[0].activities.device))
+        devices = traces[0][Devices].rows(np.isin(traces[0][Devices].device, traces[0].activities.device))
         capability = int(devices.compute_capability.max(initial=0)) or None
     if capability:
         code, stranded = chosen_for(code, capability)
@@ -124,13 +126,11 @@ def _add(finder: Finder, source: str | os.PathLike[str] | Trace) -> Trace | None
             return None
     except OSError as error:
         raise GpuwhyError(f"Cannot read {source}: {error.strerror or error}.") from error
-    from gpuwhy.readers.loading import NOT_A_TRACE, load
+    from gpuwhy.readers.loading import load
 
     try:
         trace = load(source)
-    except GpuwhyError as error:
-        if NOT_A_TRACE not in str(error):
-            raise
+    except UnknownFormatError as error:
         raise GpuwhyError(
             f"{source} is neither a binary nor a trace. Name a compiled program, library, cubin or PTX file; "
             "for a script, use `gpuwhy run --kernels`."

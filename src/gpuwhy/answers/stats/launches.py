@@ -7,9 +7,11 @@ from gpuwhy.answers.result_table import ResultTable
 from gpuwhy.answers.stats.listings import cells, session_time, texts
 from gpuwhy.answers.stats.naming import call_labels
 from gpuwhy.answers.stats.sums import SPREAD, spread_cells
-from gpuwhy.columns.arrays import NULL, Array, group_ids
+from gpuwhy.columns.arrays import Array, group_ids
+from gpuwhy.columns.types import NULL
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.schema import Activities, ActivityKind, Calls
+from gpuwhy.trace.tables.activities import Activities, ActivityKind
+from gpuwhy.trace.tables.calls import Calls
 
 
 def _pairs(trace: Trace) -> tuple[Calls, Activities, Array, Array]:

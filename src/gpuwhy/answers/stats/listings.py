@@ -7,17 +7,21 @@ import numpy as np
 
 from gpuwhy.answers.result_table import ResultTable
 from gpuwhy.answers.stats.naming import activity_labels, call_labels
-from gpuwhy.columns.arrays import NULL, Array, find, take
+from gpuwhy.columns.arrays import Array, find, is_among, take
+from gpuwhy.columns.table import label_name
+from gpuwhy.columns.types import NULL
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.schema import ActivityKind, Memory
+from gpuwhy.trace.tables.activities import KERNELS_AND_TRANSFERS, ActivityKind, Memory
+from gpuwhy.trace.tables.devices import Devices
+from gpuwhy.trace.tables.threads import Threads
 
 _BLOCK_ROWS = 1 << 14
-MEMORY_NAMES = [memory.name.replace("_", " ").title() for memory in Memory]
+MEMORY_NAMES = [label_name(Memory, value).replace("_", " ").title() for value in range(max(Memory) + 1)]
 
 
 def session_time(trace: Trace, times: Array) -> Array:
     """nsys counts from the start of its session. Other tracers' clocks begin years ago."""
-    shifted: Array = times + (trace.origin.zero_ns if trace.origin.tracer == "nsys" else 0)
+    shifted: Array = times + (trace.origin.zero_ns if trace.origin.tracer.clock_starts_with_session else 0)
     return shifted
 
 
@@ -34,7 +38,7 @@ def cells(*columns: Array) -> Iterator[tuple[Any, ...]]:
 
 
 def calls(trace: Trace) -> ResultTable:
-    rows, threads = trace.calls, trace.threads
+    rows, threads = trace.calls, trace[Threads]
     thread = find((threads.process, threads.thread), (rows.process, rows.thread))
     columns = {
         "Start (ns)": session_time(trace, rows.start),
@@ -52,12 +56,12 @@ def calls(trace: Trace) -> ResultTable:
 
 def device_labels(trace: Trace, devices: Array) -> Array:
     used, rows = np.unique(devices, return_inverse=True)
-    names = texts(trace.strings, take(trace.devices.name, find((trace.devices.device,), (used,))))
+    names = texts(trace.strings, take(trace[Devices].name, find((trace[Devices].device,), (used,))))
     return texts([f"{name or 'GPU'} ({device})" for name, device in zip(names, used, strict=True)], rows)
 
 
 def gpu_work(trace: Trace) -> ResultTable:
-    rows = trace.activities.rows(trace.activities.kind <= ActivityKind.MEMSET)
+    rows = trace.activities.rows(is_among(trace.activities.kind, KERNELS_AND_TRANSFERS))
     is_memset = rows.kind == ActivityKind.MEMSET
     columns = {
         "Start (ns)": session_time(trace, rows.start),

@@ -5,9 +5,11 @@ import re
 import numpy as np
 
 from gpuwhy.answers.records import Operation, operations
-from gpuwhy.columns.arrays import NULL, Array
+from gpuwhy.columns.arrays import Array
+from gpuwhy.columns.types import NULL
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.schema import Activities, ActivityKind, Calls
+from gpuwhy.trace.tables.activities import Activities, ActivityKind
+from gpuwhy.trace.tables.calls import Calls
 
 _PLACES = {"H": "Host", "D": "Device", "A": "Array", "P": "Peer"}
 MEMORY_KINDS = (ActivityKind.COPY, ActivityKind.MEMSET)

@@ -5,10 +5,11 @@ import numpy as np
 from gpuwhy.answers.records import launch_rows, spread
 from gpuwhy.answers.result_table import ResultTable
 from gpuwhy.answers.stats.sums import SPREAD, spread_cells, time_table
-from gpuwhy.columns.arrays import NULL, Array, group_ids, max_by, sum_by
+from gpuwhy.columns.arrays import Array, group_ids, max_by, min_by, sum_by
 from gpuwhy.columns.intervals import nesting, rows_between, span_reduce
+from gpuwhy.columns.types import NULL
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.schema import RangeKind, Ranges, RangeStyle
+from gpuwhy.trace.tables.ranges import RangeKind, Ranges, RangeStyle
 
 
 def _annotations(trace: Trace) -> Ranges:
@@ -39,7 +40,7 @@ def on_the_gpu(trace: Trace) -> ResultTable:
     # nsys counts a graph launch as one operation.
     launches, member = np.unique(launch[launch != NULL], return_inverse=True)
     work, calls = trace.activities.rows(launch != NULL), trace.calls.rows(launches)
-    began, ended = -max_by(member, -work.start, len(calls), -(2**62)), max_by(member, work.end, len(calls))
+    began, ended = min_by(member, work.start, len(calls)), max_by(member, work.end, len(calls))
     order, first, stop = rows_between(
         (calls.process, calls.thread), calls.start, (ranges.process, ranges.thread), ranges.start, ranges.end
     )

@@ -8,9 +8,11 @@ from gpuwhy.answers.records import Spread, labelled, spread
 from gpuwhy.answers.result_table import ResultTable
 from gpuwhy.answers.stats.naming import MEMORY_KINDS, activity_labels, call_labels, logged_operation, operation_name
 from gpuwhy.causes.log_estimates import merged
-from gpuwhy.columns.arrays import NULL, Array
+from gpuwhy.columns.arrays import Array
+from gpuwhy.columns.types import NULL
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.schema import ActivityKind, TotalKind
+from gpuwhy.trace.tables.activities import ActivityKind
+from gpuwhy.trace.tables.totals import TotalKind, Totals
 
 SPREAD = ("Avg", "Med", "Min", "Max", "StdDev")
 Row = list[Any]
@@ -36,7 +38,7 @@ def time_table(rows: list[Row], count_title: str, *label_titles: str) -> ResultT
 
 def _logged_rows(trace: Trace, *kinds: TotalKind) -> list[Row]:
     """A log has no medians or deviations."""
-    totals, rows = merged(trace.totals.rows(np.isin(trace.totals.kind, kinds))), []
+    totals, rows = merged(trace[Totals].rows(np.isin(trace[Totals].kind, kinds))), []
     for row in range(len(totals)):
         total, count, name = int(totals.total[row]), int(totals.count[row]), trace.strings[totals.name[row]]
         ends = [None if end[row] == NULL else int(end[row]) for end in (totals.shortest, totals.longest)]

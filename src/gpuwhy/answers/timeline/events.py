@@ -10,16 +10,21 @@ from gpuwhy.causes.graph import Graph
 from gpuwhy.causes.path import Category, activity_categories
 from gpuwhy.causes.rules.hardware import device_shares
 from gpuwhy.causes.scope import Scope
-from gpuwhy.columns.arrays import NULL, Array, sum_by
+from gpuwhy.columns.arrays import Array, sum_by, translated
+from gpuwhy.columns.types import NULL
 from gpuwhy.findings.context import Context
 from gpuwhy.findings.kinds.slow_launch import slow_launches
 from gpuwhy.platforms.latencies import LATENCY_LIMIT_NS
 from gpuwhy.platforms.roles import QUERIES, SYNCS
-from gpuwhy.trace.schema import RangeKind
+from gpuwhy.trace.tables.ranges import RangeKind
 
 KINDS = ("kernel", "communication", "copy", "memset", "host_function", "call", "annotation", "operator", "python_frame")
 LAUNCHES = ("none", "usual", "cold", "slow")
 _CALL = KINDS.index("call")
+_OF_CATEGORY = {category: KINDS.index(name) for category in Category if (name := category.name.lower()) in KINDS}
+_OF_RANGE = {kind: KINDS.index(name) for kind in RangeKind if (name := kind.name.lower()) in KINDS}
+ON_THE_GPU = tuple(map(KINDS.index, ("kernel", "communication", "copy", "memset")))
+IN_A_STREAM = (*ON_THE_GPU, KINDS.index("host_function"))
 
 
 @dataclass(frozen=True)
@@ -100,7 +105,7 @@ def _activities(scope: Scope) -> dict[str, Array]:
         "start": work.start,
         "length": work.duration,
         "name": work.name,
-        "kind": activity_categories(program),
+        "kind": translated(activity_categories(program), _OF_CATEGORY),
         "cause": np.where(behind == NULL, program.launcher, behind + len(program.calls)),
         "partner": program.launcher,
         "why": why,
@@ -114,5 +119,5 @@ def _activities(scope: Scope) -> dict[str, Array]:
 
 def _ranges(graph: Graph) -> dict[str, Array]:
     ranges = graph.program.trace.ranges
-    kinds = np.array([KINDS.index(kind.name.lower()) for kind in RangeKind])
-    return {"start": ranges.start, "length": ranges.duration, "name": ranges.name, "kind": kinds[ranges.kind]}
+    kind = translated(ranges.kind, _OF_RANGE, KINDS.index("annotation"))
+    return {"start": ranges.start, "length": ranges.duration, "name": ranges.name, "kind": kind}

@@ -7,8 +7,13 @@ import numpy as np
 
 from gpuwhy import _core
 from gpuwhy.causes.program import Program
-from gpuwhy.columns.arrays import NULL, Array, find, group_ids, order_by, take
-from gpuwhy.trace.schema import Direction, RangeKind, StreamKind
+from gpuwhy.columns.arrays import Array, find, group_ids, order_by, take, translated
+from gpuwhy.columns.types import NULL
+from gpuwhy.trace.tables.activities import Direction
+from gpuwhy.trace.tables.devices import Devices
+from gpuwhy.trace.tables.ranges import RangeKind
+from gpuwhy.trace.tables.streams import StreamKind
+from gpuwhy.trace.tables.threads import Threads
 
 _ENGINES = {Direction.UPLOAD: "uploads", Direction.DOWNLOAD: "downloads", Direction.PEER: "peer copies"}
 _OF_A_THREAD = {RangeKind.ANNOTATION: "ranges", RangeKind.PYTHON_FRAME: "Python", RangeKind.OPERATOR: "operators"}
@@ -52,8 +57,10 @@ def _host_tracks(program: Program) -> tuple[list[Track], Array]:
     """For the calls and then the ranges."""
     trace, calls, ranges = program.trace, program.calls, program.trace.ranges
     process, thread = (np.concatenate([getattr(calls, c), getattr(ranges, c)]) for c in ("process", "thread"))
-    place = np.array([list(_OF_A_THREAD).index(kind) for kind in RangeKind])
-    part = np.concatenate([np.full(len(calls), len(place)), place[ranges.kind]])
+    place = {kind: index for index, kind in enumerate(_OF_A_THREAD)}
+    part = np.concatenate(
+        [np.full(len(calls), len(place)), translated(ranges.kind, place, place[RangeKind.ANNOTATION])]
+    )
     owner = group_ids(process, thread)
     # Threads that launch come first, in the order in which they begin.
     first_event = np.unique(owner, return_index=True)[1]
@@ -63,7 +70,8 @@ def _host_tracks(program: Program) -> tuple[list[Track], Array]:
     several, found = len(np.unique(process)) > 1, []
     examples = np.unique(track, return_index=True)[1]
     names = take(
-        trace.threads.name, find((trace.threads.process, trace.threads.thread), (process[examples], thread[examples]))
+        trace[Threads].name,
+        find((trace[Threads].process, trace[Threads].thread), (process[examples], thread[examples])),
     )
     for row, name in zip(examples.tolist(), names.tolist(), strict=True):
         title = f"{'Thread' if name == NULL else trace.strings[name]} {thread[row]}" + f" of {process[row]}" * several
@@ -73,7 +81,7 @@ def _host_tracks(program: Program) -> tuple[list[Track], Array]:
 
 
 def _gpu_tracks(program: Program) -> tuple[list[Track], Array, Array]:
-    work, devices = program.activities, program.trace.devices
+    work, devices = program.activities, program.trace[Devices]
     copies = np.flatnonzero(np.isin(work.direction, list(_ENGINES)))
     rows = np.concatenate([np.arange(len(work)), copies])
     is_engine = np.arange(len(rows)) >= len(work)

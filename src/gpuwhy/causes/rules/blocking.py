@@ -6,9 +6,8 @@ from gpuwhy.causes.edges import Edge, Edges, Nodes, link
 from gpuwhy.causes.program import Program
 from gpuwhy.causes.rules.ordering import Operations, awaited_events, drains
 from gpuwhy.columns.arrays import (
-    NULL,
-    ROW,
     Array,
+    all_rows,
     distinct,
     find,
     last_at_or_before,
@@ -18,10 +17,12 @@ from gpuwhy.columns.arrays import (
     run_starts,
     take,
 )
-from gpuwhy.columns.compact import all_rows, constant
+from gpuwhy.columns.compact import constant
+from gpuwhy.columns.types import NULL, ROW
 from gpuwhy.platforms.latencies import CLOCK_SKEW_NS, LATENCY_LIMIT_NS, SMALL_COPY_BYTES, STAGED_COPY_BYTES
 from gpuwhy.platforms.roles import NOT_READY, QUERIES, SYNCS, Role
-from gpuwhy.trace.schema import Direction, Memory, StreamKind
+from gpuwhy.trace.tables.activities import Direction, Memory
+from gpuwhy.trace.tables.streams import StreamKind
 
 
 def polling_loops(program: Program) -> Array:

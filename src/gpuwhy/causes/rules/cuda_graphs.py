@@ -5,9 +5,11 @@ import numpy as np
 from gpuwhy.causes.edges import Edge, Edges, Nodes, link
 from gpuwhy.causes.program import Program
 from gpuwhy.causes.rules.ordering import Operations
-from gpuwhy.columns.arrays import NULL, Array, find, group_ids, last_at_or_before, mask_of, previous_in_group, take
+from gpuwhy.columns.arrays import Array, find, group_ids, last_at_or_before, mask_of, previous_in_group, take
+from gpuwhy.columns.types import NULL
 from gpuwhy.platforms.latencies import LATENCY_LIMIT_NS
 from gpuwhy.platforms.roles import Role
+from gpuwhy.trace.tables.graph_edges import GraphEdges
 
 
 def graph_edges(program: Program, nodes: Nodes, operations: Operations) -> tuple[list[Edges], Array]:
@@ -33,7 +35,7 @@ def graph_edges(program: Program, nodes: Nodes, operations: Operations) -> tuple
 
 def _recorded_dependencies(program: Program, members: Array) -> tuple[Array, Array, Array]:
     """Pairs of activities, and per member whether those are all that it waits for."""
-    known, activities = program.trace.graph_edges, program.activities
+    known, activities = program.trace[GraphEdges], program.activities
     node, process = activities.graph_node[members], activities.process[members]
     ids = group_ids(np.concatenate([known.process, process]), np.concatenate([known.after, node]))
     order = np.argsort(ids[: len(known)], kind="stable")

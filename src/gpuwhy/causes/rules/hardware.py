@@ -6,22 +6,13 @@ import numpy as np
 
 from gpuwhy import _core
 from gpuwhy.causes.program import Program
-from gpuwhy.columns.arrays import (
-    NULL,
-    ROW,
-    Array,
-    find,
-    group_ids,
-    last_rows,
-    null_where,
-    rows_where,
-    split_by,
-    take,
-)
-from gpuwhy.columns.compact import as_slice, constant, sparse, sparsened
+from gpuwhy.columns.arrays import Array, as_slice, find, group_ids, last_rows, null_where, rows_where, split_by, take
+from gpuwhy.columns.compact import constant, sparse, sparsened
 from gpuwhy.columns.table import Table, number
+from gpuwhy.columns.types import NULL, ROW
 from gpuwhy.platforms.latencies import HANDOVER_NS, LATE_NS
-from gpuwhy.trace.schema import Activities, ActivityKind, Devices, Direction
+from gpuwhy.trace.tables.activities import Activities, ActivityKind, Direction
+from gpuwhy.trace.tables.devices import Devices
 
 CAPACITY = 1000
 _MULTIPROCESSORS, _UPLOADS, _DOWNLOADS, _PEER_LINK = range(4)
@@ -44,7 +35,7 @@ class Claims(Table):
 
 def device_shares(program: Program) -> Array:
     """Per activity: the share of its device's resident blocks that a kernel's grid fills; 0 where unknown."""
-    kernels, devices = program.activities, program.trace.devices
+    kernels, devices = program.activities, program.trace[Devices]
     limiting = ("device", "block_x", "block_y", "block_z", "registers", "static_shared", "dynamic_shared")
     shape = group_ids(*(getattr(kernels, column) for column in limiting))
     resident = take(_resident_blocks(devices, kernels.rows(last_rows(shape))), shape)
@@ -73,7 +64,7 @@ def _resident_blocks(devices: Devices, kernels: Activities) -> Array:
 
 def _demands(program: Program) -> tuple[Array, Array]:
     """Per activity: the resource that it wants, and how much of it."""
-    activities, devices = program.activities, program.trace.devices
+    activities, devices = program.activities, program.trace[Devices]
     one_engine = take(devices.copy_engines, find((devices.device,), (activities.device,))) == 1
     unit = np.full(len(activities), _MULTIPROCESSORS, np.int8)
     unit[activities.direction == Direction.UPLOAD] = _UPLOADS

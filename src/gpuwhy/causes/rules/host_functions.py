@@ -6,8 +6,6 @@ import numpy as np
 
 from gpuwhy.causes.program import Program
 from gpuwhy.columns.arrays import (
-    NULL,
-    ROW,
     Array,
     distinct,
     first_at_or_after,
@@ -17,10 +15,11 @@ from gpuwhy.columns.arrays import (
     order_by,
     take,
 )
+from gpuwhy.columns.types import NULL, ROW
 from gpuwhy.platforms.latencies import LATE_NS, LAUNCH_LATENCY_NS, STREAM_GAP_NS
 from gpuwhy.platforms.roles import SYNCS, Role
 from gpuwhy.trace.activity_names import describe_activity
-from gpuwhy.trace.schema import Activities, ActivityKind
+from gpuwhy.trace.tables.activities import Activities, ActivityKind
 
 _NEVER = np.iinfo(np.int64).max // 2
 

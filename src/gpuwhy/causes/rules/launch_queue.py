@@ -6,11 +6,21 @@ from gpuwhy.causes.edges import Edge, Edges, Nodes, link
 from gpuwhy.causes.program import Program
 from gpuwhy.causes.rules.ordering import Operations
 from gpuwhy.causes.stalls import stalled_calls
-from gpuwhy.columns.arrays import NULL, Array, last_at_or_before, mask_of, max_by, median_by, running_max, sum_by, take
-from gpuwhy.columns.compact import all_rows
+from gpuwhy.columns.arrays import (
+    Array,
+    all_rows,
+    last_at_or_before,
+    mask_of,
+    max_by,
+    median_by,
+    running_max,
+    sum_by,
+    take,
+)
+from gpuwhy.columns.types import NULL
 from gpuwhy.platforms.latencies import LATENCY_LIMIT_NS
 from gpuwhy.platforms.roles import Role
-from gpuwhy.trace.schema import StallKind
+from gpuwhy.trace.tables.stalls import StallKind
 
 # A queue holds about this many plain launches, a quarter of that at its smallest setting, and 60 host functions.
 USUAL_DEPTH = 1024

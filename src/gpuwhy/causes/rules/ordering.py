@@ -7,8 +7,8 @@ import numpy as np
 from gpuwhy.causes.edges import Edge, Edges, Nodes, link
 from gpuwhy.causes.program import Program
 from gpuwhy.columns.arrays import (
-    NULL,
     Array,
+    all_rows,
     distinct,
     first_at_or_after,
     group_ids,
@@ -24,10 +24,10 @@ from gpuwhy.columns.arrays import (
     scattered,
     take,
 )
-from gpuwhy.columns.compact import all_rows
 from gpuwhy.columns.table import Table, number
+from gpuwhy.columns.types import NULL
 from gpuwhy.platforms.roles import Role
-from gpuwhy.trace.schema import StreamKind
+from gpuwhy.trace.tables.streams import StreamKind
 
 
 @dataclass(frozen=True, eq=False)

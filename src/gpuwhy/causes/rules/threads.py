@@ -5,8 +5,8 @@ import numpy as np
 from gpuwhy.causes.edges import Edge, Edges, Nodes, link
 from gpuwhy.causes.program import Program
 from gpuwhy.columns.arrays import (
-    NULL,
     Array,
+    all_rows,
     last_at_or_before,
     mask_of,
     order_by,
@@ -15,7 +15,8 @@ from gpuwhy.columns.arrays import (
     running_max,
     take,
 )
-from gpuwhy.columns.compact import all_rows, constant
+from gpuwhy.columns.compact import constant
+from gpuwhy.columns.types import NULL
 
 _JOIN_NS = 1_000_000
 _OVERLAPS_PER_TURN = 0.05

@@ -4,7 +4,8 @@ import numpy as np
 
 from gpuwhy.causes.edges import Edge, Edges, Nodes, link
 from gpuwhy.causes.program import Program
-from gpuwhy.columns.arrays import NULL, Array, group_ids, last_at_or_before, max_by, order_by, take
+from gpuwhy.columns.arrays import Array, group_ids, last_at_or_before, min_by, order_by, take
+from gpuwhy.columns.types import NULL
 from gpuwhy.platforms.latencies import LATE_NS, LATENCY_LIMIT_NS
 from gpuwhy.platforms.roles import Role
 
@@ -62,7 +63,7 @@ def inferred_default_stream_edges(program: Program, nodes: Nodes, ready: Array) 
     other = _released_by(program, late, ready)
     late, other = late[other != NULL], other[other != NULL]
     context = program.stream_context
-    lowest = program.stream_id == -max_by(context, -program.stream_id, len(context), -(2**62))[context]
+    lowest = program.stream_id == min_by(context, program.stream_id, len(context))[context]
     ours, theirs = program.stream[late], program.stream[other]
     unknown = (program.stream_kind[ours] == NULL) | (program.stream_kind[theirs] == NULL)
     fits = unknown & (context[ours] == context[theirs]) & (lowest[ours] | lowest[theirs])

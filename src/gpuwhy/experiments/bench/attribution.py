@@ -5,12 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuwhy.answers.records import launch_rows
-from gpuwhy.columns.arrays import NULL, Array, sum_by, take
+from gpuwhy.columns.arrays import Array, sum_by, take
 from gpuwhy.columns.intervals import Intervals
+from gpuwhy.columns.types import NULL
 from gpuwhy.platforms.names import plain_function
 from gpuwhy.platforms.roles import SYNCS, Role, role_of
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.schema import ActivityKind, Ranges
+from gpuwhy.trace.tables.activities import ActivityKind
+from gpuwhy.trace.tables.ranges import Ranges
 
 WHOLE, UNTIL_RETURN = "gpuwhy: call and wait", "gpuwhy: call"
 

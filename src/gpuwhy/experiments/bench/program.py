@@ -16,7 +16,7 @@ from gpuwhy.recording.child import StartError
 from gpuwhy.recording.recorder import recorder
 from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.schema import ActivityKind
+from gpuwhy.trace.tables.activities import ActivityKind
 
 _FEWEST_RUNS = 3
 _PRECISION = 0.01

@@ -3,9 +3,10 @@
 import numpy as np
 
 from gpuwhy.causes.edges import Edge
-from gpuwhy.columns.arrays import NULL, take
+from gpuwhy.columns.arrays import take
+from gpuwhy.columns.types import NULL
 from gpuwhy.findings.context import Advice, Context, Dialect, Problem
-from gpuwhy.trace.schema import Direction
+from gpuwhy.trace.tables.activities import Direction
 
 _ADVICE: dict[Dialect, Advice] = {
     "cuda": Advice(

@@ -3,7 +3,8 @@
 import numpy as np
 
 from gpuwhy.causes.edges import Edge
-from gpuwhy.columns.arrays import NULL, Array, take
+from gpuwhy.columns.arrays import Array, take
+from gpuwhy.columns.types import NULL
 from gpuwhy.findings.context import Advice, Context, Dialect, Problem, cached_per_context
 from gpuwhy.platforms.roles import Role
 from gpuwhy.replay.plan import Plan

@@ -4,12 +4,13 @@ import numpy as np
 
 from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.path import Category
-from gpuwhy.columns.arrays import NULL, distinct
+from gpuwhy.columns.arrays import distinct
+from gpuwhy.columns.types import NULL
 from gpuwhy.findings.context import Advice, Context, Dialect, Problem
 from gpuwhy.platforms.latencies import STREAM_GAP_NS
 from gpuwhy.replay.plan import Plan
 from gpuwhy.support.units import duration
-from gpuwhy.trace.schema import ActivityKind
+from gpuwhy.trace.tables.activities import ActivityKind
 
 _TEXT = "Record an event, and let another thread wait for it. To time kernels, read their times from this trace."
 _ADVICE: dict[Dialect, Advice] = {

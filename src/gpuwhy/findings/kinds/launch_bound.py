@@ -11,7 +11,7 @@ from gpuwhy.platforms.latencies import LAUNCH_LATENCY_NS
 from gpuwhy.platforms.roles import Role
 from gpuwhy.replay.plan import Plan, Scenario
 from gpuwhy.support.units import duration, percent
-from gpuwhy.trace.schema import ActivityKind
+from gpuwhy.trace.tables.activities import ActivityKind
 
 _SMALLEST_GRAPH = 3
 _STARVED_SHARE = 0.25

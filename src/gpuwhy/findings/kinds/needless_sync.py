@@ -3,8 +3,7 @@
 import numpy as np
 
 from gpuwhy.causes.edges import Edge
-from gpuwhy.columns.arrays import first_at_or_after, take
-from gpuwhy.columns.compact import all_rows
+from gpuwhy.columns.arrays import all_rows, first_at_or_after, take
 from gpuwhy.findings.context import Advice, Context, Dialect, Problem
 from gpuwhy.findings.copies import syncs_after
 from gpuwhy.findings.kinds import device_sync, pageable_copy, readback
@@ -12,7 +11,7 @@ from gpuwhy.platforms.latencies import STREAM_GAP_NS
 from gpuwhy.platforms.names import plain_function
 from gpuwhy.platforms.roles import SYNCS, Role
 from gpuwhy.replay.plan import Plan, Scenario
-from gpuwhy.trace.schema import Direction
+from gpuwhy.trace.tables.activities import Direction
 
 _TEXT = "Work in one stream runs in order without it, so wait once, after the loop."
 _ADVICE: dict[Dialect, Advice] = {

@@ -10,7 +10,7 @@ from gpuwhy.platforms.latencies import SMALL_COPY_BYTES
 from gpuwhy.platforms.roles import Role
 from gpuwhy.replay.plan import Plan
 from gpuwhy.support.units import duration, size
-from gpuwhy.trace.schema import Memory
+from gpuwhy.trace.tables.activities import Memory
 
 _ADVICE: dict[Dialect, Advice] = {
     "cuda": Advice(

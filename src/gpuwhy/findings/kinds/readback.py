@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from gpuwhy.columns.arrays import NULL, Array, mask_of, median
+from gpuwhy.columns.arrays import Array, mask_of, median
+from gpuwhy.columns.types import NULL
 from gpuwhy.findings.context import Advice, Context, Dialect, Problem, cached_per_context
 from gpuwhy.findings.copies import copy_of_sync, pin, syncs_after
 from gpuwhy.platforms.latencies import SMALL_COPY_BYTES
 from gpuwhy.platforms.roles import Role
 from gpuwhy.replay.plan import Plan
 from gpuwhy.support.units import size
-from gpuwhy.trace.schema import Direction
+from gpuwhy.trace.tables.activities import Direction
 
 _ADVICE: dict[Dialect, Advice] = {
     "cuda": Advice(

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuwhy.causes.edges import Edge
-from gpuwhy.columns.arrays import NULL, Array, distinct, run_ends, run_starts, take
+from gpuwhy.columns.arrays import Array, distinct, run_ends, run_starts, take
 from gpuwhy.columns.intervals import Intervals
+from gpuwhy.columns.types import NULL
 from gpuwhy.findings.context import Advice, Context, Dialect, Problem
 from gpuwhy.platforms.latencies import LAUNCH_LATENCY_NS, SMALL_COPY_BYTES, STREAM_GAP_NS
 from gpuwhy.replay.plan import Plan
 from gpuwhy.support.units import duration, percent
-from gpuwhy.trace.schema import ActivityKind, Direction, Memory
+from gpuwhy.trace.tables.activities import ActivityKind, Direction, Memory
 
 _UPLOAD, _WORK, _DOWNLOAD = range(3)
 _ADVICE: dict[Dialect, Advice] = {

@@ -5,13 +5,14 @@ from enum import IntFlag
 
 import numpy as np
 
-from gpuwhy.columns.arrays import NULL, Array, distinct, first_at_or_after, group_ids, median, median_by, take
+from gpuwhy.columns.arrays import Array, distinct, first_at_or_after, group_ids, median, median_by, take
+from gpuwhy.columns.types import NULL
 from gpuwhy.findings.context import Advice, Context, Problem
 from gpuwhy.findings.dispatch import program_work
 from gpuwhy.platforms.latencies import SMALL_COPY_BYTES
 from gpuwhy.platforms.roles import SYNCS, Role
 from gpuwhy.support.units import duration, listed
-from gpuwhy.trace.schema import Memory
+from gpuwhy.trace.tables.activities import Memory
 
 _SLOWER = 1.5
 _NOTICEABLE_NS = 2_000

@@ -8,10 +8,11 @@ import numpy as np
 from gpuwhy.answers.nvprof import NvprofTables, SummaryRow
 from gpuwhy.answers.records import launch_rows
 from gpuwhy.answers.stats.listings import MEMORY_NAMES, cells, device_labels, texts
-from gpuwhy.columns.arrays import NULL, max_by, take
+from gpuwhy.columns.arrays import max_by, take
+from gpuwhy.columns.types import NULL
 from gpuwhy.output.exports.nvprof_cells import NvprofColumn, NvprofStyle
 from gpuwhy.output.terminal.screen import printable
-from gpuwhy.trace.schema import ActivityKind
+from gpuwhy.trace.tables.activities import ActivityKind
 
 _NAME = NvprofColumn("Name", "text")
 _WHEN = [NvprofColumn("Start", "time", 8), NvprofColumn("Duration", "time", 8)]

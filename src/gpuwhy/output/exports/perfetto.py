@@ -10,9 +10,10 @@ from gpuwhy.answers.explain.activity import CAUSES
 from gpuwhy.answers.explain.call import WAIT_REASONS
 from gpuwhy.answers.report.report import contexts_of
 from gpuwhy.answers.stats.listings import cells
-from gpuwhy.answers.timeline.events import KINDS, events_of
+from gpuwhy.answers.timeline.events import IN_A_STREAM, KINDS, events_of
 from gpuwhy.answers.timeline.tracks import lanes, tracks_of
-from gpuwhy.columns.arrays import NULL, Array, group_ids, take
+from gpuwhy.columns.arrays import Array, group_ids, is_among, take
+from gpuwhy.columns.types import NULL
 from gpuwhy.support.progress import stage
 from gpuwhy.trace.model import Trace
 
@@ -21,7 +22,7 @@ _PARTS = ("waiting", "transfer", "startup", "tracing", "unexplained", "critical"
 
 @stage("Writing the trace")
 def write_perfetto(trace: Trace, range_name: str | None, file: IO[bytes]) -> None:
-    file.write(b'{"displayTimeUnit":"ns","traceEvents":[')
+    file.write(b'{"otherData":{"writer":"gpuwhy"},"displayTimeUnit":"ns","traceEvents":[')
     for number, event in enumerate(_events(trace, range_name)):
         file.write(f"{',' if number else ''}\n{json.dumps(event, separators=(',', ':'))}".encode())
     file.write(b"\n]}\n")
@@ -33,7 +34,7 @@ def _events(trace: Trace, range_name: str | None) -> Iterator[dict[str, Any]]:
     columns, tracks = events_of(scope_case).columns, tracks_of(program)
     start, end, everyone = columns["start"], columns["start"] + columns["length"], np.arange(len(tracks.home))
     # Perfetto drops a slice that overlaps another of its thread without nesting in it.
-    on_host = columns["kind"] >= KINDS.index("call")
+    on_host = ~is_among(columns["kind"], IN_A_STREAM)
     lane = np.where(on_host, lanes(tracks.home, start, end, may_nest=True), lanes(tracks.home, start, end))
     thread, groups = group_ids(tracks.home, lane) + 1, list(dict.fromkeys(track.group for track in tracks.tracks))
     process = np.array([groups.index(track.group) + 1 for track in tracks.tracks], np.int64)[tracks.home]

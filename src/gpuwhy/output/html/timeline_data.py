@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from gpuwhy.answers.timeline.after import After
-from gpuwhy.answers.timeline.events import KINDS, Events
+from gpuwhy.answers.timeline.events import ON_THE_GPU, Events
 from gpuwhy.answers.timeline.tracks import Tracks, lanes
-from gpuwhy.columns.arrays import NULL, Array, group_ids, max_by, order_by, run_starts, take
+from gpuwhy.columns.arrays import Array, group_ids, is_among, max_by, order_by, run_starts, take
 from gpuwhy.columns.intervals import Intervals
+from gpuwhy.columns.types import NULL
 from gpuwhy.output.html.packing import pack
 
 MOST_EVENTS = 1_200_000
@@ -55,7 +56,7 @@ class TimelineData:
         call, name, time = (
             column[self.number[self._events.waited_for[0]] != NULL] for column in self._events.waited_for
         )
-        on_gpu = self._events.columns["kind"] < KINDS.index("host_function")
+        on_gpu = is_among(self._events.columns["kind"], ON_THE_GPU)
         return {
             "span": self.span,
             "window": self.window,

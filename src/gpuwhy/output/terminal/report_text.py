@@ -61,10 +61,8 @@ def show_verdict(screen: Screen, report: Report) -> None:
         screen.paragraph(
             f"{name}: {length}, {counted(report.counts.api_calls, 'API call')}, no GPU work recorded", style="bold"
         )
-        if report.tracer == "torch" and not report.counts.api_calls and scope.range is None:
-            screen.paragraph(
-                "To record the GPU, add ProfilerActivity.CUDA to the profiler's activities, or use `gpuwhy run`."
-            )
+        if report.recording_advice:
+            screen.paragraph(report.recording_advice)
         return
     gpus = max(len(report.devices), 1)
     screen.paragraph(

@@ -7,14 +7,13 @@ from gpuwhy.platforms.names import short_name
 from gpuwhy.support.units import counted, duration
 
 _ROWS_SHOWN = 5
-_TRACERS = {"nvprof": "nvprof", "nsys": "Nsight Systems"}
 
 
 def show_summary(screen: Screen, report: SummaryReport, file: str, everything: bool = False) -> None:
     scope, shown = report.scope, None if everything else _ROWS_SHOWN
     runs = f", added up over {scope.instances} runs" if scope.instances > 1 else ""
     name = scope.range or report.program or "log"
-    screen.paragraph(f"{name}: totals from {_TRACERS[report.tracer]}{runs}", style="bold")
+    screen.paragraph(f"{name}: totals from {report.tracer_title}{runs}", style="bold")
     if not report.api_calls and not report.activities:
         screen.paragraph("It profiled no API calls and no kernels.")
     if report.conclusions:

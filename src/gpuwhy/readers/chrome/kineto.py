@@ -1,4 +1,4 @@
-"""The JSON that torch.profiler writes. Its times are microseconds, whatever `displayTimeUnit` says."""
+"""The Chrome trace that torch.profiler writes through its library Kineto."""
 
 import re
 from collections import defaultdict
@@ -10,27 +10,34 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from gpuwhy.columns.arrays import NULL, Array, find, take
+from gpuwhy.columns.arrays import Array, find, take
+from gpuwhy.columns.types import NULL
 from gpuwhy.platforms.names import without_cuda_version
 from gpuwhy.readers import cupti
+from gpuwhy.readers.chrome.events import (
+    ChromeEvent,
+    events_of,
+    integer,
+    integers,
+    is_json,
+    thread_columns,
+    time_columns,
+)
+from gpuwhy.readers.chrome.python_calls import with_frames
 from gpuwhy.readers.function_ids import function_name
 from gpuwhy.readers.io.input_stream import InputStream
-from gpuwhy.readers.io.json_array import BLOCK_BYTES, JsonArray, NoArrayError
+from gpuwhy.readers.io.json_array import NoArrayError
+from gpuwhy.readers.reader import Reader
 from gpuwhy.support.errors import UnreadableError
 from gpuwhy.trace.assemble import Draft
 from gpuwhy.trace.model import Origin, Trace
-from gpuwhy.trace.schema import (
-    Activities,
-    ActivityKind,
-    Calls,
-    Devices,
-    Direction,
-    Memory,
-    Processes,
-    RangeKind,
-    Ranges,
-    Stalls,
-)
+from gpuwhy.trace.tables.activities import Activities, ActivityKind, Direction, Memory
+from gpuwhy.trace.tables.calls import Calls
+from gpuwhy.trace.tables.devices import Devices
+from gpuwhy.trace.tables.processes import Processes
+from gpuwhy.trace.tables.ranges import RangeKind, Ranges
+from gpuwhy.trace.tables.stalls import Stalls
+from gpuwhy.trace.tracers import TORCH_PROFILER
 
 _OLD_CATEGORIES = {
     "Kernel": "kernel",
@@ -73,28 +80,23 @@ class _Arguments(msgspec.Struct, gc=False):
     record: Any = msgspec.field(name="wait_on_cuda_event_record_corr_id", default=NULL)
 
 
-class _Event(msgspec.Struct, gc=False):
-    ph: str = ""
-    cat: str = ""
-    name: str = ""
-    pid: Any = NULL
-    tid: Any = NULL
-    ts: int | None = None  # these two arrive in nanoseconds
-    dur: int | None = None
+class _Event(ChromeEvent):
     args: _Arguments | None = None
 
 
 _NO_ARGUMENTS = _Arguments()
-_KNOWN_CATEGORIES = {*_OLD_CATEGORIES.values(), *_RANGES, "cuda_driver"}
+_HOST_CATEGORIES = {"cuda_runtime", "cuda_driver", *_RANGES}
+_GPU_CATEGORIES = ("kernel", "gpu_memcpy", "gpu_memset")
 
 
-def read(source: InputStream) -> Trace:
-    events, profile = JsonArray(source.utf8_blocks(BLOCK_BYTES), "traceEvents", _Event, ["ts", "dur"]), _KinetoEvents()
+def read(stream: InputStream) -> Trace:
+    events = events_of(stream, _Event)
+    profile = _KinetoEvents()
     with suppress(NoArrayError):
         for batch in events.batches():
             profile.add(batch)
-    if not profile.categories & _KNOWN_CATEGORIES:
-        if events.damage["cut-off"] or source.is_cut_off:
+    if not profile.is_kineto:
+        if events.damage["cut-off"] or stream.is_cut_off:
             raise UnreadableError("is cut off before its first whole event. Copy or export it again.")
         raise UnreadableError(
             "is JSON but no PyTorch profiler trace. Write one with `profile.export_chrome_trace(path)`."
@@ -103,19 +105,10 @@ def read(source: InputStream) -> Trace:
     return profile.trace(events.other_array("deviceProperties"), events.other_object("distributedInfo"))
 
 
-def _integer(value: Any) -> int:
-    """Old files write ids as text, and thread ids can be negative or wider than a column."""
-    try:
-        return int(value) if int(value) == NULL else int(value) & (2**63 - 1)
-    except (TypeError, ValueError, OverflowError):
-        return NULL
-
-
-def _integers(values: list[Any]) -> Array:
-    try:
-        return np.fromiter(values, np.int64, len(values))
-    except (TypeError, ValueError, OverflowError):
-        return np.fromiter(map(_integer, values), np.int64, len(values))
+def _is_gpu_work(event: _Event) -> bool:
+    """Other tools have a category "kernel" too. Kineto's events also name their stream or their call."""
+    arguments = event.args or _NO_ARGUMENTS
+    return arguments.stream != NULL or arguments.correlation != NULL or str(event.tid).startswith("stream ")
 
 
 def _values(events: list[_Event], name: str) -> list[Any]:
@@ -123,13 +116,13 @@ def _values(events: list[_Event], name: str) -> list[Any]:
 
 
 def _argument(events: list[_Event], name: str) -> Array:
-    return cupti.ids(_integers(_values(events, name)))
+    return cupti.ids(integers(_values(events, name)))
 
 
 def _function(event: _Event) -> str:
     """A profiler that is older than the driver has no name for a new function, but keeps its id."""
     if event.name == "INVALID" and event.args:
-        return function_name("driver" if event.cat == "cuda_driver" else "runtime", _integer(event.args.cbid))
+        return function_name("driver" if event.cat == "cuda_driver" else "runtime", integer(event.args.cbid))
     return without_cuda_version(event.name.strip())
 
 
@@ -148,7 +141,7 @@ class _KinetoEvents:
 
     def __init__(self) -> None:
         self.draft = Draft()
-        self.categories: set[str] = set()
+        self.is_kineto = False
         self.operands: list[Calls] = []
 
     def add(self, batch: list[_Event]) -> None:
@@ -156,41 +149,33 @@ class _KinetoEvents:
         for event in batch:
             if event.ph == "X":
                 events[_OLD_CATEGORIES.get(event.cat, event.cat)].append(event)
-        self.categories.update(events)
+        on_gpu = (event for category in _GPU_CATEGORIES for event in events[category])
+        self.is_kineto = self.is_kineto or not _HOST_CATEGORIES.isdisjoint(events) or any(map(_is_gpu_work, on_gpu))
         draft, stalls = self.draft, events["overhead"]
-        draft.calls.append(self.calls(events["cuda_runtime"] + events["cuda_driver"]))
+        draft.add(self.calls(events["cuda_runtime"] + events["cuda_driver"]))
         self.operands += self.sync_operands(events["cuda_sync"])
-        draft.activities += [self.kernels(events["kernel"]), self.copies(events["gpu_memcpy"])]
-        draft.activities.append(self.memsets(events["gpu_memset"]))
-        draft.ranges += [self.ranges(events[category], kind) for category, kind in _RANGES.items()]
-        draft.stalls.append(Stalls.of(**self.timed(stalls), kind=[cupti.stall_kind(e.name) for e in stalls]))
+        draft[Activities] += [self.kernels(events["kernel"]), self.copies(events["gpu_memcpy"])]
+        draft.add(self.memsets(events["gpu_memset"]))
+        draft[Ranges] += [self.ranges(events[category], kind) for category, kind in _RANGES.items()]
+        draft.add(Stalls.of(**time_columns(stalls), kind=[cupti.stall_kind(e.name) for e in stalls]))
 
     def trace(self, devices: list[Any], job: dict[str, Any]) -> Trace:
-        draft, calls = self.draft, Calls.join(self.draft.calls)
+        draft, calls = self.draft, Calls.join(self.draft[Calls])
         # The pid of a GPU event is its device, so its process is that of its call.
         usual = int(calls.process[0]) if len(calls) else 0
 
         def process_of(correlation: Array) -> Array:
             return take(calls.process, find((calls.correlation,), (correlation,)), usual)
 
-        operands, activities = Calls.join(self.operands), Activities.join(draft.activities)
-        draft.calls = [cupti.with_operands(calls, replace(operands, process=process_of(operands.correlation)))]
-        draft.activities = [replace(activities, process=process_of(activities.correlation))]
-        draft.devices += [self.device(properties) for properties in devices if isinstance(properties, dict)]
+        operands, activities = Calls.join(self.operands), Activities.join(draft[Activities])
+        draft[Calls] = [cupti.with_operands(calls, replace(operands, process=process_of(operands.correlation)))]
+        draft[Activities] = [replace(activities, process=process_of(activities.correlation))]
+        draft[Devices] += [self.device(properties) for properties in devices if isinstance(properties, dict)]
         if "rank" in job:
-            place = {name: min(_integer(job.get(name)), 2**31 - 1) for name in ("rank", "world_size")}
-            draft.processes.append(Processes.of(process=[usual], **place))
-        return draft.finish(Origin("torch"))
-
-    def timed(self, events: list[_Event]) -> dict[str, Array]:
-        start = _integers([event.ts or 0 for event in events])
-        end = _integers([0 if e.ts is None or e.dur is None else e.ts + e.dur for e in events])
-        return {"start": start, "end": end}
-
-    def on_thread(self, events: list[_Event]) -> dict[str, Array]:
-        threads = _integers([event.tid for event in events])
-        threads = np.where(threads == NULL, NULL, threads & (2**63 - 1))
-        return {**self.timed(events), "process": _integers([event.pid for event in events]), "thread": threads}
+            place = {name: min(integer(job.get(name)), 2**31 - 1) for name in ("rank", "world_size")}
+            draft.add(Processes.of(process=[usual], **place))
+        draft[Ranges] = [with_frames(Ranges.join(draft[Ranges]), draft.strings.freeze(), draft.stacks)]
+        return draft.finish(Origin(TORCH_PROFILER))
 
     def placed(self, events: list[_Event]) -> dict[str, Array]:
         columns = {name: _argument(events, name) for name in ("correlation", "device", "context", "stream")}
@@ -201,12 +186,12 @@ class _KinetoEvents:
                 "device": [e.pid for e in events],
                 "stream": [str(e.tid).removeprefix("stream ") for e in events],
             }
-            columns |= {k: np.where(columns[k] == NULL, _integers(v), columns[k]) for k, v in layout.items()}
-        return {**self.timed(events), **columns, **in_graph}
+            columns |= {k: np.where(columns[k] == NULL, integers(v), columns[k]) for k, v in layout.items()}
+        return {**time_columns(events), **columns, **in_graph}
 
     def calls(self, events: list[_Event]) -> Calls:
         names = self.draft.strings.indexes([_function(event) for event in events])
-        return Calls.of(**self.on_thread(events), name=names, correlation=_argument(events, "correlation"))
+        return Calls.of(**thread_columns(events), name=names, correlation=_argument(events, "correlation"))
 
     def sync_operands(self, syncs: list[_Event]) -> list[Calls]:
         """Event records have no entry of their own, but each wait names the record that it is for."""
@@ -221,7 +206,7 @@ class _KinetoEvents:
         shape: dict[str, Array] = {}
         for part in ("grid", "block"):
             sizes = [s if isinstance(s, list) and len(s) == 3 else (NULL,) * 3 for s in _values(events, part)]
-            shape |= {f"{part}_{axis}": _integers([s[index] for s in sizes]) for index, axis in enumerate("xyz")}
+            shape |= {f"{part}_{axis}": integers([s[index] for s in sizes]) for index, axis in enumerate("xyz")}
         return Activities.of(
             **self.placed(events),
             **shape,
@@ -249,25 +234,25 @@ class _KinetoEvents:
         return Activities.of(
             **self.placed(events),
             kind=ActivityKind.COPY,
-            bytes=_integers(_values(events, "bytes")),
+            bytes=integers(_values(events, "bytes")),
             direction=direction,
             source_memory=source,
             target_memory=target,
         )
 
     def memsets(self, events: list[_Event]) -> Activities:
-        return Activities.of(**self.placed(events), kind=ActivityKind.MEMSET, bytes=_integers(_values(events, "bytes")))
+        return Activities.of(**self.placed(events), kind=ActivityKind.MEMSET, bytes=integers(_values(events, "bytes")))
 
     def ranges(self, events: list[_Event], kind: RangeKind) -> Ranges:
         names = self.draft.strings.indexes([event.name for event in events])
         kinds = np.full(len(events), kind)
         if kind == RangeKind.OPERATOR:
             kinds[[bool(_ANNOTATION_NAME.fullmatch(event.name)) for event in events]] = RangeKind.ANNOTATION
-        return Ranges.of(**self.on_thread(events), kind=kinds, name=names)
+        return Ranges.of(**thread_columns(events), kind=kinds, name=names)
 
     def device(self, properties: dict[str, Any]) -> Devices:
         def number(key: str) -> int:
-            return min(_integer(properties.get(key)), 2**31 - 1)
+            return min(integer(properties.get(key)), 2**31 - 1)
 
         return Devices.of(
             device=np.array([number("id")]),
@@ -278,3 +263,6 @@ class _KinetoEvents:
             max_shared=number("sharedMemPerMultiprocessor"),
             compute_capability=max(number("computeMajor") * 10 + number("computeMinor"), NULL),
         )
+
+
+READER = Reader(opens="PyTorch's profiler traces", recognizes=is_json, read=read)

@@ -5,17 +5,40 @@ import os
 import re
 import sqlite3
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from gpuwhy import _core
-from gpuwhy.columns.arrays import NULL, Array
+from gpuwhy.columns.arrays import Array
 from gpuwhy.columns.compact import constant
+from gpuwhy.columns.types import NULL
+from gpuwhy.readers.io.input_stream import InputStream
+from gpuwhy.support.errors import UnreadableError
 
-# SQLite's message about a damaged schema quotes that schema's bytes.
-ERRORS = (sqlite3.Error, UnicodeDecodeError)
+
+def is_database(stream: InputStream) -> bool:
+    return stream.head.startswith(b"SQLite format 3\0")
+
+
+@contextmanager
+def opened_database(file: Path) -> Iterator["Database"]:
+    """Open a database. Damage that the block comes across is raised as UnreadableError."""
+    try:
+        yield Database(file)
+    # SQLite's message about a damaged schema quotes that schema's bytes.
+    except (sqlite3.Error, UnicodeDecodeError, OSError) as error:
+        raise UnreadableError("is a damaged or cut-off SQLite file. Copy or export it again.") from error
+
+
+def has_table(stream: InputStream, table: str) -> bool:
+    """Tell whether a stream is a database with this table."""
+    if not is_database(stream):
+        return False
+    with opened_database(stream.as_file()) as database:
+        return table in database
 
 
 class Database:

@@ -1,9 +1,7 @@
 """The bytes of an input, whether it is a file or a pipe, and inside gzip, zstd or zip."""
 
-import codecs
 import gzip
 import io
-import json
 import shutil
 import tempfile
 import zipfile
@@ -16,6 +14,7 @@ from typing import Any
 from gpuwhy.support import input_limits
 from gpuwhy.support.errors import UnreadableError
 from gpuwhy.support.files import MANIFEST
+from gpuwhy.support.text import decoded, decoded_pieces
 
 _HEAD_BYTES = 4096
 _PIECE_BYTES = 1 << 16  # small, since a decompressor that meets a cut loses the piece that it was working on
@@ -28,13 +27,20 @@ class InputStream(io.RawIOBase):
 
     def __init__(
         self,
+        name: str,
         read: Callable[[int], bytes],
         cleanup: ExitStack,
         path: Path | None = None,
         outer: "InputStream | None" = None,
     ) -> None:
-        self._read, self._cleanup, self._path, self._outer = read, cleanup, path, outer
-        self._count, self._is_cut, self.head = 0, False, b""
+        self.name = name  # The user gave this, so it can stand in a command.
+        self._read = read
+        self._cleanup = cleanup
+        self._path = path
+        self._outer = outer  # This is the compressed stream that this one is unpacked from.
+        self._count = 0
+        self._is_cut = False
+        self.head = b""
         while len(self.head) < _HEAD_BYTES and (piece := self._next_piece()):
             self.head += piece
         self._pending = self.head
@@ -48,9 +54,8 @@ class InputStream(io.RawIOBase):
         return self.head.startswith(_ZIP) and self.head[30:].startswith(MANIFEST.encode())
 
     @property
-    def encoding(self) -> str:
-        """Editors on Windows add a byte order mark, and its shells write UTF-16."""
-        return json.detect_encoding(self.head)
+    def head_text(self) -> str:
+        return decoded(self.head)
 
     def _packed_bytes(self) -> int:
         if self._outer:
@@ -83,10 +88,15 @@ class InputStream(io.RawIOBase):
         buffer[: len(piece)] = piece
         return len(piece)
 
-    def utf8_blocks(self, size: int) -> Iterator[bytes]:
-        stream, decoder = io.BufferedReader(self), codecs.getincrementaldecoder(self.encoding)("replace")
+    def blocks(self, size: int) -> Iterator[bytes]:
+        stream = io.BufferedReader(self)
         while block := stream.read(size):
-            yield block if self.encoding == "utf-8" else decoder.decode(block).encode()
+            yield block
+
+    def as_utf8(self) -> "InputStream":
+        """Return a stream of the same text as valid UTF-8, with no byte order mark."""
+        texts = decoded_pieces(self.blocks(_PIECE_BYTES))
+        return InputStream(self.name, lambda _: next(texts, "").encode(), self._cleanup)
 
     def as_file(self) -> Path:
         """For readers that seek."""
@@ -101,7 +111,7 @@ class InputStream(io.RawIOBase):
         for _ in range(input_limits.CONTAINERS + 1):
             if not (read := source._unpacker()):
                 return source
-            source = InputStream(read, self._cleanup, outer=source)
+            source = InputStream(self.name, read, self._cleanup, outer=source)
         raise UnreadableError(f"is packed more than {input_limits.CONTAINERS} times over. Unpack it first.")
 
     def _unpacker(self) -> Callable[[int], bytes] | None:

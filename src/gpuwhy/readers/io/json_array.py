@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -13,6 +14,8 @@ from gpuwhy.support.errors import UnreadableError
 
 T = TypeVar("T")
 BLOCK_BYTES = 4 << 20
+_REPLACEMENT = "\ufffd".encode()  # Decoding has put this where the file had invalid bytes.
+_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]..")  # Half of a pair is no character.
 
 
 class NoArrayError(Exception):
@@ -67,7 +70,7 @@ class JsonArray(Generic[T]):
         if most and len(ends) >= most:
             text = text[: ends[most - 1]] + b"]"
         try:
-            return msgspec.json.decode(text.decode(errors="replace"), type=list)
+            return msgspec.json.decode(text, type=list)
         except msgspec.DecodeError:
             return []
 
@@ -89,21 +92,18 @@ class JsonArray(Generic[T]):
         self._around += rest
 
     def _decoded(self, text: bytes, ends: list[int]) -> list[T]:
-        try:
-            return self._many.decode(text)
-        except (msgspec.DecodeError, UnicodeDecodeError):
-            starts = [1, *(end + 1 for end in ends[:-1])]
-            elements = (self._salvaged(text[start:end]) for start, end in zip(starts, ends, strict=True))
-            return [element for element in elements if element is not None]
+        if _REPLACEMENT not in text:
+            with suppress(msgspec.DecodeError, UnicodeDecodeError):
+                return self._many.decode(text)
+        starts = [1, *(end + 1 for end in ends[:-1])]
+        elements = (self._salvaged(text[start:end]) for start, end in zip(starts, ends, strict=True))
+        return [element for element in elements if element is not None]
 
     def _salvaged(self, text: bytes) -> T | None:
-        mended = text.decode(errors="replace").encode()
-        for attempt in (mended, re.sub(rb"\\u[dD][89a-fA-F]..", rb"\\ufffd", mended)):  # half of a surrogate pair
-            try:
+        for attempt in (text, _SURROGATE.sub(rb"\\ufffd", text)):
+            with suppress(msgspec.DecodeError, UnicodeDecodeError):
                 element = self._one.decode(attempt)
-            except (msgspec.DecodeError, UnicodeDecodeError):
-                continue
-            self.damage["invalid-json"] += attempt != text
-            return element
+                self.damage["invalid-json"] += attempt != text or _REPLACEMENT in text
+                return element
         self.damage["unreadable-record"] += 1
         return None

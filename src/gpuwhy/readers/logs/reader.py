@@ -7,17 +7,25 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpuwhy.columns.arrays import NULL, Array, find, group_ids, max_by, sum_by, take
-from gpuwhy.platforms.names import program_name, without_cuda_version
+from gpuwhy.columns.arrays import Array, find, group_ids, max_by, min_by, sum_by, take, translated
+from gpuwhy.columns.types import NULL
+from gpuwhy.platforms.names import without_cuda_version
+from gpuwhy.platforms.software import with_command
+from gpuwhy.readers.io.database import is_database
 from gpuwhy.readers.io.input_stream import InputStream
 from gpuwhy.readers.logs.numbers import read_numbers
 from gpuwhy.readers.logs.tables import LogTable, find_tables
+from gpuwhy.readers.reader import Reader
 from gpuwhy.support import input_limits
-from gpuwhy.support.errors import UnreadableError
+from gpuwhy.support.errors import NotATraceError, UnreadableError
 from gpuwhy.trace.activity_names import describe_activity
 from gpuwhy.trace.assemble import Draft
 from gpuwhy.trace.model import Origin, Trace
-from gpuwhy.trace.schema import Activities, ActivityKind, Calls, Devices, Direction, Memory, TotalKind, Totals
+from gpuwhy.trace.tables.activities import Activities, ActivityKind, Direction, Memory
+from gpuwhy.trace.tables.calls import Calls
+from gpuwhy.trace.tables.devices import Devices
+from gpuwhy.trace.tables.totals import TotalKind, Totals
+from gpuwhy.trace.tracers import NSYS, NVPROF
 
 _FUNCTION = re.compile(r"(_*(?:cu|cuda|hip)[A-Z]\w*)(?: \(.*?(?: \[(\d+)\])?\))?")
 _OPERATION = re.compile(
@@ -32,29 +40,41 @@ _MANAGED = {"HD": Direction.MANAGED_UPLOAD, "DH": Direction.MANAGED_DOWNLOAD, "D
 _TYPES = ("", "GPU activities", "API calls", "CUDA_API", "CUDA_KERNEL", "MEMORY_OPER")
 # Waits differ by a microsecond or two, so coarser starts cannot show what caused what.
 _EXACT_NS = 100
+_STRAY_NULS = 4  # A text can have a few, and binary files begin with many.
+_ACTIVITY_KINDS = {
+    TotalKind.KERNEL: ActivityKind.KERNEL,
+    TotalKind.COPY: ActivityKind.COPY,
+    TotalKind.MEMSET: ActivityKind.MEMSET,
+}
 
 
-def read(source: InputStream) -> Trace | None:
-    """None where the text holds no such log."""
+def is_text(stream: InputStream) -> bool:
+    return not is_database(stream) and stream.head_text.count("\0") <= _STRAY_NULS
+
+
+def read(stream: InputStream) -> Trace:
+    if stream.head_text.lstrip().startswith("<?xml"):
+        raise UnreadableError(
+            "is XML, such as a Visual Profiler session, and holds no trace. Open the file that it names."
+        )
     log = _Log()
-    for part in find_tables(_lines(source)):
+    for part in find_tables(_lines(stream)):
         if isinstance(part, str):
             log.add_message(part)
         else:
             log.add_table(part)
-    log.draft.damage["cut-off"] = int(source.is_cut_off)
+    log.draft.damage["cut-off"] = int(stream.is_cut_off)
     return log.trace()
 
 
-def _lines(source: InputStream) -> Iterator[str]:
-    # What is not UTF-8 is most likely Windows' own encoding, which has the micro sign and the ellipsis.
-    text, size = io.TextIOWrapper(io.BufferedReader(source), source.encoding, errors="replace"), 0
-    if source.encoding.startswith("utf-8"):
-        text.reconfigure(errors="surrogateescape")
+def _lines(stream: InputStream) -> Iterator[str]:
+    text = io.TextIOWrapper(io.BufferedReader(stream.as_utf8()), "utf-8")
+    size = 0
     while line := text.readline(input_limits.RECORD_BYTES):
-        if (size := size + len(line)) > input_limits.LOG_BYTES or len(line) == input_limits.RECORD_BYTES:
+        size += len(line)
+        if size > input_limits.LOG_BYTES or len(line) == input_limits.RECORD_BYTES:
             raise UnreadableError("is too long for a log. Open the profiler's own file instead.")
-        yield re.sub("[\udc80-\udcff]", lambda byte: bytes([ord(byte[0]) & 0xFF]).decode("cp1252", "replace"), line)
+        yield line
 
 
 @dataclass(frozen=True)
@@ -112,7 +132,7 @@ def _subjects(table: LogTable) -> list[_Subject]:
 class _Log:
     def __init__(self) -> None:
         self.draft = Draft()
-        self.origin = Origin("nsys", is_log=True)
+        self.origin = Origin(NSYS, is_log=True)
         self.run = 1
         self.is_log = self.in_ranges = self.has_summary = self.saw_a_table = False
         self.layouts: set[object] = set()  # of this run's tables
@@ -120,12 +140,12 @@ class _Log:
 
     def add_message(self, text: str) -> None:
         if text.startswith("Profiling application:") and (command := text.split()[2:]):
-            self.origin = replace(self.origin, program=program_name(command))
+            self.origin = with_command(self.origin, command)
         elif text.startswith("Profiling result"):
-            self.origin, self.in_ranges = replace(self.origin, tracer="nvprof"), False
+            self.origin, self.in_ranges = replace(self.origin, tracer=NVPROF), False
             self.next_run()
         elif text.startswith("No "):
-            self.origin, self.is_log = replace(self.origin, tracer="nvprof"), True
+            self.origin, self.is_log = replace(self.origin, tracer=NVPROF), True
         elif invalid := _INVALID_RECORDS.match(text):
             self.draft.damage["untimed-record"] += int(invalid[1])
         # A range's tables repeat work that the first ones have counted.
@@ -146,7 +166,7 @@ class _Log:
             return
         numbers, self.is_log = read_numbers(table), True
         if "type" in map(str.lower, table.titles):
-            self.origin = replace(self.origin, tracer="nvprof")
+            self.origin = replace(self.origin, tracer=NVPROF)
         columns = {
             name: np.array([NULL if value is None else round(value) for value in values], np.int64)
             for name, values in numbers.values.items()
@@ -173,7 +193,7 @@ class _Log:
     def add_totals(self, kind: Array, name: Array, columns: dict[str, Array]) -> None:
         """The first table that has a kind speaks for it, since several reports can cover the same work."""
         total = columns.get("total", columns.get("duration", kind))
-        count, unknown = columns.get("count", np.ones(len(kind))), np.full(len(kind), NULL)
+        count, unknown = columns.get("count", np.ones(len(kind), np.int64)), np.full(len(kind), NULL)
         shortest, longest = (columns.get(end, columns.get("duration", unknown)) for end in ("shortest", "longest"))
         for one in np.unique(kind[kind != NULL]).tolist():
             rows = kind == one
@@ -184,7 +204,7 @@ class _Log:
                 name=max_by(group, name[rows], size),
                 count=sum_by(group, count[rows], size),
                 total=sum_by(group, total[rows], size),
-                shortest=-max_by(group, -shortest[rows], size, -(2**62)),
+                shortest=min_by(group, shortest[rows], size),
                 longest=max_by(group, longest[rows], size),
             )
             self.totals.setdefault((self.run, one), totals)
@@ -198,7 +218,8 @@ class _Log:
             "process": 0 * name,
             **columns,
         }
-        columns |= {"end": columns["start"] + columns["duration"], "name": name, "kind": kind}
+        columns |= {"end": columns["start"] + columns["duration"], "name": name}
+        columns["kind"] = translated(kind, _ACTIVITY_KINDS)
         columns["direction"] = np.array([subject.direction for subject in subjects])
         for side in texts.keys() & {"source_memory", "target_memory"}:
             words = (text.upper().replace(" ", "_") for text in texts[side])
@@ -206,32 +227,37 @@ class _Log:
         if "device" in texts:
             columns["device"] = self.devices(texts["device"])
         calls = Calls.of(**{column: columns[column] for column in Calls.schema() if column in columns})
-        self.draft.calls.append(calls.rows(kind == TotalKind.CALL))
+        self.draft.add(calls.rows(kind == TotalKind.CALL))
         columns["name"] = np.where(kind == TotalKind.KERNEL, name, NULL)
         activities = Activities.of(**{column: columns[column] for column in Activities.schema() if column in columns})
-        self.draft.activities.append(activities.rows((kind != TotalKind.CALL) & (kind != NULL)))
+        self.draft.add(activities.rows((kind != TotalKind.CALL) & (kind != NULL)))
 
     def devices(self, cells: list[str]) -> Array:
         numbers = {}
         for cell in dict.fromkeys(cells):
             if match := _DEVICE.fullmatch(cell):
                 numbers[cell] = int(match[2])
-                self.draft.devices.append(Devices.of(device=[numbers[cell]], name=self.draft.strings.index(match[1])))
+                self.draft.add(Devices.of(device=[numbers[cell]], name=self.draft.strings.index(match[1])))
         return np.array([numbers.get(cell, 0) for cell in cells])
 
-    def trace(self) -> Trace | None:
-        draft, calls, activities = self.draft, Calls.join(self.draft.calls), Activities.join(self.draft.activities)
+    def trace(self) -> Trace:
+        draft, calls, activities = self.draft, Calls.join(self.draft[Calls]), Activities.join(self.draft[Activities])
         # Only the table of calls has a column for the process.
         process = take(
             calls.process, find((calls.correlation,), (activities.correlation,)), calls.process.max(initial=0)
         )
-        draft.activities = [replace(activities, process=process)]
+        draft[Activities] = [replace(activities, process=process)]
         if self.has_summary and not (len(calls) and len(activities) and self.run == 1):
             # Half a timeline beside summaries is of more use as totals too.
-            draft.calls, draft.totals = [], [self.totals[key] for key in sorted(self.totals)]
-        if not self.is_log and (self.saw_a_table or self.origin.tracer == "nvprof"):
+            draft[Calls], draft[Totals] = [], [self.totals[key] for key in sorted(self.totals)]
+        if not self.is_log and (self.saw_a_table or self.origin.tracer == NVPROF):
             raise UnreadableError(
                 "has no rows of CUDA calls or kernels with their times and names. Include a whole summary or trace; "
                 "hardware counters are for ncu."
             )
-        return draft.finish(self.origin) if self.is_log else None
+        if not self.is_log:
+            raise NotATraceError
+        return draft.finish(self.origin)
+
+
+READER = Reader(opens="the tables that nvprof and `nsys stats` print", recognizes=is_text, read=read)

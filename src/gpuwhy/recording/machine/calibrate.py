@@ -9,7 +9,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from gpuwhy.columns.arrays import NULL, median
+from gpuwhy.columns.arrays import median
+from gpuwhy.columns.types import NULL
 from gpuwhy.recording.machine import probe
 from gpuwhy.recording.machine.calibration import Calibration, store
 from gpuwhy.recording.machine.doctor import first_failure

@@ -15,6 +15,8 @@ from gpuwhy.recording.spool.tables import Annotation, Process
 from gpuwhy.support.progress import stage
 from gpuwhy.trace.assemble import Draft
 from gpuwhy.trace.model import SETTINGS, Origin, Trace
+from gpuwhy.trace.tables.devices import Devices
+from gpuwhy.trace.tracers import GPUWHY
 
 _PROCESS_ID_LIMIT = 1 << 22
 _TORCH_PROFILER = re.compile(r"torch/autograd/profiler\.py\t\d+\t__exit__")  # it synchronizes there
@@ -29,9 +31,9 @@ class Collected:
     notes: list[str]
 
 
-def origin_here(program: str, is_light: bool = False) -> Origin:
+def origin_here(program: str, started_by_python: bool, is_light: bool = False) -> Origin:
     settings = {name: os.environ[name] for name in SETTINGS if name in os.environ}
-    return Origin("gpuwhy", program=program, settings=settings, is_light=is_light)
+    return Origin(GPUWHY, program=program, settings=settings, is_light=is_light, started_by_python=started_by_python)
 
 
 @stage("Collecting the recording")
@@ -76,6 +78,6 @@ def collect(
 
 
 def _calibrated(trace: Trace) -> Trace:
-    names = trace.devices.name[np.isin(trace.devices.device, trace.activities.device[:1])]
+    names = trace[Devices].name[np.isin(trace[Devices].device, trace.activities.device[:1])]
     costs = stored_costs(trace.strings[names[0]]) if len(names) else {}
     return replace(trace, origin=replace(trace.origin, calibration=costs))

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from gpuwhy.columns.arrays import NULL, Array, find
+from gpuwhy.columns.arrays import Array, find
+from gpuwhy.columns.types import NULL
 
 MAGIC = b"gpuwhyS2"
 _HEADER = struct.Struct("=II")

@@ -1,4 +1,4 @@
-"""From the recorder's stacks to the line of the user's own code in each."""
+"""Turns the recorder's stacks into frames, and tells whose code each is while the program's files are at hand."""
 
 import os
 import re
@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpuwhy.platforms.names import bare_kernel
-from gpuwhy.platforms.source_files import FRAMEWORK, ownership
+from gpuwhy.platforms.source_files import owner_of_python_file
+from gpuwhy.trace.call_stacks import Frame
+from gpuwhy.trace.tables.frames import Language, Owner
 
 _PACKAGE = str(Path(__file__).parents[2]) + os.sep
 _FOREIGN_MODULE = re.compile(
@@ -18,81 +20,94 @@ _FOREIGN_MODULE = re.compile(
     r"|/python[\d.]*$|/ld-linux"
 )
 _FOREIGN_FILE = re.compile(r"^/usr/(lib|include)/|/include/(crt|cuda|cccl|cub|thrust|c\+\+)|\.stub\.c$|tmpxft_")
-_FOREIGN_FUNCTION = re.compile(r"_*(cuda|cu)[A-Z]|libcudart|_+(wrapper__)?device_stub|_start$|\?\?")
+_FOREIGN_FUNCTION = re.compile(r"_*(cuda|cu)[A-Z]|libcudart|_+(wrapper__)?device_stub|_start$")
 _STUB = "device_stub"
+_UNKNOWN = "??"  # addr2line prints this for a file or function that it cannot find.
 _RESOLVING_SECONDS = 60
 
 
-class _Frame(NamedTuple):
-    file: str
-    line: int
-    function: str
-
-    def __str__(self) -> str:
-        if not self.line:
-            return f"{self.function}()"
-        file = Path(self.file)
-        shown = file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else file.name
-        return f"{shown}:{self.line}" + f" in {self.function}" * (self.function != "<module>")
+class _Address(NamedTuple):
+    module: str
+    offset: int
 
 
-def own_lines(stacks: Iterable[str]) -> dict[str, str | None]:
-    """As "train.py:42 in step". Native code without debug information gives only its function."""
-    frames = {stack: [line.split("\t") for line in stack.split("\n")] for stack in stacks}
-    native = {
-        stack: [(f[0], int(f[1])) for f in parts if len(f) == 2 and f[1].isdigit()] for stack, parts in frames.items()
+def parse_stacks(texts: Iterable[str]) -> dict[str, list[Frame]]:
+    """Return the frames of each stack, innermost first. `CallSite` in native/recorder/records.h describes the texts."""
+    lines = {text: [line.split("\t") for line in text.split("\n")] for text in texts}
+    addresses = {
+        text: [_Address(fields[0], int(fields[1])) for fields in stack if len(fields) == 2 and fields[1].isdecimal()]
+        for text, stack in lines.items()
     }
-    resolved = _resolved(address for addresses in native.values() for address in addresses)
-    lines = {}
-    for stack, parts in frames.items():
-        python = [_Frame(f[0], int(f[1]), f[2]) for f in parts if len(f) == 3 and f[1].isdigit()]
-        own = _own_python(python) or _own_native([f for address in native[stack] for f in resolved.get(address, [])])
-        lines[stack] = str(own) if own else None
-    return lines
+    resolved = _resolved(address for stack in addresses.values() for address in stack)
+    stacks = {}
+    for text, stack in lines.items():
+        python = [_python_frame(*fields) for fields in stack if len(fields) == 3 and fields[1].isdecimal()]
+        native = [frame for address in addresses[text] for frame in resolved.get(address) or [_unresolved(address)]]
+        stacks[text] = python or _with_owners(native)
+    return stacks
 
 
-def _own_python(frames: list[_Frame]) -> _Frame | None:
-    """A program that is itself installed has no file of the user's, so then any but a framework's will do."""
-    outside = [frame for frame in frames if not frame.file.startswith(_PACKAGE) and ownership(frame.file) != FRAMEWORK]
+def _python_frame(file: str, line: str, function: str) -> Frame:
     # The script that starts an installed program is the same for every call.
-    useful = [frame for frame in outside if Path(frame.file).parent.name != "bin" or frame.file.endswith(".py")]
-    # "<string>" is the text after `python -c`, but also any code that a library generates.
-    return min(useful, key=lambda frame: (ownership(frame.file), frame.file == "<string>"), default=None)
+    is_entry_point = Path(file).parent.name == "bin" and not file.endswith(".py")
+    owner = Owner.FRAMEWORK if is_entry_point or file.startswith(_PACKAGE) else owner_of_python_file(file)
+    return Frame(Language.PYTHON, owner, file, int(line) or None, function)
 
 
-def _own_native(frames: list[_Frame]) -> _Frame | None:
-    stub = ""
+def _unresolved(address: _Address) -> Frame:
+    return Frame(Language.NATIVE, Owner.FRAMEWORK, module=address.module, address=address.offset)
+
+
+def _with_owners(frames: list[Frame]) -> list[Frame]:
+    """Mark the native frames that are the user's own."""
+    marked = []
+    stubs = ""
     for frame in frames:
-        name = bare_kernel(frame.function)
+        function = frame.function or ""
+        name = bare_kernel(function)
         # nvcc launches through a stub and a host function with the kernel's name, whose line is the kernel's.
-        is_kernel = f"{len(name)}{name}" in stub or f"_{name}<" in stub
-        if not (is_kernel or _FOREIGN_FUNCTION.match(name) or _FOREIGN_FILE.search(frame.file)):
-            return frame._replace(function="a lambda" if name == "operator" or "{lambda" in frame.function else name)
-        stub += frame.function * (_STUB in frame.function)
-    return None
+        is_kernel = f"{len(name)}{name}" in stubs or f"_{name}<" in stubs
+        is_foreign = (
+            not function or is_kernel or _FOREIGN_FUNCTION.match(name) or _FOREIGN_FILE.search(frame.file or "")
+        )
+        marked.append(frame if is_foreign else frame._replace(owner=Owner.USER))
+        if _STUB in function:
+            stubs += function
+    return marked
 
 
-def _resolved(addresses: Iterable[tuple[str, int]]) -> dict[tuple[str, int], list[_Frame]]:
-    """Inlined functions make several frames of one address, innermost first."""
-    by_module: dict[str, set[int]] = defaultdict(set)
-    for module, address in addresses:
+def _resolved(addresses: Iterable[_Address]) -> dict[_Address, list[Frame]]:
+    """Look addresses up in the debug information of the modules that may be the user's."""
+    if not shutil.which("addr2line"):
+        return {}
+    offsets: dict[str, set[int]] = defaultdict(set)
+    for module, offset in addresses:
         if not _FOREIGN_MODULE.search(module) and os.path.isfile(module):
-            by_module[module].add(address)
-    found: dict[tuple[str, int], list[_Frame]] = {}
-    for module, wanted in by_module.items() if shutil.which("addr2line") else ():
-        command = ["addr2line", "--addresses", "--functions", "--inlines", "--demangle", f"--exe={module}"]
-        try:
-            done = subprocess.run(
-                command, input="\n".join(map(hex, wanted)).encode(), capture_output=True, timeout=_RESOLVING_SECONDS
-            )
-        except subprocess.TimeoutExpired:
-            continue
-        for entry in re.split(r"^(?=0x[0-9a-f]+$)", done.stdout.decode(errors="replace"), flags=re.M)[1:]:
-            head, *lines = entry.splitlines()
-            places = [re.match(r"(.*):(\d*)", place) for place in lines[1::2]]
-            found[module, int(head, 16)] = [
-                _Frame(place[1], int(place[2] or 0), function)
-                for function, place in zip(lines[::2], places, strict=False)
-                if place
-            ]
+            offsets[module].add(offset)
+    return {address: frames for module in offsets for address, frames in _addr2line(module, offsets[module]).items()}
+
+
+def _addr2line(module: str, offsets: set[int]) -> dict[_Address, list[Frame]]:
+    """Inlined functions make several frames of one address, innermost first."""
+    command = ["addr2line", "--addresses", "--functions", "--inlines", "--demangle", f"--exe={module}"]
+    try:
+        done = subprocess.run(
+            command, input="\n".join(map(hex, offsets)).encode(), capture_output=True, timeout=_RESOLVING_SECONDS
+        )
+    except subprocess.TimeoutExpired:
+        return {}
+    found = {}
+    for entry in re.split(r"^(?=0x[0-9a-f]+$)", done.stdout.decode(errors="replace"), flags=re.M)[1:]:
+        head, *lines = entry.splitlines()
+        address = _Address(module, int(head, 16))
+        places = [re.match(r"(.*):(\d*)", place) for place in lines[1::2]]
+        found[address] = [
+            _unresolved(address)._replace(file=_known(place[1]), line=int(place[2] or 0) or None, function=_known(name))
+            for name, place in zip(lines[::2], places, strict=False)
+            if place
+        ]
     return found
+
+
+def _known(text: str) -> str | None:
+    return None if text in ("", _UNKNOWN) else text

@@ -2,33 +2,29 @@
 
 import re
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpuwhy import _core
-from gpuwhy.columns.arrays import NULL, Array, find, take
+from gpuwhy.columns.arrays import Array, distinct, find, take
+from gpuwhy.columns.types import NULL, ROW, Ids
 from gpuwhy.platforms.names import without_cuda_version
+from gpuwhy.platforms.source_files import source_line
 from gpuwhy.readers import cupti
 from gpuwhy.recording.spool.records import Fact, RangeMaker, Spool
-from gpuwhy.recording.spool.stacks import own_lines
+from gpuwhy.recording.spool.stacks import parse_stacks
 from gpuwhy.recording.spool.unfinished import with_blocked_launch, with_unfinished
 from gpuwhy.trace.assemble import Draft
-from gpuwhy.trace.schema import (
-    Activities,
-    ActivityKind,
-    Calls,
-    Devices,
-    GraphEdges,
-    Processes,
-    RangeKind,
-    Ranges,
-    RangeStyle,
-    StallKind,
-    Stalls,
-    StreamKind,
-    Streams,
-)
+from gpuwhy.trace.tables.activities import Activities, ActivityKind
+from gpuwhy.trace.tables.calls import Calls
+from gpuwhy.trace.tables.devices import Devices
+from gpuwhy.trace.tables.graph_edges import GraphEdges
+from gpuwhy.trace.tables.processes import Processes
+from gpuwhy.trace.tables.ranges import RangeKind, Ranges, RangeStyle
+from gpuwhy.trace.tables.stalls import StallKind, Stalls
+from gpuwhy.trace.tables.streams import StreamKind, Streams
 
 _OPERATOR = re.compile(r"::|Backward\d*$")
 # Calls at a window's edge can have a stack and no record.
@@ -59,14 +55,14 @@ class Process:
         if self.spool.facts(Fact.FLUSH_BLOCKED):
             calls, work = with_blocked_launch(calls, work)
         calls, work = with_unfinished(calls, work, max(self.spool.facts(Fact.TIME), default=0))
-        draft.calls.append(calls)
-        draft.activities.append(work)
-        draft.processes.append(Processes.of(rank=self.spool.facts(Fact.RANK), process=self.process))
-        draft.ranges += [self.ranges(), self.marked(annotations)]
-        draft.stalls += [self.stalls(), self.stack_costs()]
-        draft.streams += self.streams()
-        draft.devices.append(self.devices())
-        draft.graph_edges.append(self.graph_edges())
+        draft.add(calls)
+        draft.add(work)
+        draft.add(Processes.of(rank=self.spool.facts(Fact.RANK), process=self.process))
+        draft[Ranges] += [self.ranges(), self.marked(annotations)]
+        draft[Stalls] += [self.stalls(), self.stack_costs()]
+        draft[Streams] += self.streams()
+        draft.add(self.devices())
+        draft.add(self.graph_edges())
         draft.damage["dropped-record"] += sum(self.spool.facts(Fact.DROPPED))
         # Callbacks go on where another tool has redirected the records or switched them off.
         unrecorded = ~np.isin(self.records["call_sites"]["correlation"], calls.correlation)
@@ -105,7 +101,7 @@ class Process:
             **_columns(records, "start", "end", "thread", "correlation", "result"),
             process=self.process,
             name=self.names(records["name"], without_cuda_version),
-            source=self.sources(records["correlation"]),
+            **self.call_sites(records["correlation"]),
         )
         context = self.context_of(operands)
         acted_on = Calls.of(
@@ -116,12 +112,17 @@ class Process:
         )
         return cupti.with_operands(calls, acted_on)
 
-    def sources(self, correlation: Array) -> Array:
-        sites, texts = self.records["call_sites"], self.spool.texts
-        stacks = cupti.ids(sites["stack"])
-        lines = own_lines(texts[stack] for stack in np.unique(stacks[stacks != NULL]))
-        source = self.draft.strings.translate(stacks, lambda stack: None if stack == NULL else lines[texts[stack]])
-        return take(source, find((sites["correlation"],), (correlation,)))
+    def call_sites(self, correlation: Ids) -> dict[str, Ids]:
+        """Return the columns `stack` and `source` for the calls with these correlation ids."""
+        sites = self.records["call_sites"]
+        text_ids = cupti.ids(sites["stack"])
+        used = distinct(text_ids[text_ids != NULL])
+        parsed = parse_stacks(self.spool.texts[text] for text in used)
+        stacks = [parsed[self.spool.texts[text]] for text in used]
+        stack = np.array([self.draft.stacks.stack(frames) for frames in stacks], ROW)
+        source = self.draft.strings.indexes(source_line(frames, Path.cwd()) for frames in stacks)
+        of_call = take(find((used,), (text_ids,)), find((sites["correlation"],), (correlation,)))
+        return {"stack": take(stack, of_call), "source": take(source, of_call)}
 
     def stack_costs(self) -> Stalls:
         columns = _columns(self.records["call_sites"], "start", "end", "thread")

@@ -6,7 +6,8 @@ from typing import TypeVar
 import numpy as np
 
 from gpuwhy.columns.arrays import Array, find, group_ids, max_by, order_by, run_starts, take
-from gpuwhy.trace.schema import Activities, Calls
+from gpuwhy.trace.tables.activities import Activities
+from gpuwhy.trace.tables.calls import Calls
 
 T = TypeVar("T", Calls, Activities)
 
