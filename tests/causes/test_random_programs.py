@@ -7,7 +7,7 @@ import pytest
 from simulator import GAP, Simulation, random_program
 
 from gpuwhy.answers.explain.activity import CAUSES, holds
-from gpuwhy.causes.build import graph_of
+from gpuwhy.causes.build import build_graph
 from gpuwhy.causes.path import by_category
 from gpuwhy.causes.scope import whole_trace
 from gpuwhy.platforms.latencies import LATE_NS
@@ -36,7 +36,7 @@ def test_the_cause_of_every_start_is_recovered():
     seen, too_close = Counter(), 0
     for seed in SEEDS:
         simulation = Simulation(random_program(seed))
-        graph = graph_of(simulation.trace)
+        graph = build_graph(simulation.trace)
         correlation = graph.program.activities.correlation
         causes, behind, _ = holds(graph, np.arange(len(correlation)))
         for operation in (o for o in simulation.operations if o.length is not None):
@@ -54,7 +54,7 @@ def test_the_cause_of_every_start_is_recovered():
 @pytest.mark.parametrize("seed", SEEDS[:40])
 def test_every_call_waits_as_long_as_it_did_and_the_path_adds_up(seed):
     simulation = Simulation(random_program(seed))
-    graph = graph_of(simulation.trace)
+    graph = build_graph(simulation.trace)
     waiting = dict(zip(graph.program.calls.correlation.tolist(), graph.waiting.tolist(), strict=True))
     for correlation, (start, awaited) in simulation.waits.items():
         expected = max([start, *(operation.end for operation in awaited)]) - start

@@ -7,7 +7,7 @@ from simulator import Simulation
 from written import FREE, Written
 
 import gpuwhy
-from gpuwhy.causes.build import graph_of
+from gpuwhy.causes.build import build_graph
 from gpuwhy.causes.path import by_category, walk_back
 
 
@@ -84,7 +84,7 @@ def test_a_program_that_repeats_nothing_has_no_steady_state():
 
 
 def test_time_before_a_cycle_of_causes_is_unexplained(fixtures):
-    graph = graph_of(gpuwhy.load(fixtures / "blocking_copy.slow.sqlite.gz"))
+    graph = build_graph(gpuwhy.load(fixtures / "blocking_copy.slow.sqlite.gz"))
     start, end = (nodes(np.array([0])) for nodes in (graph.nodes.activity_start, graph.nodes.activity_end))
     previous, time = graph.timeline.previous.copy(), graph.time
     previous[start] = end

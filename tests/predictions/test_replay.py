@@ -6,7 +6,7 @@ from simulator import Simulation, random_program
 from written import STREAM_KINDS
 
 import gpuwhy
-from gpuwhy.causes.build import graph_of
+from gpuwhy.causes.build import build_graph
 from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.lookup import activities_named
 from gpuwhy.causes.scope import whole_trace
@@ -21,7 +21,7 @@ SEEDS = range(25)
 
 
 def _replayer(trace):
-    graph = graph_of(trace)
+    graph = build_graph(trace)
     return Replayer(graph, machine_of(graph.program))
 
 
@@ -89,10 +89,10 @@ def _errors(kind, hardware):
             program = [step for step in program[:-1] if step[0] != "sync_device"] + program[-1:]
         trace = Simulation(program).trace
         names = {s[3]: 2 for s in program if s[0] == "launch" and s[3:4] >= ("k2",)}
-        assert all(activities_named(graph_of(trace).program, name).sum() == 1 for name in names)
+        assert all(activities_named(build_graph(trace).program, name).sum() == 1 for name in names)
         result = gpuwhy.whatif(trace, **({"faster": names} if kind == "faster" else {"fix": kind}))
         if not result.not_found:
-            errors.append(abs(result.predicted_ns / whole_trace(graph_of(EDITS[kind](program).trace)).wall_ns - 1))
+            errors.append(abs(result.predicted_ns / whole_trace(build_graph(EDITS[kind](program).trace)).wall_ns - 1))
     assert len(errors) >= 6
     return errors
 

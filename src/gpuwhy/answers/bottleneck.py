@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from gpuwhy.answers.common import activities_on
-from gpuwhy.causes.path import Category, CausalPath, by_category
+from gpuwhy.causes.categories import Category
+from gpuwhy.causes.path import CausalPath, by_category
 from gpuwhy.causes.program import Program
 
 

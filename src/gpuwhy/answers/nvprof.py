@@ -7,9 +7,9 @@ import numpy as np
 
 from gpuwhy.answers.records import Operation, labelled, launch_rows, operations, spread
 from gpuwhy.answers.stats.naming import MEMORY_KINDS, logged_operation
-from gpuwhy.causes.build import graph_of
+from gpuwhy.causes.build import build_graph
+from gpuwhy.causes.categories import Category
 from gpuwhy.causes.log_estimates import merged
-from gpuwhy.causes.path import Category
 from gpuwhy.causes.scope import whole_trace
 from gpuwhy.columns.arrays import Array, group_ids, is_among, sum_by, take
 from gpuwhy.columns.intervals import rows_between
@@ -115,7 +115,7 @@ class NvprofTables:
 
     def dependencies(self) -> list[Dependency]:
         """The critical path by name. Host code and latency are <Other>."""
-        graph = graph_of(self.whole)
+        graph = build_graph(self.whole)
         program, path = graph.program, whole_trace(graph).recorded_path
         work_labels, label_of = self._labels(program.activities)
         label_of = np.where(program.activities.kind == ActivityKind.HOST_FUNCTION, NULL, label_of)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuwhy.causes.build import graph_of
+from gpuwhy.causes.build import build_graph
 from gpuwhy.causes.log_estimates import totals_in
 from gpuwhy.causes.scope import select
 from gpuwhy.columns.arrays import Array, find, group_ids, order_by
@@ -24,7 +24,7 @@ def within(trace: Trace, range_name: str | None) -> Trace:
         return trace
     if trace.is_summary:
         return trace.with_tables(totals_in(trace, range_name))
-    scope = select(graph_of(trace), range_name)
+    scope = select(build_graph(trace), range_name)
     on_host = Intervals(scope.opens.recorded, scope.closes.recorded)
     timed = [table for table in trace.tables.values() if isinstance(table, Timed)]
     part = trace.with_tables(*(table.rows(on_host.holding(table.start) != NULL) for table in timed))

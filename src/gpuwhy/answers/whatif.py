@@ -9,8 +9,9 @@ import numpy as np
 from gpuwhy.answers.bottleneck import Limit, limit_of
 from gpuwhy.answers.summary_log import require_timeline
 from gpuwhy.causes import lookup
-from gpuwhy.causes.build import graph_of
-from gpuwhy.causes.path import Category, activity_categories, by_category
+from gpuwhy.causes.build import build_graph
+from gpuwhy.causes.categories import Category
+from gpuwhy.causes.path import by_category
 from gpuwhy.causes.scope import Scope, annotation_counts, select
 from gpuwhy.causes.steps import steady_state
 from gpuwhy.findings.context import DEFAULT_STREAMS, Context
@@ -73,7 +74,7 @@ def whatif(
     kinds, faster = {fix} if isinstance(fix, str) else set(fix), faster or {}
     _validate(kinds, faster, link_gbps, streams)
     require_timeline(trace, "A prediction")
-    graph = graph_of(trace)
+    graph = build_graph(trace)
     scope, replayer = select(graph, range), Replayer(graph, machine_of(graph.program, link_gbps))
     edits, assumptions, not_found = _edits(Context(scope, replayer, streams), kinds, faster)
     before = instance_times(scope, replayer.replay([], scope=scope))
@@ -90,7 +91,7 @@ def whatif(
         steady = SteadyPrediction(len(steps), found.baseline_ns, found.predicted_ns, found.low_ns, found.high_ns)
         limiting = steps.critical_path(step_timeline, pooled=True)
 
-    if (activity_categories(graph.program)[scope.activities] == Category.COMMUNICATION).any():
+    if (graph.program.activity_category[scope.activities] == Category.COMMUNICATION).any():
         assumptions.append(
             "collectives take as long as they did, though they also wait for ranks that this trace lacks"
         )

@@ -1,7 +1,5 @@
 """Builds the graph: first what CUDA's rules give, then what the timestamps add, then each node's binding edge."""
 
-from weakref import WeakKeyDictionary
-
 import numpy as np
 
 from gpuwhy.causes.clocks import realigned
@@ -23,19 +21,15 @@ from gpuwhy.support.threads import in_parallel
 from gpuwhy.trace.model import Trace
 
 _EARLIEST = -(2**62)
-_graphs: "WeakKeyDictionary[Trace, Graph]" = WeakKeyDictionary()
 
 
-def graph_of(trace: Trace) -> Graph:
-    """Built once for each trace."""
-    if trace not in _graphs:
-        with stage("Linking causes"):
-            # The graph gets a twin of the trace: a reference to the key would keep the entry alive for ever.
-            program = join_records(Trace(**vars(trace)))
-            if mended := realigned(program):
-                program = join_records(mended)
-            _graphs[trace] = _build(with_host_functions(program))
-    return _graphs[trace]
+@stage("Linking causes")
+def build_graph(trace: Trace) -> Graph:
+    """Build a trace's dependency graph. Where its clocks disagree, the graph has a mended copy of it."""
+    program = join_records(trace)
+    if mended := realigned(program):
+        program = join_records(mended)
+    return _build(with_host_functions(program))
 
 
 def _build(program: Program) -> Graph:

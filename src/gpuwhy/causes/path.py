@@ -1,61 +1,22 @@
 """Following binding edges back in time, and what the time along them went to."""
 
 from dataclasses import dataclass
-from enum import IntEnum
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from gpuwhy import _core
+from gpuwhy.causes.categories import ACTIVITY_CATEGORIES, Category
 from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.graph import Graph, Timeline
-from gpuwhy.causes.program import Program
-from gpuwhy.columns.arrays import Array, distinct, is_among, null_where, sum_by, take, translated
+from gpuwhy.columns.arrays import Array, null_where, sum_by, take, translated
 from gpuwhy.columns.types import NULL, ROW
 from gpuwhy.platforms.latencies import LATE_NS, LATENCY_LIMIT_NS
-from gpuwhy.platforms.names import is_collective
 from gpuwhy.platforms.roles import QUERIES, SYNCS
 from gpuwhy.trace.tables.activities import ActivityKind
 
-
-class Category(IntEnum):
-    KERNEL = 0
-    COMMUNICATION = 1
-    COPY = 2
-    MEMSET = 3
-    HOST_FUNCTION = 4
-    HOST_CODE = 5
-    API = 6
-    LATENCY = 7
-    STARTUP = 8
-    TRACING = 9
-    UNEXPLAINED = 10
-
-
-KERNEL_CATEGORIES = (Category.KERNEL, Category.COMMUNICATION)
-_ACTIVITY_CATEGORIES = (*KERNEL_CATEGORIES, Category.COPY, Category.MEMSET, Category.HOST_FUNCTION)
 _BEFORE_A_CYCLE = -2  # in place of a node, where contradictory timestamps end a path early
-_OF_ACTIVITY = {
-    ActivityKind.KERNEL: Category.KERNEL,
-    ActivityKind.COPY: Category.COPY,
-    ActivityKind.MEMSET: Category.MEMSET,
-    ActivityKind.HOST_FUNCTION: Category.HOST_FUNCTION,
-    ActivityKind.GRAPH: Category.KERNEL,
-}
 # A pooled path merges the stretches of these categories, which belong to no activity.
-_POOLED = {category: category for category in Category if category not in _ACTIVITY_CATEGORIES}
-_categories: "WeakKeyDictionary[Program, Array]" = WeakKeyDictionary()
-
-
-def activity_categories(program: Program) -> Array:
-    if program not in _categories:
-        activities = program.activities
-        category = translated(activities.kind, _OF_ACTIVITY, Category.KERNEL)  # A later release can have more kinds.
-        collectives = [name for name in distinct(activities.name) if is_collective(program.strings[name])]
-        _categories[program] = np.where(
-            is_among(activities.name, collectives), np.int8(Category.COMMUNICATION), category
-        )
-    return _categories[program]
+_POOLED = {category: category for category in Category if category not in ACTIVITY_CATEGORIES}
 
 
 @dataclass(frozen=True)
@@ -111,7 +72,7 @@ def _plain_categories(graph: Graph, timeline: Timeline) -> Array:
         is_prompt &= ~is_host_function & (source < nodes.first_marker)
         is_prompt &= ~take(is_host_function, nodes.activity_of(source), False)
     settle(starts, is_prompt & ~take(graph.blocks_on_copy, program.launcher, False), Category.LATENCY)
-    settle(nodes.activity_ends, via[nodes.activity_ends] == Edge.RUN, activity_categories(program))
+    settle(nodes.activity_ends, via[nodes.activity_ends] == Edge.RUN, program.activity_category)
     return category
 
 
@@ -143,7 +104,7 @@ def _classified(graph: Graph, timeline: Timeline, walk: Array, node: Array, leng
         Category.UNEXPLAINED: (via == Edge.UNKNOWN) | (via == NULL),
     }
     category = np.select(list(cases.values()), [np.int8(case) for case in cases], np.int8(Category.LATENCY))
-    category = np.where(activity == NULL, category, take(activity_categories(program), activity))
+    category = np.where(activity == NULL, category, take(program.activity_category, activity))
     return _split(graph, timeline, CausalPath(walk, node, length, category, activity), only_waits)
 
 

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from gpuwhy.causes.categories import categories_of
 from gpuwhy.columns.arrays import (
     Array,
     all_rows,
@@ -27,7 +28,7 @@ from gpuwhy.columns.arrays import (
     take,
 )
 from gpuwhy.columns.table import joined
-from gpuwhy.columns.types import NULL, ROW
+from gpuwhy.columns.types import NULL, ROW, Ids
 from gpuwhy.platforms.roles import SUBMITS, SYNCS, Role, role_of
 from gpuwhy.trace.model import Trace
 from gpuwhy.trace.tables.activities import MIGRATIONS, Activities, ActivityKind, Direction
@@ -146,6 +147,11 @@ class Program:
     def per_call(self, values: Array, missing: int = NULL) -> Array:
         """A column of the activities, for the activity of each call."""
         return take(values, self.own_activity, missing)
+
+    @cached_property
+    def activity_category(self) -> Ids:
+        """For each activity, this is the category that its time counts towards."""
+        return categories_of(self.activities, self.strings)
 
     @cached_property
     def host_memory(self) -> Array:

@@ -13,7 +13,7 @@ from gpuwhy.causes.graph import Graph, Timeline
 from gpuwhy.causes.rules.hardware import CAPACITY
 from gpuwhy.causes.scheduling import OWN_EDGE, Demands, Network, Schedule, schedule, sweep, sweep_order
 from gpuwhy.columns.arrays import Array, as_slice, mask_of, null_where, rows_where, take
-from gpuwhy.columns.types import NULL
+from gpuwhy.columns.types import NULL, Mask, Rows, Times
 from gpuwhy.platforms.costs import Costs
 from gpuwhy.platforms.latencies import LAUNCH_LATENCY_NS, STREAM_GAP_NS
 from gpuwhy.replay.lags import Lags
@@ -80,6 +80,19 @@ class Plan:
 
     def cap(self, edges: Array, lag: float) -> None:
         self.lag[edges & (self.lag > int(lag))] = int(lag)
+
+    def set_delays(self, edges: Mask, lag: float) -> None:
+        """Give this lag to those of the edges that have a delay. An overlap stays as it is."""
+        self.lag[edges & (self.lag > 0)] = lag
+
+    def shorten(self, edges: Mask, by_source: Times) -> None:
+        """Take from each edge's lag the time that `by_source` has for its source node, but leave no less than 0."""
+        rows = np.flatnonzero(edges)
+        self.lag[rows] = np.maximum(self.lag[rows] - by_source[self.edges.source[rows]], 0)
+
+    def repeat_from(self, edges: Rows, other_source: Rows, kind: Edge) -> None:
+        """Add edges with the targets and lags of these. `other_source` maps a source node to a new one, or to NULL."""
+        self.add(other_source[self.edges.source[edges]], self.edges.target[edges], kind, self.lag[edges])
 
     def add(self, source: Array, target: Array, kind: Edge, lag: Array | float) -> None:
         whole = (source != NULL) & (target != NULL)

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuwhy.causes.build import graph_of
+from gpuwhy.causes.build import build_graph
+from gpuwhy.causes.categories import KERNEL_CATEGORIES
 from gpuwhy.causes.graph import Graph
 from gpuwhy.causes.log_estimates import merged, totals_in
-from gpuwhy.causes.path import KERNEL_CATEGORIES, by_category
+from gpuwhy.causes.path import by_category
 from gpuwhy.causes.scope import Scope, annotation_counts, select, whole_trace
 from gpuwhy.causes.steps import steady_state
 from gpuwhy.columns.arrays import Array, is_among, sum_by
@@ -45,7 +46,7 @@ class Side:
 
 def comparable_scopes(first: Trace, second: Trace, range_name: str | None) -> tuple[Scope, Scope]:
     """The range given; else one that repeats in both; else the steps, if they are the same steps; else everything."""
-    graphs = graph_of(first), graph_of(second)
+    graphs = build_graph(first), build_graph(second)
     if range_name is None:
         range_name = _shared_range(*graphs)
     if range_name is not None:

@@ -6,7 +6,7 @@ from gpuwhy.answers.explain.activity import ActivityExplanation, explain_activit
 from gpuwhy.answers.explain.call import CallExplanation, explain_calls
 from gpuwhy.answers.summary_log import SummaryExplanation, explain_summary
 from gpuwhy.causes import lookup
-from gpuwhy.causes.build import graph_of
+from gpuwhy.causes.build import build_graph
 from gpuwhy.causes.scope import select
 from gpuwhy.columns.arrays import Array, take
 from gpuwhy.platforms.names import plain_function
@@ -22,7 +22,7 @@ def explain(
     """`name` is an API function, a kernel or part of its name, a kind of copy, or @ and a correlation id."""
     if trace.is_summary:
         return explain_summary(trace, name, range)
-    graph = graph_of(trace)
+    graph = build_graph(trace)
     program, scope = graph.program, select(graph, range)
 
     def in_scope(named: Array, owned: Array) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuwhy.answers.overlap.pipeline import PipelineSweep, sweep
 from gpuwhy.answers.summary_log import require_copy_times
-from gpuwhy.causes.build import graph_of
+from gpuwhy.causes.build import build_graph
 from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.lookup import event_id
 from gpuwhy.causes.scope import Scope, select
@@ -65,7 +65,7 @@ class Overlap:
 def overlap(trace: Trace, *, range: str | None = None) -> Overlap:
     """Copy time hidden and exposed, the reason for each exposed copy, and the best pipeline for the same work."""
     require_copy_times(trace)
-    graph = graph_of(trace)
+    graph = build_graph(trace)
     scope, activities = select(graph, range), graph.program.activities
     is_kernel = np.isin(activities.kind, (ActivityKind.KERNEL, ActivityKind.GRAPH))
     copies = np.flatnonzero(scope.activities & np.isin(activities.direction, _DIRECTIONS))

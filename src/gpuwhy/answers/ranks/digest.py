@@ -8,7 +8,8 @@ import numpy as np
 from gpuwhy.answers.common import activities_on
 from gpuwhy.answers.ranks.inputs import ranks_in
 from gpuwhy.answers.report.report import Report, contexts_of, report_on
-from gpuwhy.causes.path import Category, CausalPath, activity_categories, walk_back
+from gpuwhy.causes.categories import Category
+from gpuwhy.causes.path import CausalPath, walk_back
 from gpuwhy.causes.program import Program
 from gpuwhy.columns.arrays import Array, group_ids, last_at_or_before, sum_by, take
 from gpuwhy.columns.types import NULL
@@ -68,7 +69,7 @@ def summarize(file: str, range_name: str | None) -> list[RankDigest] | str:
 def _summary(file: str, trace: Trace, range_name: str | None) -> RankDigest:
     context, whole = contexts_of(trace, range_name)
     program, work = whole.program, whole.program.activities
-    rows = np.flatnonzero(whole.scope.activities & (activity_categories(program) == Category.COMMUNICATION))
+    rows = np.flatnonzero(whole.scope.activities & (program.activity_category == Category.COMMUNICATION))
     ends, start = np.sort(work.end[rows]), work.start[rows]
     since = take(ends, np.searchsorted(ends, start, "right") - 1, 2**62)  # the first has no lead-up that ranks share
     path = walk_back(whole.graph, whole.graph.timeline, whole.graph.nodes.activity_start(rows), since, start)

@@ -14,7 +14,7 @@ from gpuwhy.answers.ranks.inputs import files_of
 from gpuwhy.answers.ranks.matching import Matched, match
 from gpuwhy.answers.report.report import ScopeSummary
 from gpuwhy.answers.report.totals import Counts
-from gpuwhy.causes.path import Category
+from gpuwhy.causes.categories import Category
 from gpuwhy.findings.ranking import WORTH_FIXING, Finding
 from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.support.progress import stage

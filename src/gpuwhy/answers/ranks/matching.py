@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from gpuwhy.answers.ranks.digest import Collectives, Series
-from gpuwhy.causes.path import Category
+from gpuwhy.causes.categories import Category
 from gpuwhy.columns.arrays import Array
 from gpuwhy.columns.types import NULL
 

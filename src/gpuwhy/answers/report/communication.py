@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from gpuwhy.causes.path import Category, activity_categories
+from gpuwhy.causes.categories import Category
 from gpuwhy.causes.scope import Scope
 from gpuwhy.columns.arrays import distinct
 from gpuwhy.columns.intervals import Intervals
@@ -18,7 +18,7 @@ class Communication:
 
 
 def communication_in(scope: Scope) -> Communication | None:
-    work, category = scope.graph.program.activities, activity_categories(scope.graph.program)
+    work, category = scope.graph.program.activities, scope.graph.program.activity_category
     collectives, total, hidden = scope.activities & (category == Category.COMMUNICATION), 0, 0
     for device in distinct(work.device[collectives]):
         ours, others = (rows & (work.device == device) for rows in (collectives, category == Category.KERNEL))

@@ -11,8 +11,9 @@ from gpuwhy.answers.report.communication import Communication, communication_in
 from gpuwhy.answers.report.totals import ActivityTotal, CallTotal, Counts, activity_totals, call_totals, counts_of
 from gpuwhy.answers.report.unfinished import UnfinishedWork, unfinished_in
 from gpuwhy.answers.summary_log import SummaryReport, summary_report
-from gpuwhy.causes.build import graph_of
-from gpuwhy.causes.path import KERNEL_CATEGORIES, by_category
+from gpuwhy.causes.build import build_graph
+from gpuwhy.causes.categories import KERNEL_CATEGORIES
+from gpuwhy.causes.path import by_category
 from gpuwhy.causes.quality import damage_counts
 from gpuwhy.causes.scope import annotation_counts, select
 from gpuwhy.causes.steps import steady_state
@@ -99,7 +100,7 @@ def report(trace: Trace, *, range: str | None = None) -> Report | SummaryReport:
 
 def contexts_of(trace: Trace, range_name: str | None) -> tuple[Context, Context]:
     """That of the steady state if there is one, and that of the whole scope."""
-    graph = graph_of(trace)
+    graph = build_graph(trace)
     whole = Context(select(graph, range_name), Replayer(graph, machine_of(graph.program)))
     steady, _ = in_parallel(
         graph.nodes.count, lambda: steady_state(graph) if range_name is None else None, whole.replayer.untraced

@@ -6,8 +6,8 @@ import numpy as np
 
 from gpuwhy.answers.explain.activity import holds, unexplained_delay
 from gpuwhy.answers.explain.call import wait_reasons, waits_by_name
+from gpuwhy.causes.categories import Category
 from gpuwhy.causes.graph import Graph
-from gpuwhy.causes.path import Category, activity_categories
 from gpuwhy.causes.rules.hardware import device_shares
 from gpuwhy.causes.scope import Scope
 from gpuwhy.columns.arrays import Array, sum_by, translated
@@ -105,7 +105,7 @@ def _activities(scope: Scope) -> dict[str, Array]:
         "start": work.start,
         "length": work.duration,
         "name": work.name,
-        "kind": translated(activity_categories(program), _OF_CATEGORY),
+        "kind": translated(program.activity_category, _OF_CATEGORY),
         "cause": np.where(behind == NULL, program.launcher, behind + len(program.calls)),
         "partner": program.launcher,
         "why": why,

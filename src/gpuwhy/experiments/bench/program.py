@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuwhy.answers.robust_statistics import Estimate, estimate, warmup_length
-from gpuwhy.causes.build import graph_of
+from gpuwhy.causes.build import build_graph
 from gpuwhy.causes.scope import annotation_counts, select
 from gpuwhy.columns.arrays import Array, order_by, run_starts
 from gpuwhy.experiments.bench.results import GPU_TIMER_NS, Caution, cautions_about
@@ -54,7 +54,7 @@ class _OneRun:
 
     @classmethod
     def of(cls, trace: Trace, range_name: str | None) -> "_OneRun":
-        graph = graph_of(trace)
+        graph = build_graph(trace)
         scope, program = select(graph, range_name), graph.program
         work = program.activities.rows(scope.activities & (program.activities.kind == ActivityKind.KERNEL))
         work = work.rows(order_by(work.name))

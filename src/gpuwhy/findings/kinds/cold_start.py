@@ -45,10 +45,8 @@ def detect(context: Context) -> Problem | None:
         plan.set_overheads(calls, plan.overheads(calls) - startup[calls])
         # In a blocking copy, it comes before the transfer.
         copies = calls[graph.blocks_on_copy[calls]]
-        staging = np.flatnonzero(
-            plan.out_of(copies) & plan.into(graph.nodes.activity_start(program.own_activity[copies]))
-        )
-        plan.lag[staging] = np.maximum(plan.lag[staging] - startup[plan.edges.source[staging]], 0)
+        staging = plan.out_of(copies) & plan.into(graph.nodes.activity_start(program.own_activity[copies]))
+        plan.shorten(staging, startup)
 
     evidence = "; ".join(parts)
     return Problem(

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from gpuwhy.causes.categories import Category
 from gpuwhy.causes.edges import Edge
-from gpuwhy.causes.path import Category
 from gpuwhy.columns.arrays import distinct
 from gpuwhy.columns.types import NULL
 from gpuwhy.findings.context import Advice, Context, Dialect, Problem

@@ -66,9 +66,9 @@ def _capture(context: Context, plan: Plan) -> None:
     plan.set_overheads(first_launch, costs.graph_launch_ns + startup[first_launch])
 
     plan.cap(into_replaced & plan.of_kind(Edge.LAUNCH), LAUNCH_LATENCY_NS)
-    between = into_replaced & plan.of_kind(Edge.STREAM, Edge.EVENT) & (plan.lag > 0)
+    between = into_replaced & plan.of_kind(Edge.STREAM, Edge.EVENT)
     # A traced kernel's own length is uncertain by about as much as the gap between two nodes.
-    plan.lag[between] = costs.graph_gap_ns + plan.scenario.pick(-100, 0, 400)
+    plan.set_delays(between, costs.graph_gap_ns + plan.scenario.pick(-100, 0, 400))
 
 
 def detect(context: Context) -> Problem | None:

@@ -79,7 +79,7 @@ def _spread(context: Context, chunks: _Chunks, plan: Plan) -> None:
     for back in range(1, min(context.streams, len(run))):
         tail_of = np.full(context.graph.nodes.count, NULL)
         tail_of[tails[run_last]] = np.where(run_last - back >= run_first, tails[np.maximum(run_last - back, 0)], NULL)
-        plan.add(tail_of[plan.edges.source[leaving]], plan.edges.target[leaving], Edge.STREAM, plan.lag[leaving])
+        plan.repeat_from(leaving, tail_of, Edge.STREAM)
     # Kernels keep their order, since one chunk's may use what the last one's left.
     work = np.flatnonzero(chunks.stage == _WORK)
     crosses = np.flatnonzero(run_starts(chunks.chunk[work]) & ~run_starts(chunks.run[work]))
