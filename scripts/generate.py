@@ -8,10 +8,12 @@ from typing import Any
 import msgspec
 
 import gpuwhy
+from gpuwhy.answers.checkup import Checkup
 from gpuwhy.answers.overlap.pipeline import Pipeline
+from gpuwhy.answers.result import SCHEMA
 from gpuwhy.columns.table import Column
 from gpuwhy.experiments.bench.program import ProgramBenchmark
-from gpuwhy.output.json_text import SCHEMA
+from gpuwhy.findings.kinds import KINDS
 from gpuwhy.recording.machine.calibration import Calibration
 from gpuwhy.trace.schema import TABLES
 
@@ -19,6 +21,7 @@ RESULTS = (
     gpuwhy.ActivityExplanation,
     gpuwhy.Benchmark,
     Calibration,
+    Checkup,
     gpuwhy.CallExplanation,
     gpuwhy.Diff,
     gpuwhy.JobReport,
@@ -34,7 +37,15 @@ RESULTS = (
 
 
 def results_schema() -> dict[str, Any]:
-    results, definitions = msgspec.json.schema_components(RESULTS)
+    references, definitions = msgspec.json.schema_components([*RESULTS, *(kind.facts for kind in KINDS.values())])
+    results = references[: len(RESULTS)]
+    # A finding's kind decides what its facts are.
+    facts_by_kind = [
+        {"if": {"properties": {"kind": {"const": kind}}}, "then": {"properties": {"facts": facts}}}
+        for kind, facts in zip(KINDS, references[len(RESULTS) :], strict=True)
+    ]
+    for finding in (gpuwhy.Finding, gpuwhy.JobFinding):
+        definitions[finding.__name__]["allOf"] = facts_by_kind
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "A result of gpuwhy",

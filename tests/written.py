@@ -3,8 +3,11 @@
 import copy
 import itertools
 from dataclasses import fields
+from pathlib import Path
 
 from gpuwhy.platforms.costs import Costs
+from gpuwhy.platforms.source_files import source_line
+from gpuwhy.readers.chrome.python_calls import with_frames
 from gpuwhy.trace.assemble import Draft
 from gpuwhy.trace.model import Origin
 from gpuwhy.trace.tables.activities import Activities, ActivityKind, Direction, Memory
@@ -88,5 +91,12 @@ class Written:
     def graph_edge(self, before, after):
         self.draft.add(GraphEdges.of(process=[1], before=before, after=after))
 
+    def called_from(self, *frames):
+        """Returns the columns of a call whose stack has these frames, innermost first."""
+        source = self.draft.strings.indexes([source_line(frames, Path("/project"))])
+        return {"stack": self.draft.stacks.stack(frames), "source": source[0]}
+
     def trace(self, tracer=GPUWHY, calibration=FREE_TRACING, program="test"):
-        return copy.copy(self.draft).finish(Origin(tracer, program=program, calibration=dict(calibration)))
+        draft = copy.copy(self.draft)
+        draft[Ranges] = [with_frames(Ranges.join(draft[Ranges]), draft.strings.freeze(), draft.stacks)]
+        return draft.finish(Origin(tracer, program=program, calibration=dict(calibration)))

@@ -1,52 +1,156 @@
-"""The public names. Every field of a result is also a key of its JSON."""
+"""The public functions and types. `gpuwhy.__all__` lists them, and an import `as` its own name is one of them."""
 
-from gpuwhy.answers.diff.diff import Diff, diff
-from gpuwhy.answers.explain.activity import ActivityExplanation
-from gpuwhy.answers.explain.call import CallExplanation
-from gpuwhy.answers.explain.explain import explain
-from gpuwhy.answers.overlap.overlap import Overlap, overlap
-from gpuwhy.answers.ranks.job import JobReport, report_job
-from gpuwhy.answers.report.report import Report, report
-from gpuwhy.answers.scan.scan import Scan, scan
-from gpuwhy.answers.summary_log import SummaryExplanation, SummaryReport
-from gpuwhy.answers.whatif import WhatIf, whatif
-from gpuwhy.experiments.bench.function import bench
-from gpuwhy.experiments.bench.results import Benchmark
-from gpuwhy.findings.ranking import Finding
-from gpuwhy.output.display import show_results_as_text
-from gpuwhy.output.html.document import in_a_notebook
-from gpuwhy.readers.loading import load
-from gpuwhy.recording.in_process import Recording, record
-from gpuwhy.support.errors import GpuwhyError
-from gpuwhy.trace.model import Trace
+import copy
+import threading
+from collections.abc import Iterable, Mapping
+from typing import Any
+from weakref import WeakKeyDictionary
 
-__all__ = [
-    "ActivityExplanation",
-    "Benchmark",
-    "CallExplanation",
-    "Diff",
-    "Finding",
-    "GpuwhyError",
-    "JobReport",
-    "Overlap",
-    "Recording",
-    "Report",
-    "Scan",
-    "SummaryExplanation",
-    "SummaryReport",
-    "Trace",
-    "WhatIf",
-    "bench",
-    "diff",
-    "explain",
-    "load",
-    "overlap",
-    "record",
-    "report",
-    "report_job",
-    "scan",
-    "whatif",
-]
+from gpuwhy.analysis import Analysis
+from gpuwhy.answers.bottleneck import Limit as Limit
+from gpuwhy.answers.common import CallSite as CallSite, Damage as Damage, NamedTime as NamedTime
+from gpuwhy.answers.diff.diff import (
+    CategoryChange as CategoryChange,
+    ChangeCause as ChangeCause,
+    Diff as Diff,
+    FindingChange as FindingChange,
+    KernelChange as KernelChange,
+    diff as _diff,
+)
+from gpuwhy.answers.explain.activity import ActivityExplanation as ActivityExplanation, Hold as Hold
+from gpuwhy.answers.explain.call import CallExplanation as CallExplanation, LaunchGroup as LaunchGroup
+from gpuwhy.answers.explain.explain import explain as _explain
+from gpuwhy.answers.overlap.overlap import (
+    DirectionTotal as DirectionTotal,
+    Exposure as Exposure,
+    Overlap as Overlap,
+    overlap as _overlap,
+)
+from gpuwhy.answers.overlap.pipeline import PipelineLayout as PipelineLayout, PipelineSweep as PipelineSweep
+from gpuwhy.answers.ranks.job import (
+    JobFinding as JobFinding,
+    JobReport as JobReport,
+    LeftOutFile as LeftOutFile,
+    RankReport as RankReport,
+    Straggler as Straggler,
+    report_job as report_job,
+)
+from gpuwhy.answers.report.communication import Communication as Communication
+from gpuwhy.answers.report.report import (
+    KernelGain as KernelGain,
+    Report as Report,
+    ScopeSummary as ScopeSummary,
+    SteadyState as SteadyState,
+    report as _report,
+)
+from gpuwhy.answers.report.totals import ActivityTotal as ActivityTotal, CallTotal as CallTotal, Counts as Counts
+from gpuwhy.answers.report.unfinished import UnfinishedWork as UnfinishedWork
+from gpuwhy.answers.robust_statistics import Estimate as Estimate
+from gpuwhy.answers.scan.async_copy import ScannedKernel as ScannedKernel
+from gpuwhy.answers.scan.scan import AsyncCopyCalls as AsyncCopyCalls, Scan as Scan, scan as scan
+from gpuwhy.answers.summary_log import (
+    LoggedCall as LoggedCall,
+    LoggedCounts as LoggedCounts,
+    LogScope as LogScope,
+    SummaryExplanation as SummaryExplanation,
+    SummaryReport as SummaryReport,
+)
+from gpuwhy.answers.timeline.view import timeline_view
+from gpuwhy.answers.whatif import (
+    InstanceTime as InstanceTime,
+    SteadyPrediction as SteadyPrediction,
+    WhatIf as WhatIf,
+    whatif as _whatif,
+)
+from gpuwhy.experiments.bench.function import bench as bench
+from gpuwhy.experiments.bench.results import (
+    Benchmark as Benchmark,
+    Caution as Caution,
+    KernelTiming as KernelTiming,
+    Ratio as Ratio,
+    Timing as Timing,
+)
+from gpuwhy.findings.context import DEFAULT_STREAMS
+from gpuwhy.findings.finding import Finding as Finding, Place as Place
+from gpuwhy.output.display import screen_of, show_results_as_text
+from gpuwhy.output.html.document import in_a_frame, timeline_document
+from gpuwhy.readers.loading import load as load
+from gpuwhy.recording.in_process import Recording as Recording, record as record
+from gpuwhy.support.errors import GpuwhyError as GpuwhyError
+from gpuwhy.trace.model import Trace as Trace
 
+_NOTEBOOK_EVENTS = 200_000  # A notebook keeps its outputs, so a larger trace shows only its report.
+
+
+class _Analyses(threading.local):
+    """Questions about one trace share its analysis for as long as the trace lives. Each thread has its own."""
+
+    def __init__(self) -> None:
+        self._by_trace: WeakKeyDictionary[Trace, Analysis] = WeakKeyDictionary()
+
+    def of(self, trace: Trace) -> Analysis:
+        if trace not in self._by_trace:
+            # The copy shares all its data. An analysis that held the key itself would keep the entry alive for ever.
+            self._by_trace[trace] = Analysis(copy.copy(trace))
+        return self._by_trace[trace]
+
+
+_analyses = _Analyses()
+
+
+def report(trace: Trace, *, range: str | None = None) -> Report | Any:
+    """Give the verdict, the critical path and the findings, for the whole trace or the instances of a range.
+
+    A log of totals gives a `SummaryReport` instead. The `Any` stands for that, as it does in typeshed for a case that
+    most callers never meet, so that only those who open logs have to test for it.
+    """
+    return _report(_analyses.of(trace), range)
+
+
+def explain(
+    trace: Trace, name: str, *, range: str | None = None
+) -> CallExplanation | ActivityExplanation | SummaryExplanation:
+    """Say why something took as long as it did. The result's `subject` tells its type.
+
+    `name` is an API function, a kernel or part of its name, a kind of copy, or @ and a correlation id.
+    """
+    return _explain(_analyses.of(trace), name, range)
+
+
+def whatif(
+    trace: Trace,
+    *,
+    fix: str | Iterable[str] = (),
+    faster: Mapping[str, float] | None = None,
+    range: str | None = None,
+    link_gbps: float | None = None,
+    streams: int = DEFAULT_STREAMS,
+) -> WhatIf:
+    """Predict the time after some changes.
+
+    `fix` names kinds of finding. `faster` maps kernels or ranges to factors, of which 2 halves the time.
+    """
+    kinds = {fix} if isinstance(fix, str) else set(fix)
+    analysis = _analyses.of(trace)
+    return _whatif(analysis, fix=kinds, faster=faster or {}, range_name=range, link_gbps=link_gbps, streams=streams)
+
+
+def overlap(trace: Trace, *, range: str | None = None) -> Overlap:
+    """Say how much copying hides behind kernels, why the rest does not, and which pipeline would do best."""
+    return _overlap(_analyses.of(trace), range)
+
+
+def diff(before: Trace, after: Trace, *, range: str | None = None) -> Diff:
+    """Compare two traces of any formats. Where one is a log of totals, only kernel time is compared."""
+    return _diff(_analyses.of(before), _analyses.of(after), range)
+
+
+def _in_a_notebook(trace: Trace) -> str:
+    if trace.is_summary or len(trace.calls) + len(trace.activities) + len(trace.ranges) > _NOTEBOOK_EVENTS:
+        return screen_of(report(trace)).html()
+    return in_a_frame(timeline_document(timeline_view(_analyses.of(trace), None)))
+
+
+# Results and traces know nothing of how they are presented, so they learn to show themselves here.
 show_results_as_text()
-Trace._repr_html_ = in_a_notebook  # type: ignore[attr-defined]
+Trace._repr_html_ = _in_a_notebook  # type: ignore[attr-defined]

@@ -10,7 +10,7 @@ from simulator import Simulation, random_program
 from written import Written
 
 import gpuwhy
-from gpuwhy.findings.kinds import DETECTORS
+from gpuwhy.findings.kinds import KINDS
 from gpuwhy.output.terminal.explain_text import show_explanation
 from gpuwhy.output.terminal.overlap_text import show_overlap
 from gpuwhy.output.terminal.report_text import show_report
@@ -53,7 +53,7 @@ def test_every_question_is_answered(seed):
     assert min(report.critical_path.values()) >= 0
     show_report(screen, report, "file", everything=True)
     show_overlap(screen, gpuwhy.overlap(trace, range=scope), "file")
-    prediction = gpuwhy.whatif(trace, fix=DETECTORS, range=scope)
+    prediction = gpuwhy.whatif(trace, fix=KINDS, range=scope)
     assert 0 <= prediction.low_ns <= prediction.predicted_ns <= prediction.high_ns
     show_whatif(screen, prediction)
     for total in report.api_calls:

@@ -144,9 +144,3 @@ def test_bad_input_gets_one_line_and_status_2(cli, pipeline, words, message):
 def test_help_does_not_load_the_analysis():
     code = "import sys, gpuwhy.cli.main; print('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "False\n"
-
-
-def test_the_package_exports_what_the_api_lists():
-    from gpuwhy import api
-
-    assert [getattr(gpuwhy, name) for name in gpuwhy.__all__] == [getattr(api, name) for name in api.__all__]

@@ -14,7 +14,7 @@ import typer
 import gpuwhy
 from gpuwhy.binary.cuobjdump import find_tool
 from gpuwhy.cli.main import app
-from gpuwhy.findings.kinds import DETECTORS
+from gpuwhy.findings.kinds import KINDS
 
 ROOT = Path(__file__).parents[2]
 PAGES = {page.name: page.read_text() for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -66,7 +66,7 @@ def test_the_reference_is_complete():
     flags = {flag for verb in VERBS if verb != "nvprof" for flag in flags_of(verb) if flag.startswith("--")}
     assert {flag for flag in flags - {"--output"} if not re.search(rf"{flag}\b", MANUAL)} == set()
     assert [name for name in gpuwhy.__all__ if not re.search(rf"`{name}\b", PAGES["api.md"])] == []
-    assert [kind for kind in DETECTORS if f"`{kind}`" not in PAGES["findings.md"]] == []
+    assert [kind for kind in KINDS if f"`{kind}`" not in PAGES["findings.md"]] == []
 
 
 def test_links_lead_somewhere():

@@ -16,6 +16,7 @@ import pytest
 from samples import NSYS_TEXT, NVPROF_CSV, NVPROF_TEXT, nvprof_database, torch_json
 
 import gpuwhy
+from gpuwhy.analysis import Analysis
 from gpuwhy.answers.stats import REPORTS, stats
 from gpuwhy.output.terminal.report_text import show_report
 from gpuwhy.output.terminal.screen import Screen
@@ -91,7 +92,7 @@ def _answers_or_refuses(data):
     show_report(Screen(io.StringIO()), gpuwhy.report(trace), "bad")
     for report in REPORTS:
         with contextlib.suppress(gpuwhy.GpuwhyError):
-            list(stats(trace, report).rows)
+            list(stats(Analysis(trace), report).rows)
     return True
 
 

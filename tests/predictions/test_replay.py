@@ -11,7 +11,8 @@ from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.lookup import activities_named
 from gpuwhy.causes.scope import whole_trace
 from gpuwhy.findings.context import Context
-from gpuwhy.findings.kinds import DETECTORS
+from gpuwhy.findings.kinds import KINDS
+from gpuwhy.platforms.software import software_of
 from gpuwhy.replay.faster import faster_activities
 from gpuwhy.replay.machine import machine_of
 from gpuwhy.replay.predict import Replayer
@@ -44,7 +45,11 @@ def test_a_prediction_respects_every_guaranteed_edge_and_the_hardware(seed):
     replayer, rng = _replayer(Simulation(random_program(seed)).trace), np.random.default_rng(seed)
     graph, count = replayer.graph, replayer.graph.nodes.activities
     edits = [faster_activities(np.flatnonzero(rng.random(count) < 0.3), factor) for factor in (0.3, 7)]
-    syncs = DETECTORS["needless-sync"](Context(whole_trace(graph), replayer)) if seed % 2 else None
+    syncs = (
+        KINDS["needless-sync"].detect(Context(whole_trace(graph), replayer, software_of(graph.program.trace), KINDS))
+        if seed % 2
+        else None
+    )
     time = replayer.replay(edits + ([syncs.edit] if syncs else [])).time
     kept = graph.edges.rows(~graph.edges.inferred & ((graph.edges.kind != Edge.WAIT) | (syncs is None)))
     assert (time[kept.source] <= time[kept.target]).all()

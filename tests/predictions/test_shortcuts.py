@@ -5,11 +5,11 @@ import pytest
 from simulator import Simulation, random_program
 
 import gpuwhy
+from gpuwhy.analysis import Analysis
 from gpuwhy.answers.common import activities_on
-from gpuwhy.answers.report.report import contexts_of
 from gpuwhy.causes.path import by_category
 from gpuwhy.columns import compact
-from gpuwhy.findings.ranking import problems_in
+from gpuwhy.findings.ranking import plausible_problems
 from gpuwhy.support import threads
 
 RECORDINGS = [
@@ -31,7 +31,7 @@ def test_threads_blocks_and_mapped_columns_give_the_same_report(fixtures, monkey
 
 @pytest.mark.parametrize("name", RECORDINGS)
 def test_a_pooled_path_has_the_totals_of_the_whole_one(fixtures, name):
-    context, _ = contexts_of(gpuwhy.load(fixtures / name), None)
+    context, _ = Analysis(gpuwhy.load(fixtures / name)).contexts()
     pooled, whole = context.scope.pooled_path, context.scope.recorded_path
     assert len(pooled.node) < len(whole.node)
     assert by_category(pooled) == by_category(whole)
@@ -42,8 +42,8 @@ def test_a_sweep_gives_the_times_of_the_full_scheduler(fixtures):
     traces = [Simulation(random_program(seed)).trace for seed in range(15)]
     swept = 0
     for trace in [*traces, *(gpuwhy.load(fixtures / name) for name in RECORDINGS)]:
-        context, whole = contexts_of(trace, None)
-        for problem in filter(lambda problem: problem.edit, problems_in(context, whole).values()):
+        context, whole = Analysis(trace).contexts()
+        for problem in filter(lambda problem: problem.edit, plausible_problems(context, whole).values()):
             plan = context.replayer.untraced()
             problem.edit(plan)
             assert np.array_equal(plan.run().time, plan.into_times())

@@ -5,17 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gpuwhy.analysis import Analysis
 from gpuwhy.answers.records import Operation, labelled, launch_rows, operations, spread
 from gpuwhy.answers.stats.naming import MEMORY_KINDS, logged_operation
-from gpuwhy.causes.build import build_graph
 from gpuwhy.causes.categories import Category
 from gpuwhy.causes.log_estimates import merged
-from gpuwhy.causes.scope import whole_trace
 from gpuwhy.columns.arrays import Array, group_ids, is_among, sum_by, take
 from gpuwhy.columns.intervals import rows_between
 from gpuwhy.columns.types import NULL
 from gpuwhy.platforms.names import plain_function
-from gpuwhy.trace.model import Trace
 from gpuwhy.trace.tables.activities import KERNELS_AND_TRANSFERS, MIGRATIONS, Activities, ActivityKind
 from gpuwhy.trace.tables.ranges import RangeKind
 from gpuwhy.trace.tables.totals import TotalKind, Totals
@@ -53,10 +51,12 @@ def _operation_name(operation: Operation) -> str:
 class NvprofTables:
     """One process, without what nvprof does not count as GPU activity."""
 
-    def __init__(self, trace: Trace, demangle: bool) -> None:
+    def __init__(self, analysis: Analysis, demangle: bool) -> None:
+        self._analysis = analysis
+        trace = analysis.trace
         work = trace.activities
         counted = is_among(work.kind, KERNELS_AND_TRANSFERS) & ~is_among(work.direction, MIGRATIONS)
-        self.whole, self.trace, self._demangle = trace, trace.with_tables(work.rows(counted)), demangle
+        self.trace, self._demangle = trace.with_tables(work.rows(counted)), demangle
         self.functions = [plain_function(text) for text in trace.strings]
         self.labels, self.label_of = self._labels(self.trace.activities)
 
@@ -115,8 +115,8 @@ class NvprofTables:
 
     def dependencies(self) -> list[Dependency]:
         """The critical path by name. Host code and latency are <Other>."""
-        graph = build_graph(self.whole)
-        program, path = graph.program, whole_trace(graph).recorded_path
+        graph = self._analysis.graph
+        program, path = graph.program, self._analysis.scope().recorded_path
         work_labels, label_of = self._labels(program.activities)
         label_of = np.where(program.activities.kind == ActivityKind.HOST_FUNCTION, NULL, label_of)
         labels, functions_from = [*work_labels, *self.functions, "<Other>"], len(work_labels)

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuwhy.causes.build import build_graph
+from gpuwhy.analysis import Analysis
 from gpuwhy.causes.log_estimates import totals_in
-from gpuwhy.causes.scope import select
 from gpuwhy.columns.arrays import Array, find, group_ids, order_by
 from gpuwhy.columns.intervals import Intervals
 from gpuwhy.columns.types import NULL
@@ -19,12 +18,13 @@ _ENDS |= {Direction.PEER: "PP", Direction.MANAGED_UPLOAD: "HD", Direction.MANAGE
 _ENDS |= {Direction.MANAGED_PEER: "DD"}
 
 
-def within(trace: Trace, range_name: str | None) -> Trace:
+def within(analysis: Analysis, range_name: str | None) -> Trace:
+    trace = analysis.trace
     if range_name is None:
         return trace
     if trace.is_summary:
         return trace.with_tables(totals_in(trace, range_name))
-    scope = select(build_graph(trace), range_name)
+    scope = analysis.scope(range_name)
     on_host = Intervals(scope.opens.recorded, scope.closes.recorded)
     timed = [table for table in trace.tables.values() if isinstance(table, Timed)]
     part = trace.with_tables(*(table.rows(on_host.holding(table.start) != NULL) for table in timed))

@@ -5,11 +5,11 @@ from typing import Any
 
 import pyarrow as pa
 
+from gpuwhy.analysis import Analysis
 from gpuwhy.answers.records import within
 from gpuwhy.answers.result_table import ResultTable
 from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.support.progress import stage
-from gpuwhy.trace.model import Trace
 from gpuwhy.trace.schema import TABLES
 from gpuwhy.trace.tables.timed import Timed
 
@@ -17,7 +17,7 @@ _BLOCK_ROWS = 1 << 14
 
 
 @stage("Running the query")
-def query(trace: Trace, text: str, range_name: str | None = None) -> ResultTable:
+def query(analysis: Analysis, text: str, range_name: str | None = None) -> ResultTable:
     try:
         import duckdb
     except ImportError as error:
@@ -34,7 +34,7 @@ def query(trace: Trace, text: str, range_name: str | None = None) -> ResultTable
         except duckdb.Error as error:
             raise failure(error) from error
 
-    trace = within(trace, range_name)
+    trace = within(analysis, range_name)
     connection = duckdb.connect(config={"autoinstall_known_extensions": False})
     for name, kind in TABLES.items():
         table = trace.table(name)

@@ -5,6 +5,7 @@ from typing import Literal
 
 from gpuwhy.answers.common import Damage, NamedTime, describe_damage
 from gpuwhy.answers.report.totals import ActivityTotal
+from gpuwhy.answers.result import Result
 from gpuwhy.causes.log_estimates import CallEstimate, estimate_calls, merged, run_names, totals_in
 from gpuwhy.causes.lookup import suggestion
 from gpuwhy.columns.table import label_name
@@ -50,7 +51,7 @@ class LogScope:
 
 
 @dataclass(frozen=True)
-class SummaryReport:
+class SummaryReport(Result):
     """The report on a log of totals. What needs a timeline is None."""
 
     program: str
@@ -70,7 +71,7 @@ class SummaryReport:
 
 
 @dataclass(frozen=True)
-class SummaryExplanation:
+class SummaryExplanation(Result):
     """One function, kernel or kind of copy in a log of totals. Its parts are estimates."""
 
     subject: Literal["summary"]

@@ -1,27 +1,27 @@
 """The time that a run would take after some changes."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
+from gpuwhy.analysis import Analysis
 from gpuwhy.answers.bottleneck import Limit, limit_of
+from gpuwhy.answers.result import Result
 from gpuwhy.answers.summary_log import require_timeline
 from gpuwhy.causes import lookup
-from gpuwhy.causes.build import build_graph
 from gpuwhy.causes.categories import Category
+from gpuwhy.causes.graph import Timeline
 from gpuwhy.causes.path import by_category
-from gpuwhy.causes.scope import Scope, annotation_counts, select
-from gpuwhy.causes.steps import steady_state
-from gpuwhy.findings.context import DEFAULT_STREAMS, Context
-from gpuwhy.findings.kinds import DETECTORS
+from gpuwhy.causes.scope import annotation_counts
+from gpuwhy.findings.context import Context
+from gpuwhy.findings.kind import Problem
+from gpuwhy.findings.kinds import KINDS
 from gpuwhy.replay.faster import faster_activities, faster_range
-from gpuwhy.replay.machine import machine_of
-from gpuwhy.replay.predict import Edit, Replayer, instance_times
+from gpuwhy.replay.predict import Edit, Prediction, instance_times
 from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.support.progress import stage
-from gpuwhy.trace.model import Trace
 
 _MOST_STREAMS = 128
 _SLOWEST_FACTOR = 1e-3
@@ -43,7 +43,7 @@ class SteadyPrediction:
 
 
 @dataclass(frozen=True)
-class WhatIf:
+class WhatIf(Result):
     """The baseline is the recorded time less the cost of tracing. `limit` and `critical_path` are those afterwards."""
 
     range: str | None
@@ -62,60 +62,56 @@ class WhatIf:
 
 @stage("Replaying the run")
 def whatif(
-    trace: Trace,
+    analysis: Analysis,
     *,
-    fix: str | Iterable[str] = (),
-    faster: Mapping[str, float] | None = None,
-    range: str | None = None,
-    link_gbps: float | None = None,
-    streams: int = DEFAULT_STREAMS,
+    fix: Collection[str],
+    faster: Mapping[str, float],
+    range_name: str | None,
+    link_gbps: float | None,
+    streams: int,
 ) -> WhatIf:
-    """`fix` names kinds of findings. `faster` maps kernels or ranges to factors, where 2 halves the time."""
-    kinds, faster = {fix} if isinstance(fix, str) else set(fix), faster or {}
-    _validate(kinds, faster, link_gbps, streams)
-    require_timeline(trace, "A prediction")
-    graph = build_graph(trace)
-    scope, replayer = select(graph, range), Replayer(graph, machine_of(graph.program, link_gbps))
-    edits, assumptions, not_found = _edits(Context(scope, replayer, streams), kinds, faster)
+    _validate(set(fix), faster, link_gbps, streams)
+    require_timeline(analysis.trace, "A prediction")
+    focus, whole = analysis.supposing(analysis.contexts(range_name), link_gbps, streams)
+    scope = whole.scope
+    replayer = whole.replayer
+    program = analysis.graph.program
+    speedups = [_faster(analysis, name, factor) for name, factor in faster.items()]
     before = instance_times(scope, replayer.replay([], scope=scope))
-    timeline = replayer.replay(edits, scope=scope)
-    (prediction,) = replayer.predict(scope, [edits])
-    times = zip(before.tolist(), instance_times(scope, timeline).tolist(), strict=True)
-    path = limiting = scope.critical_path(timeline, pooled=True)
+    timeline, prediction = _predicted(whole, fix, speedups)
+    after = instance_times(scope, timeline)
+    path = scope.critical_path(timeline, pooled=True)
 
-    steady = None
-    if range is None and (steps := steady_state(graph)):
-        step_edits = _edits(Context(steps, replayer, streams), kinds, faster)[0]
-        step_timeline = replayer.replay(step_edits, scope=steps)
-        (found,) = replayer.predict(steps, [step_edits])
-        steady = SteadyPrediction(len(steps), found.baseline_ns, found.predicted_ns, found.low_ns, found.high_ns)
-        limiting = steps.critical_path(step_timeline, pooled=True)
-
-    if (graph.program.activity_category[scope.activities] == Category.COMMUNICATION).any():
-        assumptions.append(
-            "collectives take as long as they did, though they also wait for ranks that this trace lacks"
+    steady_state = None
+    focus_path = path
+    if focus is not whole:
+        timeline, steps = _predicted(focus, fix, speedups)
+        steady_state = SteadyPrediction(
+            len(focus.scope), steps.baseline_ns, steps.predicted_ns, steps.low_ns, steps.high_ns
         )
-    measured = replayer.machine.tracing_source == "calibration"
-    assumptions.append(f"tracing cost what {'was calibrated' if measured else 'it typically does'}")
+        focus_path = focus.scope.critical_path(timeline, pooled=True)
+    replayer.forget(speedups)
+
+    found = _problems(whole, fix)
     return WhatIf(
-        range=range,
+        range=range_name,
         recorded_ns=scope.wall_ns,
         baseline_ns=prediction.baseline_ns,
         predicted_ns=prediction.predicted_ns,
         low_ns=prediction.low_ns,
         high_ns=prediction.high_ns,
-        assumptions=tuple(assumptions),
-        not_found=tuple(not_found),
-        instances=() if range is None else tuple(InstanceTime(*pair) for pair in times),
-        steady_state=steady,
-        limit=limit_of(graph.program, limiting),
+        assumptions=tuple(_assumptions(whole, found, faster)),
+        not_found=tuple(kind for kind in KINDS if kind in fix and kind not in found),
+        instances=() if range_name is None else tuple(map(InstanceTime, before.tolist(), after.tolist())),
+        steady_state=steady_state,
+        limit=limit_of(program, focus_path),
         critical_path=by_category(path),
     )
 
 
 def _validate(kinds: set[str], faster: Mapping[str, float], link_gbps: float | None, streams: int) -> None:
-    for kind in sorted(kinds - DETECTORS.keys()):
-        raise GpuwhyError(f"There is no finding '{kind}'. Choose from {', '.join(sorted(DETECTORS))}.")
+    for kind in sorted(kinds - KINDS.keys()):
+        raise GpuwhyError(f"There is no finding '{kind}'. Choose from {', '.join(sorted(KINDS))}.")
     for name, factor in faster.items():
         if not factor >= _SLOWEST_FACTOR:
             raise GpuwhyError(
@@ -127,27 +123,37 @@ def _validate(kinds: set[str], faster: Mapping[str, float], link_gbps: float | N
         raise GpuwhyError(f"The number of streams is {streams}. Give one from 1 to {_MOST_STREAMS}.")
 
 
-def _edits(context: Context, kinds: set[str], faster: Mapping[str, float]) -> tuple[list[Edit], list[str], list[str]]:
-    edits, assumptions, not_found = [], [], []
-    for kind in (kind for kind in DETECTORS if kind in kinds):
-        if problem := DETECTORS[kind](context):
-            edits += [problem.edit] if problem.edit else []
-            assumptions.append(f"{kind}: {problem.assumption}")
-        else:
-            not_found.append(kind)
-    edits += [_faster(context.scope, name, factor) for name, factor in faster.items()]
-    assumptions += [
-        f"{name} runs {factor:g} times as fast, and nothing else changes" for name, factor in faster.items()
-    ]
-    return edits, assumptions, not_found
+def _problems(context: Context, fix: Collection[str]) -> dict[str, Problem]:
+    """Return the problems of these kinds, plausible or not, in the order of their edits."""
+    return {name: problem for name, kind in KINDS.items() if name in fix and (problem := context.problem(kind))}
 
 
-def _faster(scope: Scope, name: str, factor: float) -> Edit:
-    program, ranges = scope.graph.program, annotation_counts(scope.graph)
+def _predicted(context: Context, fix: Collection[str], speedups: list[Edit]) -> tuple[Timeline, Prediction]:
+    edits = [*(problem.edit for problem in _problems(context, fix).values() if problem.edit), *speedups]
+    timeline = context.replayer.replay(edits, scope=context.scope)
+    (prediction,) = context.replayer.predict(context.scope, [edits])
+    return timeline, prediction
+
+
+def _assumptions(context: Context, problems: Mapping[str, Problem], faster: Mapping[str, float]) -> Iterator[str]:
+    for kind, problem in problems.items():
+        yield f"{kind}: {problem.facts.wording(context.repeats).assumption}"
+    for name, factor in faster.items():
+        yield f"{name} runs {factor:g} times as fast, and nothing else changes"
+    if (context.program.activity_category[context.scope.activities] == Category.COMMUNICATION).any():
+        yield "collectives take as long as they did, though they also wait for ranks that this trace lacks"
+    is_calibrated = context.replayer.machine.tracing_source == "calibration"
+    yield f"tracing cost what {'was calibrated' if is_calibrated else 'it typically does'}"
+
+
+def _faster(analysis: Analysis, name: str, factor: float) -> Edit:
+    """A name that is both a range's and exactly a kernel's means the kernel."""
+    program = analysis.graph.program
+    ranges = annotation_counts(analysis.graph)
     if name in ranges and not lookup.activities_named(program, name, exactly=True).any():
-        return faster_range(select(scope.graph, name), factor)
-    if (rows := lookup.activities_named(program, name)).any():
-        return faster_activities(np.flatnonzero(rows), factor)
-    raise GpuwhyError(
-        f"No kernel or range matches '{name}'. {lookup.suggestion(name, [*lookup.activity_names(program), *ranges])}"
-    )
+        return faster_range(analysis.scope(name), factor)
+    activities = lookup.activities_named(program, name)
+    if activities.any():
+        return faster_activities(np.flatnonzero(activities), factor)
+    nearest = lookup.suggestion(name, [*lookup.activity_names(program), *ranges])
+    raise GpuwhyError(f"No kernel or range matches '{name}'. {nearest}")

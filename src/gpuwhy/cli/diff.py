@@ -28,6 +28,7 @@ def diff(
     as_json: AsJson = False,
 ) -> None:
     """What changed between two runs, and whether it is more than noise."""
+    from gpuwhy.analysis import Analysis
     from gpuwhy.answers.diff import diff as answers
     from gpuwhy.output.terminal.diff_text import diff_markdown, show_diff
     from gpuwhy.readers.loading import load
@@ -35,7 +36,7 @@ def diff(
     limit = None if fail_over is None else _share(fail_over)
     if markdown and as_json:
         raise GpuwhyError("Choose --markdown or --json, not both.")
-    result = answers.diff(load(before), load(after), range=range_name)
+    result = answers.diff(Analysis(load(before)), Analysis(load(after)), range_name)
     if markdown:
         print(diff_markdown(result))
     else:

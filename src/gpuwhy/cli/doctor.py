@@ -1,5 +1,3 @@
-from dataclasses import asdict
-
 import typer
 
 from gpuwhy.cli.shared import AsJson, present
@@ -7,12 +5,9 @@ from gpuwhy.cli.shared import AsJson, present
 
 def doctor(as_json: AsJson = False) -> None:
     """Check that this machine can record, and say how to fix it. Exits 1 if it cannot."""
+    from gpuwhy.answers.checkup import check_up
     from gpuwhy.output.terminal.machine_text import show_checks
-    from gpuwhy.recording.machine.doctor import examine
 
-    checks = examine()
-    ok = all(check.ok for check in checks)
-    present(
-        {"ok": ok, "checks": [asdict(check) for check in checks]}, as_json, lambda screen: show_checks(screen, checks)
-    )
-    raise typer.Exit(0 if ok else 1)
+    checkup = check_up()
+    present(checkup, as_json, lambda screen: show_checks(screen, checkup.checks))
+    raise typer.Exit(0 if checkup.ok else 1)

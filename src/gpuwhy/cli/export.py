@@ -16,8 +16,10 @@ def export(
     range_name: RangeName = None,
 ) -> None:
     """Write a trace in another format."""
+    from gpuwhy.analysis import Analysis
     from gpuwhy.answers.records import within
     from gpuwhy.answers.summary_log import require_timeline
+    from gpuwhy.answers.timeline.view import lay_out
     from gpuwhy.output.exports.parquet import write_parquet
     from gpuwhy.output.exports.perfetto import write_perfetto
     from gpuwhy.readers.loading import load
@@ -28,11 +30,12 @@ def export(
     loaded = load(trace)
     warn_of_damage(loaded)
     if format_name == "parquet":
-        write_parquet(within(loaded, range_name), output)
+        write_parquet(within(Analysis(loaded), range_name), output)
     elif format_name == "perfetto":
         require_timeline(loaded, "Perfetto")
+        laid_out = lay_out(Analysis(loaded), range_name)
         with replacing(output) as file:
-            write_perfetto(loaded, range_name, file)
+            write_perfetto(laid_out, file)
     else:
-        within(loaded, range_name).save(output)
+        within(Analysis(loaded), range_name).save(output)
     warn(f"Saved {output}")

@@ -24,13 +24,20 @@ def html(
     range_name: RangeName = None,
 ) -> None:
     """Write the timeline as one page that explains itself and works offline."""
-    from gpuwhy.output.html.document import document
+    from gpuwhy.analysis import Analysis
+    from gpuwhy.answers.summary_log import summary_report
+    from gpuwhy.answers.timeline.view import timeline_view
+    from gpuwhy.output.html.document import summary_document, timeline_document
     from gpuwhy.readers.loading import STDIN, load
 
     output = output or f"{'trace' if trace == STDIN else Path(trace.removesuffix('.gz')).stem}.html"
     refuse_to_overwrite(trace, output)
     detail = None if window is None else _window(window)
-    page = document(load(trace), range_name, detail)
+    loaded = load(trace)
+    if loaded.is_summary:
+        page = summary_document(summary_report(loaded, range_name))
+    else:
+        page = timeline_document(timeline_view(Analysis(loaded), range_name), detail)
     with replacing(output) as file:
         file.write(page.encode(errors="replace"))
     warn(f"Saved {output}")

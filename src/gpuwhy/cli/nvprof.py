@@ -38,6 +38,7 @@ class _Request:
     dependencies: bool
 
     def lines(self, trace: "Trace", prefix: str) -> Iterator[str]:
+        from gpuwhy.analysis import Analysis
         from gpuwhy.answers.nvprof import NvprofTables
         from gpuwhy.answers.summary_log import require_timeline
         from gpuwhy.output.exports import nvprof_text
@@ -45,7 +46,7 @@ class _Request:
 
         if any(self.traces) or self.dependencies:
             require_timeline(trace, "That table")
-        tables, style = NvprofTables(trace, self.demangle), NvprofStyle(self.is_csv, self.unit)
+        tables, style = NvprofTables(Analysis(trace), self.demangle), NvprofStyle(self.is_csv, self.unit)
         yield f"{prefix} Profiling result:"
         if any(self.traces):
             yield from nvprof_text.trace_lines(tables, style, *self.traces)
@@ -53,7 +54,7 @@ class _Request:
             gpu, api = self.summaries if any(self.summaries) else (True, True)
             yield from nvprof_text.summary_lines(tables, style, prefix, gpu, api)
         if self.dependencies:
-            yield from nvprof_text.dependency_lines(tables, style, prefix)
+            yield from nvprof_text.dependency_lines(tables.dependencies(), style, prefix)
 
 
 def nvprof(

@@ -37,6 +37,7 @@ def report(
         present(job, as_json, lambda screen: show_job(screen, job, everything))
         return
 
+    from gpuwhy.analysis import Analysis
     from gpuwhy.answers.report.report import report
     from gpuwhy.readers.loading import load
 
@@ -45,5 +46,5 @@ def report(
 
         show_report(screen, result, traces[0], everything)
 
-    result = report(load(traces[0]), range=range_name)
+    result = report(Analysis(load(traces[0])), range_name)
     present(result, as_json, show)

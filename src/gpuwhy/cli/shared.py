@@ -59,7 +59,7 @@ def warn(message: str) -> None:
 
 
 def present(result: object, as_json: bool, show: Callable[["Screen"], None], to_stderr: bool = False) -> None:
-    from gpuwhy.output.json_text import to_json
+    from gpuwhy.answers.result import to_json
 
     if as_json:
         print(to_json(result), flush=True)

@@ -15,10 +15,11 @@ def sql(
     range_name: RangeName = None,
 ) -> None:
     """Query a trace's tables."""
+    from gpuwhy.analysis import Analysis
     from gpuwhy.answers import sql as answers
     from gpuwhy.readers.loading import load
 
     write, loaded = table_writer(format_name), load(trace)
-    table = answers.query(loaded, query, range_name)
+    table = answers.query(Analysis(loaded), query, range_name)
     warn_of_damage(loaded)
     write(table, sys.stdout)

@@ -19,6 +19,7 @@ def stats(
     range_name: RangeName = None,
 ) -> None:
     """The tables of `nsys stats`, under its names and with its columns."""
+    from gpuwhy.analysis import Analysis
     from gpuwhy.answers import stats as reports
     from gpuwhy.readers.loading import load
 
@@ -26,7 +27,8 @@ def stats(
     if format_name == "json" and len(names) != 1:
         raise GpuwhyError("JSON holds one report. Name one, as in --report cuda_api_sum.")
     loaded = load(trace)
-    tables = {name: reports.stats(loaded, name, range_name) for name in names or reports.default_reports(loaded)}
+    analysis = Analysis(loaded)
+    tables = {name: reports.stats(analysis, name, range_name) for name in names or reports.default_reports(loaded)}
     warn_of_damage(loaded)
     for name, table in tables.items():
         if not table.rows and not names:

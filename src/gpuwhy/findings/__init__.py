@@ -1,1 +1,1 @@
-"""One module per problem: how to detect it, the edit that fixes it, and its wording."""
+"""Finds the problems in a scope, predicts what fixing each saves, and words the result."""

@@ -2,28 +2,52 @@
 
 import numpy as np
 
-from gpuwhy.columns.arrays import Array, scattered, take
+from gpuwhy.columns.arrays import scattered, take
 from gpuwhy.columns.compact import constant
-from gpuwhy.columns.types import NULL
+from gpuwhy.columns.types import NULL, Mask, Rows
 from gpuwhy.findings.context import Context, cached_per_context
+from gpuwhy.platforms.costs import CostSource
+from gpuwhy.platforms.latencies import SMALL_COPY_BYTES
 from gpuwhy.platforms.roles import SUBMITS, SYNCS, Role
 from gpuwhy.replay.plan import Plan
+from gpuwhy.support.thresholds import Threshold
 from gpuwhy.trace.tables.activities import Direction, Memory
 
-# A sync that comes later than this after a copy has other host code before it, and is not part of the copy.
-_RIGHT_AFTER_NS = 100_000
+# A sync that comes later than this after a copy has other host code before it, and is no part of the copy. This is a
+# judgement: a library that copies and then waits does so within microseconds, even under a tracer.
+_RIGHT_AFTER_NS: Threshold[int] = 100_000
+# A pinned copy runs at these shares of the link's speed in the fast, likely and slow scenarios. This is a judgement of
+# how far one copy strays from the usual speed.
+_LINK_SPEED_FACTORS: Threshold[tuple[float, float, float]] = (1.04, 1.0, 0.94)
+_SPEED_SOURCES = {
+    "flag": "as given",
+    "trace": "as this trace's pinned copies do",
+    "calibration": "as calibrated",
+    "default": "a default for this GPU; set --link-gbps or run `gpuwhy calibrate`",
+}
+
+
+def link_assumption(upload_gbps: float, source: CostSource) -> str:
+    return f"pinned uploads run at {upload_gbps:.0f} GB/s ({_SPEED_SOURCES[source]})"
+
+
+def copies_much_pageable_memory(context: Context) -> Mask:
+    """Tell for each call whether its copy is of pageable memory, and too large to be staged without waiting."""
+    program = context.program
+    is_large = (program.host_memory == Memory.PAGEABLE) & (program.activities.bytes > SMALL_COPY_BYTES)
+    return take(is_large, program.own_activity, False)
 
 
 @cached_per_context
-def copy_of_sync(context: Context) -> Array:
-    """Per call: for a sync that comes right after an asynchronous copy and waits for its stream, that copy's call."""
-    program, calls = context.program, context.program.calls
+def copy_of_sync(context: Context) -> Rows:
+    """Return for each sync that comes right after an asynchronous copy, and waits for its stream, that copy's call."""
+    program = context.program
+    calls = program.calls
     syncs = np.flatnonzero(program.has_role(*SYNCS) & context.calls)
     before = program.last_among(np.flatnonzero(program.has_role(*SUBMITS, *SYNCS)), program.previous_call[syncs])
     stream = program.call_stream[syncs]
-    paired = (take(program.role, before) == Role.ASYNC_COPY) & (
-        calls.start[syncs] - calls.end[before] <= _RIGHT_AFTER_NS
-    )
+    paired = take(program.role, before) == Role.ASYNC_COPY
+    paired &= calls.start[syncs] - calls.end[before] <= _RIGHT_AFTER_NS
     paired &= (stream == NULL) | (stream == program.call_stream[before])
     if not paired.any():
         return constant(NULL, len(calls))
@@ -31,15 +55,18 @@ def copy_of_sync(context: Context) -> Array:
     return scattered(before[paired], syncs[paired], len(calls))
 
 
-def syncs_after(context: Context, copies: Array) -> Array:
+def syncs_after(context: Context, copies: Mask) -> Mask:
+    """Select the syncs that belong to these calls' copies."""
     return take(copies, copy_of_sync(context), False)
 
 
-def pin(plan: Plan, calls: Array) -> None:
-    """The pageable ones among the calls' copies run at the speed of the link."""
-    program, costs = plan.graph.program, plan.costs
+def pin(plan: Plan, calls: Rows) -> None:
+    """Let the pageable ones among these calls' copies run at the speed of the link."""
+    program = plan.graph.program
+    costs = plan.costs
     copies = program.own_activity[calls]
     copies = copies[(copies != NULL) & (take(program.host_memory, copies) == Memory.PAGEABLE)]
     speed = np.where(program.activities.direction[copies] == Direction.UPLOAD, costs.upload_gbps, costs.download_gbps)
-    length = costs.copy_latency_ns + program.activities.bytes[copies] / (speed * plan.scenario.pick(1.04, 1.0, 0.94))
+    speed = speed * plan.scenario.pick(*_LINK_SPEED_FACTORS)
+    length = costs.copy_latency_ns + program.activities.bytes[copies] / speed
     plan.set_durations(copies, np.minimum(length, plan.durations(copies)))

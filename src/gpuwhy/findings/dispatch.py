@@ -1,44 +1,57 @@
-"""Tells the cost of getting a launch out from the program's own host work."""
+"""Tells dispatch, the cost of getting a launch out, from the program's own host work."""
 
 import numpy as np
 
 from gpuwhy.causes.stalls import covered_time
-from gpuwhy.columns.arrays import Array, median
+from gpuwhy.columns.arrays import median
 from gpuwhy.columns.compact import sparse
+from gpuwhy.columns.types import Times
 from gpuwhy.findings.context import Context, cached_per_context
 from gpuwhy.replay.plan import Scenario
+from gpuwhy.support.thresholds import Threshold
+from gpuwhy.trace.tables.frames import Language
 from gpuwhy.trace.tables.ranges import RangeKind
 
-# The most that one launch plausibly costs outside CUDA: in a compiled library, and in a Python framework.
-_COMPILED_NS = 20_000
-_PYTHON_NS = 150_000
+# This is the most that one launch plausibly costs outside CUDA in compiled code. It is a judgement.
+_COMPILED_NS: Threshold[int] = 20_000
+# This is the same for a Python framework. It is a judgement.
+_PYTHON_NS: Threshold[int] = 150_000
+# Since those two are judgements, the fast and slow scenarios move them far.
+_DOUBT_FACTORS: Threshold[tuple[float, float, float]] = (3.0, 1.0, 0.25)
 
 
-def program_work(context: Context, scenario: Scenario = Scenario.LIKELY) -> Array:
-    """Per call: how much of the host code before it is the program's own work. The rest is dispatch."""
+def program_work(context: Context, scenario: Scenario = Scenario.LIKELY) -> Times:
+    """Return for each call how much of the host code before it is the program's own work. The rest is dispatch."""
     return _program_work(context)[scenario]
 
 
 @cached_per_context
-def _program_work(context: Context) -> dict[Scenario, Array]:
-    in_python = context.dialect != "cuda" or context.program.trace.origin.program.lower().startswith("python")
-    gap, work = _outside_operators(context), {}
-    for scenario in Scenario:
-        plausible = int((_PYTHON_NS if in_python else _COMPILED_NS) * scenario.pick(3, 1, 0.25))
-        is_long = gap > plausible
-        rows = np.flatnonzero(is_long)
-        # Recording every Python call can by itself make dispatch look like work.
-        rows = rows[gap[rows] * context.replayer.untraced_share_of_gaps(rows) > plausible]
-        work[scenario] = sparse(
-            rows, gap[rows] - median(gap[context.calls & ~is_long] if len(rows) else rows), len(gap)
-        )
-    return work
+def _program_work(context: Context) -> dict[Scenario, Times]:
+    most_dispatch = _PYTHON_NS if context.software.language == Language.PYTHON else _COMPILED_NS
+    gap = _gaps_outside_operators(context)
+    return {
+        scenario: _beyond_dispatch(context, gap, int(most_dispatch * scenario.pick(*_DOUBT_FACTORS)))
+        for scenario in Scenario
+    }
 
 
-def _outside_operators(context: Context) -> Array:
-    program, gap = context.program, context.graph.host_gap
-    ranges, start = program.trace.ranges, program.calls.start
-    outside: Array = gap - context.graph.tracing_before
-    if len(operators := ranges.rows(ranges.kind == RangeKind.OPERATOR)):
-        outside -= covered_time(program, operators, start - gap, start)
-    return np.maximum(outside, 0, out=outside)
+def _beyond_dispatch(context: Context, gap: Times, most_dispatch: int) -> Times:
+    """Return what the long gaps take beyond a typical short one."""
+    is_long = gap > most_dispatch
+    rows = np.flatnonzero(is_long)
+    # Recording every Python call can by itself make dispatch look like work.
+    rows = rows[gap[rows] * context.replayer.untraced_share_of_gaps(rows) > most_dispatch]
+    typical_dispatch = median(gap[context.calls & ~is_long]) if len(rows) else 0
+    return sparse(rows, gap[rows] - typical_dispatch, len(gap))
+
+
+def _gaps_outside_operators(context: Context) -> Times:
+    """Return for each call the host code before it, less the tracer's stalls and PyTorch's operators."""
+    program = context.program
+    gap = context.graph.host_gap
+    outside: Times = gap - context.graph.tracing_before
+    operators = program.trace.ranges.rows(program.trace.ranges.kind == RangeKind.OPERATOR)
+    if len(operators):
+        outside -= covered_time(program, operators, program.calls.start - gap, program.calls.start)
+    np.maximum(outside, 0, out=outside)
+    return outside

@@ -1,103 +1,134 @@
-"""Runs every detector, predicts what each fix saves, and keeps what is worth saying."""
+"""Predicts what each problem's fix saves, and keeps the findings that are worth saying."""
 
-from collections.abc import Container
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import asdict, dataclass
 
 from gpuwhy.causes.lookup import event_id
-from gpuwhy.findings.context import Context, Problem
-from gpuwhy.findings.kinds import ALWAYS_LISTED, DETECTORS
-from gpuwhy.findings.location import place_of_calls
+from gpuwhy.findings.advice import advice_for
+from gpuwhy.findings.context import Context
+from gpuwhy.findings.finding import WORTH_FIXING, Finding
+from gpuwhy.findings.kind import Kind, Problem
+from gpuwhy.findings.place import describe_place
 from gpuwhy.replay.predict import Edit, Prediction, prediction_from
+from gpuwhy.support.thresholds import Threshold
 
-WORTH_FIXING = 0.02
-_WORTH_FIXING_AFTERWARDS = 0.1
+# A fix that pays only after the others is listed if it then saves this share. This is a judgement: its prediction
+# rests on all of theirs, so it has to save five times as much as one that pays alone.
+_WORTH_FIXING_AFTERWARDS: Threshold[float] = 0.1
 
 
 @dataclass(frozen=True)
-class Finding:
-    """One problem, however often it repeats. Times are totals over what `baseline_ns` covers."""
+class Ranked:
+    """This is a finding, with the problem and the context that it came from."""
 
-    kind: str
-    saving_ns: int
-    low_ns: int
-    high_ns: int
-    saving_after_others_ns: int
-    baseline_ns: int
-    instances: int
-    is_minor: bool
-    title: str
-    evidence: str
-    where: str | None
-    count: int
-    event: str
-    advice: str
-    before: str
-    after: str
-    assumption: str
+    finding: Finding
+    problem: Problem
+    context: Context
 
 
 @dataclass(frozen=True)
 class Ranking:
-    findings: tuple[Finding, ...]
+    """The entries come best first."""
+
+    entries: tuple[Ranked, ...]
     saving_together_ns: int
 
-
-def problems_in(context: Context, whole: Context) -> dict[str, Problem]:
-    """`whole` is the scope asked for, and `case` its steady state where it has one."""
-    wanted = {kind: detect for kind, detect in DETECTORS.items() if context is whole or kind != "cold-start"}
-    return {kind: found for kind, detect in wanted.items() if (found := detect(context)) and found.is_plausible}
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return tuple(entry.finding for entry in self.entries)
 
 
-def rank(context: Context, whole: Context, problems: dict[str, Problem]) -> Ranking:
-    replayer = context.replayer
-    # What people ask about is looked for in start-up too.
-    outside = [kind for kind in reversed(ALWAYS_LISTED) if kind not in problems and context is not whole]
-    at_the_start = [_minor(whole, kind, problem) for kind in outside if (problem := DETECTORS[kind](whole))]
+def plausible_problems(context: Context, whole: Context) -> dict[str, Problem]:
+    """Return the problems by kind, in the order of their edits. `context` is the steady state of `whole`, or itself."""
+    kinds = [kind for kind in context.kinds.values() if context is whole or not kind.is_paid_once]
+    return {kind.name: problem for kind in kinds if (problem := context.problem(kind)) and problem.is_plausible}
 
-    def fixing(kinds: Container[str]) -> list[Edit]:
-        return [problem.edit for kind, problem in problems.items() if kind in kinds and problem.edit]
 
-    def wall_with(kinds: Container[str]) -> int:
-        return replayer.wall(context.scope, fixing(kinds))
+class _Fixes:
+    """This replays any choice among the fixes of some problems."""
 
-    baseline, alone = wall_with([]), {kind: wall_with([kind]) for kind in problems}
-    worthwhile = {kind for kind in problems if baseline - alone[kind] >= WORTH_FIXING * baseline > 0}
-    # One problem can hide another: a pageable copy blocks whatever stream it is in. Two fixes can also stand in for
-    # each other, so those that add too little leave one at a time, the least specific first.
-    kept = frozenset(worthwhile | (set(problems) - set(ALWAYS_LISTED)))
-    for kind in [kind for kind in reversed(problems) if kind in kept - worthwhile]:
-        if not wall_with(kept - {kind}) - wall_with(kept) >= _WORTH_FIXING_AFTERWARDS * wall_with(kept) > 0:
-            kept -= {kind}
-    together = wall_with(kept)
-    afterwards = {kind: wall_with(kept - {kind}) - together for kind in kept}
+    def __init__(self, context: Context, problems: dict[str, Problem]) -> None:
+        self._context = context
+        self._problems = problems
 
-    listed = [kind for kind in problems if kind in kept or kind in ALWAYS_LISTED]
-    major = [kind for kind in listed if kind in kept]
-    predictions = dict(zip(major, replayer.predict(context.scope, [fixing([kind]) for kind in major]), strict=True))
-    findings = [
-        _finding(context, kind, problems[kind], predictions[kind], afterwards[kind])
-        if kind in kept
-        else _minor(context, kind, problems[kind])
-        for kind in listed
+    def edits(self, kinds: Collection[str]) -> list[Edit]:
+        return [problem.edit for kind, problem in self._problems.items() if kind in kinds and problem.edit]
+
+    def wall_after(self, kinds: Collection[str]) -> int:
+        return self._context.replayer.wall(self._context.scope, self.edits(kinds))
+
+    def added_by(self, kind: str, kinds: frozenset[str]) -> int:
+        """Return what one fix saves once the rest of these are made."""
+        return self.wall_after(kinds - {kind}) - self.wall_after(kinds | {kind})
+
+
+def rank(context: Context, whole: Context) -> Ranking:
+    """Rank the problems of `context`, which is the steady state of `whole` or else `whole` itself."""
+    problems = plausible_problems(context, whole)
+    kinds = [context.kinds[name] for name in problems]
+    from_warm_up = _seen_only_in_warm_up(whole, problems) if context is not whole else []
+    fixes = _Fixes(context, problems)
+    major = _worth_fixing(kinds, fixes)
+    # An upper limit is no saving that could be added to another.
+    together = frozenset(kind.name for kind in major if kind.basis != "bound")
+    afterwards = [fixes.added_by(kind.name, together) for kind in major]
+    predictions = context.replayer.predict(context.scope, [fixes.edits([kind.name]) for kind in major])
+    predicted = dict(zip(major, zip(predictions, afterwards, strict=True), strict=True))
+    entries = [
+        _ranked(context, kind, *predicted[kind]) if kind in predicted else _minor(context, kind)
+        for kind in kinds
+        if kind in predicted or kind.is_always_listed
     ]
-    findings.sort(key=lambda finding: (-finding.saving_ns, -finding.saving_after_others_ns))
-    return Ranking((*findings, *at_the_start), max(baseline - together, 0))
+    entries.sort(key=_best_first)
+    return Ranking((*entries, *from_warm_up), max(fixes.wall_after([]) - fixes.wall_after(together), 0))
 
 
-def _minor(context: Context, kind: str, problem: Problem) -> Finding:
-    """What is listed only because people ask about it has no doubt of its own, and gets the range of the noise."""
-    baseline, fixed = (
-        context.replayer.wall(context.scope, edits) for edits in ([], [problem.edit] if problem.edit else [])
-    )
-    return _finding(context, kind, problem, prediction_from([baseline], [fixed]), None)
+def _best_first(entry: Ranked) -> tuple[bool, int, int]:
+    finding = entry.finding
+    return finding.basis == "bound", -finding.saving_ns, -finding.saving_after_others_ns
 
 
-def _finding(context: Context, kind: str, problem: Problem, prediction: Prediction, afterwards: int | None) -> Finding:
-    """One with no saving `afterwards` is minor."""
-    advice = problem.advice.get(context.dialect, problem.advice["cuda"])
+def _seen_only_in_warm_up(whole: Context, in_steps: Collection[str]) -> list[Ranked]:
+    """List what people ask about even if the steps do not have it. What is paid only once comes last."""
+    kinds = [kind for kind in whole.kinds.values() if kind.is_always_listed and kind.name not in in_steps]
+    kinds = sorted(reversed(kinds), key=lambda kind: kind.is_paid_once)
+    return [_minor(whole, kind) for kind in kinds if whole.problem(kind)]
+
+
+def _worth_fixing(kinds: list[Kind], fixes: _Fixes) -> list[Kind]:
+    """Choose the fixes that pay alone, and those that pay once the others are made.
+
+    One problem can hide another, as a pageable copy blocks whatever stream it is in. Two fixes can also stand in for
+    each other, so those that add too little leave one at a time, the last in the list of kinds first.
+    """
+    baseline = fixes.wall_after([])
+    pay_alone = [kind for kind in kinds if baseline - fixes.wall_after([kind.name]) >= WORTH_FIXING * baseline > 0]
+    doubtful = [kind for kind in kinds if kind not in pay_alone and not kind.is_always_listed and kind.basis != "bound"]
+    kept = frozenset(kind.name for kind in (*pay_alone, *doubtful) if kind.basis != "bound")
+    for kind in reversed(doubtful):
+        if not fixes.added_by(kind.name, kept) >= _WORTH_FIXING_AFTERWARDS * fixes.wall_after(kept) > 0:
+            kept -= {kind.name}
+    return [kind for kind in kinds if kind in pay_alone or kind.name in kept]
+
+
+def _minor(context: Context, kind: Kind) -> Ranked:
+    """List a problem only because people ask about it. Its range is just the noise, which saves two replays."""
+    problem = context.problem(kind)
+    baseline = context.replayer.wall(context.scope, [])
+    fixed = context.replayer.wall(context.scope, [problem.edit] if problem and problem.edit else [])
+    return _ranked(context, kind, prediction_from([baseline], [fixed]), None)
+
+
+def _ranked(context: Context, kind: Kind, prediction: Prediction, afterwards: int | None) -> Ranked:
+    """Word a problem as a finding. One with no saving `afterwards` is minor."""
+    problem = context.problem(kind)
+    assert problem
+    place = problem.locate(context.scope, context.software, problem.calls)
+    wording = problem.facts.wording(context.repeats)
+    advice = advice_for(wording.advice_topic or kind.name, context.software) or wording.advice
     saving = max(prediction.saving_ns, 0)
-    return Finding(
-        kind=kind,
+    finding = Finding(
+        kind=kind.name,
         saving_ns=saving,
         low_ns=max(prediction.saving_low_ns, 0),
         high_ns=min(max(prediction.saving_high_ns, 0), prediction.baseline_ns),
@@ -105,13 +136,17 @@ def _finding(context: Context, kind: str, problem: Problem, prediction: Predicti
         baseline_ns=prediction.baseline_ns,
         instances=len(context.scope),
         is_minor=afterwards is None,
-        title=problem.title,
-        evidence=problem.evidence,
-        where=(place_of_calls(context, problem.calls) if problem.where is None else problem.where) or None,
+        title=wording.title,
+        evidence=wording.evidence,
+        where=describe_place(place) if place else None,
         count=len(problem.calls),
         event=event_id(context.program, problem.worst),
         advice=advice.text,
         before=advice.before,
         after=advice.after,
-        assumption=problem.assumption,
+        assumption=wording.assumption,
+        basis=kind.basis,
+        facts=asdict(problem.facts),
+        place=place,
     )
+    return Ranked(finding, problem, context)

@@ -88,6 +88,10 @@ class Replayer:
         self.measure([scope], edits, scenario)
         return self._walls[(scope, scenario, *edits)]
 
+    def forget(self, edits: Sequence[Edit]) -> None:
+        """Drop the times that were kept for edits which no later question will ask for, so that they are freed."""
+        self._walls = {key: wall for key, wall in self._walls.items() if not any(edit in key for edit in edits)}
+
     def predict(self, scope: Scope, changes: Sequence[Sequence[Edit]]) -> list[Prediction]:
         """Each lean is finished before the next, which has a plan of its own."""
         scenarios = (Scenario.LIKELY, Scenario.FAST, Scenario.SLOW) if changes else ()

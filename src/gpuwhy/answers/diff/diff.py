@@ -5,7 +5,9 @@ from typing import Literal
 
 import numpy as np
 
+from gpuwhy.analysis import Analysis
 from gpuwhy.answers.diff.side import KernelSide, Side, comparable_scopes, side_of, side_of_totals
+from gpuwhy.answers.result import Result
 from gpuwhy.answers.robust_statistics import noise_between
 from gpuwhy.columns.types import NULL
 from gpuwhy.platforms.names import short_name
@@ -65,7 +67,7 @@ class ChangeCause:
 
 
 @dataclass(frozen=True)
-class Diff:
+class Diff(Result):
     """Times are means for one instance or step. The categories' changes add up to `change_ns`."""
 
     scope: Literal["range", "steps", "trace", "totals"]
@@ -87,17 +89,18 @@ class Diff:
 
 
 @stage("Comparing")
-def diff(before: Trace, after: Trace, *, range: str | None = None) -> Diff:
+def diff(first: Analysis, second: Analysis, range_name: str | None = None) -> Diff:
     """Compares two traces of any formats. Where one is a log of totals, only kernel time is compared."""
+    before, after = first.trace, second.trace
     if before.is_summary or after.is_summary:
-        a, b = (side_of_totals(trace, range) for trace in (before, after))
+        a, b = (side_of_totals(trace, range_name) for trace in (before, after))
         a, b = (Side(p.instances, {"kernel": sum(k.gpu_ns for k in p.kernels.values())}, p.kernels, {}) for p in (a, b))
         return _compare(
-            "totals", range, a, b, ["A log has no timeline, so this compares the kernels' total time alone."]
+            "totals", range_name, a, b, ["A log has no timeline, so this compares the kernels' total time alone."]
         )
-    scopes = comparable_scopes(before, after, range)
+    scopes = comparable_scopes(first, second, range_name)
     exact = before.origin.tracer.name == after.origin.tracer.name or all(map(_has_mangled_names, (before, after)))
-    a, b = (side_of(scope, exact) for scope in scopes)
+    a, b = side_of(first, scopes[0], exact), side_of(second, scopes[1], exact)
     return _compare(scopes[0].kind, scopes[0].name, a, b, _cautions(before, after, a, b))
 
 

@@ -4,20 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuwhy.causes.build import build_graph
+from gpuwhy.analysis import Analysis, Contexts
 from gpuwhy.causes.categories import KERNEL_CATEGORIES
-from gpuwhy.causes.graph import Graph
 from gpuwhy.causes.log_estimates import merged, totals_in
 from gpuwhy.causes.path import by_category
-from gpuwhy.causes.scope import Scope, annotation_counts, select, whole_trace
-from gpuwhy.causes.steps import steady_state
+from gpuwhy.causes.scope import Scope, annotation_counts
 from gpuwhy.columns.arrays import Array, is_among, sum_by
 from gpuwhy.columns.types import NULL
-from gpuwhy.findings.context import Context
-from gpuwhy.findings.ranking import Finding, problems_in, rank
+from gpuwhy.findings.finding import Finding
 from gpuwhy.platforms.names import bare_kernel
-from gpuwhy.replay.machine import machine_of
-from gpuwhy.replay.predict import Replayer, instance_times
+from gpuwhy.replay.predict import instance_times
 from gpuwhy.trace.model import Trace
 from gpuwhy.trace.tables.activities import ActivityKind
 from gpuwhy.trace.tables.totals import TotalKind
@@ -44,15 +40,14 @@ class Side:
     findings: dict[str, Finding]
 
 
-def comparable_scopes(first: Trace, second: Trace, range_name: str | None) -> tuple[Scope, Scope]:
+def comparable_scopes(first: Analysis, second: Analysis, range_name: str | None) -> tuple[Scope, Scope]:
     """The range given; else one that repeats in both; else the steps, if they are the same steps; else everything."""
-    graphs = build_graph(first), build_graph(second)
     if range_name is None:
-        range_name = _shared_range(*graphs)
+        range_name = _shared_range(first, second)
     if range_name is not None:
-        return select(graphs[0], range_name), select(graphs[1], range_name)
-    a, b = map(steady_state, graphs)
-    wholes = whole_trace(graphs[0]), whole_trace(graphs[1])
+        return first.scope(range_name), second.scope(range_name)
+    a, b = first.steps(), second.steps()
+    wholes = first.scope(), second.scope()
     if a and b:
         # A step found in one trace can be several of the other's. Equal kernels or equal counts rule that out.
         same_kernels = _kernels(a) * len(b) == _kernels(b) * len(a)
@@ -68,16 +63,16 @@ def _kernels(scope: Scope) -> int:
     return int((scope.activities & (scope.graph.program.activities.kind == ActivityKind.KERNEL)).sum())
 
 
-def _shared_range(first: Graph, second: Graph) -> str | None:
+def _shared_range(first: Analysis, second: Analysis) -> str | None:
     """One that holds most of the GPU's work in both."""
-    ours, theirs = annotation_counts(first), annotation_counts(second)
+    ours, theirs = annotation_counts(first.graph), annotation_counts(second.graph)
     for name in [name for name, count in ours.items() if min(count, theirs.get(name, 0)) >= 2][:5]:
-        if all(2 * select(graph, name).gpu_busy_ns >= whole_trace(graph).gpu_busy_ns for graph in (first, second)):
+        if all(2 * one.scope(name).gpu_busy_ns >= one.scope().gpu_busy_ns for one in (first, second)):
             return name
     return None
 
 
-def side_of(scope: Scope, exact_names: bool) -> Side:
+def side_of(analysis: Analysis, scope: Scope, exact_names: bool) -> Side:
     graph, program, path, count = scope.graph, scope.graph.program, scope.pooled_path, len(scope)
     rows = np.flatnonzero(scope.activities & (program.activities.kind == ActivityKind.KERNEL))
     work, on_path = program.activities.rows(rows), is_among(path.category, KERNEL_CATEGORIES) & (path.activity != NULL)
@@ -105,12 +100,9 @@ def side_of(scope: Scope, exact_names: bool) -> Side:
         means = (len(own) / count, float(times.sum()) / count, float(critical[own].sum()) / count)
         kernels[key] = KernelSide(name if len(groups) == 1 else key, *means, samples)
 
-    context = Context(scope, Replayer(graph, machine_of(program)))
-    findings = {
-        finding.kind: finding
-        for finding in rank(context, context, problems_in(context, context)).findings
-        if not finding.is_minor
-    }
+    context = analysis.context(scope)
+    ranking = analysis.ranking(Contexts(context, context))
+    findings = {finding.kind: finding for finding in ranking.findings if not finding.is_minor}
     parts = {category: time / count for category, time in by_category(path).items()}
     return Side(instance_times(scope, graph.timeline), parts, kernels, findings)
 

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from gpuwhy.answers.common import CallSite, NamedTime, sources_of, times_by_name
+from gpuwhy.answers.result import Result
 from gpuwhy.answers.scan.async_copy import ScannedKernel, described, recorded_code
 from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.graph import Graph
@@ -44,7 +45,7 @@ class Hold:
 
 
 @dataclass(frozen=True)
-class ActivityExplanation:
+class ActivityExplanation(Result):
     """Of `total_ns`, the GPU's own time, `critical_ns` is on the critical path."""
 
     subject: Literal["activity"]

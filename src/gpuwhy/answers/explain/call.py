@@ -7,24 +7,33 @@ import numpy as np
 
 from gpuwhy.answers.common import CallSite, NamedTime, sources_of, times_by_name
 from gpuwhy.answers.explain.activity import ActivityExplanation
+from gpuwhy.answers.result import Result
 from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.graph import Graph
 from gpuwhy.causes.lookup import event_id
 from gpuwhy.causes.path import walk_back
-from gpuwhy.causes.scope import Scope
 from gpuwhy.columns.arrays import Array, group_ids, mask_of, max_by, median, order_by, sum_by, take
 from gpuwhy.columns.types import NULL
 from gpuwhy.findings.context import Context
-from gpuwhy.findings.kinds.slow_launch import LaunchGroup, launch_groups
+from gpuwhy.findings.launch_groups import describe_suspects, group_launches, remaining_suspects, verdict_on
 from gpuwhy.platforms.latencies import LATENCY_LIMIT_NS
 from gpuwhy.platforms.names import plain_function
 from gpuwhy.platforms.roles import QUERIES, SYNCS, Role
-from gpuwhy.replay.machine import machine_of
-from gpuwhy.replay.predict import Replayer
 
 
 @dataclass(frozen=True)
-class CallExplanation:
+class LaunchGroup:
+    """These launches come after the same things. `usual_ns` is what they take with nothing before them."""
+
+    after: str
+    count: int
+    typical_ns: int
+    usual_ns: int
+    is_slow: bool
+
+
+@dataclass(frozen=True)
+class CallExplanation(Result):
     """total = waiting + own, and own = transfer + overhead. `gpu_ns` is the time of the calls' own activities."""
 
     subject: Literal["call"]
@@ -98,8 +107,9 @@ def waits_by_name(graph: Graph, rows: Array) -> tuple[Array, Array, Array]:
     return waits[walk[examples[order]]], name[examples[order]], time[order]
 
 
-def explain_calls(scope: Scope, rows: Array, launched: ActivityExplanation | None = None) -> CallExplanation:
-    graph, program = scope.graph, scope.graph.program
+def explain_calls(context: Context, rows: Array, launched: ActivityExplanation | None = None) -> CallExplanation:
+    graph = context.graph
+    program = context.program
     length, overhead = program.calls.duration[rows], graph.overhead[rows]
     longest = int(rows[np.argmax(length)])
     waited = rows[graph.waiting[rows] > 0]
@@ -108,9 +118,7 @@ def explain_calls(scope: Scope, rows: Array, launched: ActivityExplanation | Non
     own_work = program.activities.rows(take(mask_of(rows, len(program.calls)), program.launcher, False))
     startup, tracing = graph.startup[rows], graph.tracing_within[rows]
     beyond_latency = np.maximum(overhead - startup - tracing - LATENCY_LIMIT_NS, 0)
-    groups, verdict = launch_groups(
-        Context(scope, Replayer(graph, machine_of(program))), mask_of(rows, len(program.calls))
-    )
+    groups = group_launches(context, mask_of(rows, len(program.calls)))
     return CallExplanation(
         subject="call",
         name=plain_function(program.strings[program.calls.name[longest]]),
@@ -130,8 +138,11 @@ def explain_calls(scope: Scope, rows: Array, launched: ActivityExplanation | Non
         waited_for=times_by_name(program, *waits_by_name(graph, waited)[1:]),
         wait_reason=None if reason == NULL else WAIT_REASONS[reason],
         inferred=bool(graph.inferred[graph.nodes.call_end(waits)].any()),
-        launch_groups=groups,
-        launch_verdict=verdict,
+        launch_groups=tuple(
+            LaunchGroup(describe_suspects(one.after), len(one.launches), one.typical_ns, one.usual_ns, one.is_slow)
+            for one in groups
+        ),
+        launch_verdict=verdict_on(remaining_suspects(groups)) if groups and groups[0].is_slow else None,
         sources=sources_of(program, rows),
         longest=event_id(program, longest),
         launched=launched,

@@ -2,40 +2,37 @@
 
 import numpy as np
 
+from gpuwhy.analysis import Analysis
 from gpuwhy.answers.explain.activity import ActivityExplanation, explain_activities
 from gpuwhy.answers.explain.call import CallExplanation, explain_calls
 from gpuwhy.answers.summary_log import SummaryExplanation, explain_summary
 from gpuwhy.causes import lookup
-from gpuwhy.causes.build import build_graph
-from gpuwhy.causes.scope import select
 from gpuwhy.columns.arrays import Array, take
 from gpuwhy.platforms.names import plain_function
 from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.support.progress import stage
-from gpuwhy.trace.model import Trace
 
 
 @stage("Explaining")
 def explain(
-    trace: Trace, name: str, *, range: str | None = None
+    analysis: Analysis, name: str, range_name: str | None = None
 ) -> CallExplanation | ActivityExplanation | SummaryExplanation:
-    """`name` is an API function, a kernel or part of its name, a kind of copy, or @ and a correlation id."""
-    if trace.is_summary:
-        return explain_summary(trace, name, range)
-    graph = build_graph(trace)
-    program, scope = graph.program, select(graph, range)
+    if analysis.trace.is_summary:
+        return explain_summary(analysis.trace, name, range_name)
+    program = analysis.graph.program
+    scope = analysis.scope(range_name)
 
     def in_scope(named: Array, owned: Array) -> Array:
         if not (named & owned).any():
-            raise GpuwhyError(f"{name} occurs only outside the range '{range}'. Leave out --range.")
+            raise GpuwhyError(f"{name} occurs only outside the range '{range_name}'. Leave out --range.")
         return np.flatnonzero(named & owned)
 
     if name.startswith("@"):
         calls = lookup.call_with_id(program, name)
         rows, own = in_scope(calls, scope.calls), np.flatnonzero(take(calls, program.launcher, False))
-        return explain_calls(scope, rows, explain_activities(scope, own) if len(own) else None)
+        return explain_calls(analysis.context(scope), rows, explain_activities(scope, own) if len(own) else None)
     if (calls := lookup.calls_named(program, name)).any():
-        return explain_calls(scope, in_scope(calls, scope.calls))
+        return explain_calls(analysis.context(scope), in_scope(calls, scope.calls))
     if (activities := lookup.activities_named(program, name)).any():
         return explain_activities(scope, in_scope(activities, scope.activities))
     functions = [plain_function(program.strings[index]) for index in np.unique(program.calls.name)]

@@ -4,19 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gpuwhy.analysis import Analysis
 from gpuwhy.answers.overlap.pipeline import PipelineSweep, sweep
+from gpuwhy.answers.result import Result
 from gpuwhy.answers.summary_log import require_copy_times
-from gpuwhy.causes.build import build_graph
 from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.lookup import event_id
-from gpuwhy.causes.scope import Scope, select
-from gpuwhy.causes.steps import steady_state
+from gpuwhy.causes.scope import Scope
 from gpuwhy.columns.arrays import Array, first_at_or_after, last_at_or_before, take
 from gpuwhy.columns.intervals import Intervals
 from gpuwhy.columns.types import NULL
-from gpuwhy.replay.machine import machine_of
+from gpuwhy.findings.copies import link_assumption
+from gpuwhy.replay.machine import Machine
 from gpuwhy.support.progress import stage
-from gpuwhy.trace.model import Trace
 from gpuwhy.trace.tables.activities import ActivityKind, Direction, Memory
 from gpuwhy.trace.tables.devices import Devices
 
@@ -46,7 +46,7 @@ class Exposure:
 
 
 @dataclass(frozen=True)
-class Overlap:
+class Overlap(Result):
     """Copy time is hidden while a kernel runs on the same device. A typical activity is the median by time spent."""
 
     range: str | None
@@ -62,11 +62,10 @@ class Overlap:
 
 
 @stage("Looking at the copies")
-def overlap(trace: Trace, *, range: str | None = None) -> Overlap:
-    """Copy time hidden and exposed, the reason for each exposed copy, and the best pipeline for the same work."""
-    require_copy_times(trace)
-    graph = build_graph(trace)
-    scope, activities = select(graph, range), graph.program.activities
+def overlap(analysis: Analysis, range_name: str | None = None) -> Overlap:
+    require_copy_times(analysis.trace)
+    scope = analysis.scope(range_name)
+    activities = analysis.graph.program.activities
     is_kernel = np.isin(activities.kind, (ActivityKind.KERNEL, ActivityKind.GRAPH))
     copies = np.flatnonzero(scope.activities & np.isin(activities.direction, _DIRECTIONS))
     these, hidden = activities.rows(copies), np.zeros(len(copies), np.int64)
@@ -91,7 +90,7 @@ def overlap(trace: Trace, *, range: str | None = None) -> Overlap:
     upload = _typical(these.duration[these.direction == Direction.UPLOAD])
     kernel = _typical(activities.duration[scope.activities & is_kernel])
     return Overlap(
-        range=range,
+        range=range_name,
         wall_ns=scope.wall_ns,
         copies_per_kernel=kernel / upload if upload and kernel else None,
         typical_upload_ns=upload,
@@ -100,7 +99,7 @@ def overlap(trace: Trace, *, range: str | None = None) -> Overlap:
         exposed_copy_ns=int(exposed.sum()),
         directions=tuple(directions),
         exposures=_exposures(scope, np.flatnonzero(is_kernel), copies[notable], exposed[notable]),
-        sweep=_sweep((steady_state(graph) if range is None else None) or scope, is_kernel),
+        sweep=_sweep(analysis.steps(range_name) or scope, analysis.replayer.machine, is_kernel),
     )
 
 
@@ -159,13 +158,14 @@ def _exposures(scope: Scope, kernels: Array, copies: Array, exposed: Array) -> t
     return tuple(sorted(found, key=lambda exposure: -exposure.exposed_ns))
 
 
-def _sweep(scope: Scope, is_kernel: Array) -> PipelineSweep | None:
+def _sweep(scope: Scope, machine: Machine, is_kernel: Array) -> PipelineSweep | None:
     """For one instance's work on its busiest device, with every copy pinned."""
     program, activities = scope.graph.program, scope.graph.program.activities
     if not (scope.activities & is_kernel).any():
         return None
-    device = np.bincount(np.maximum(activities.device, 0), activities.duration * scope.activities).argmax()
-    rows, machine = scope.activities & (activities.device == device), machine_of(program)
+    devices_used, device_of = np.unique(activities.device, return_inverse=True)
+    device = devices_used[np.bincount(device_of, activities.duration * scope.activities).argmax()]
+    rows = scope.activities & (activities.device == device)
     pageable = program.host_memory == Memory.PAGEABLE
 
     def copying(direction: Direction, gbps: float) -> float:
@@ -183,5 +183,5 @@ def _sweep(scope: Scope, is_kernel: Array) -> PipelineSweep | None:
     one_engine = bool((devices.copy_engines[devices.device == device] == 1).any())
     assumption = "the work splits into equal independent chunks, and the host adds nothing"
     if pageable[rows].any():
-        assumption += f"; {machine.link_assumption()}"
+        assumption += f"; {link_assumption(machine.costs.upload_gbps, machine.link_source)}"
     return sweep((upload, kernels, download), machine.costs, one_engine, scope.wall_ns // len(scope), assumption)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gpuwhy.answers.result import Result
 from gpuwhy.columns.intervals import Intervals
 from gpuwhy.platforms.costs import Costs
 from gpuwhy.replay.pipeline import schedule_pipeline
@@ -43,7 +44,7 @@ class PipelineSlot:
 
 
 @dataclass(frozen=True)
-class Pipeline:
+class Pipeline(Result):
     copies_per_kernel: float
     hidden_copy_ns: int
     exposed_copy_ns: int

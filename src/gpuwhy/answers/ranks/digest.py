@@ -5,16 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gpuwhy.analysis import Analysis
 from gpuwhy.answers.common import activities_on
 from gpuwhy.answers.ranks.inputs import ranks_in
-from gpuwhy.answers.report.report import Report, contexts_of, report_on
+from gpuwhy.answers.report.report import Report, timeline_report
 from gpuwhy.causes.categories import Category
 from gpuwhy.causes.path import CausalPath, walk_back
 from gpuwhy.causes.program import Program
 from gpuwhy.columns.arrays import Array, group_ids, last_at_or_before, sum_by, take
 from gpuwhy.columns.types import NULL
 from gpuwhy.findings.context import Context
-from gpuwhy.findings.location import place_of_host_work
+from gpuwhy.findings.place import describe_place, place_of_host_work
 from gpuwhy.readers.loading import load
 from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.trace.model import Trace
@@ -67,7 +68,8 @@ def summarize(file: str, range_name: str | None) -> list[RankDigest] | str:
 
 
 def _summary(file: str, trace: Trace, range_name: str | None) -> RankDigest:
-    context, whole = contexts_of(trace, range_name)
+    analysis = Analysis(trace)
+    whole = analysis.context(analysis.scope(range_name))
     program, work = whole.program, whole.program.activities
     rows = np.flatnonzero(whole.scope.activities & (program.activity_category == Category.COMMUNICATION))
     ends, start = np.sort(work.end[rows]), work.start[rows]
@@ -86,7 +88,7 @@ def _summary(file: str, trace: Trace, range_name: str | None) -> RankDigest:
         file=file,
         rank=None if rank < 0 else rank,
         world_size=None if world_size < 0 else world_size,
-        report=report_on(context, whole),
+        report=timeline_report(analysis, range_name),
         collectives=Collectives(series, *(column[order] for column in columns)),
         lead_up_work={item.name: item.ns // len(rows) for item in named},
         lead_up_host_place=_host_place(whole, path),
@@ -95,7 +97,10 @@ def _summary(file: str, trace: Trace, range_name: str | None) -> RankDigest:
 
 def _host_place(context: Context, path: CausalPath) -> str | None:
     rows = (path.category == Category.HOST_CODE) & (path.node >= 0) & (path.node < context.graph.nodes.calls)
-    return place_of_host_work(context, path.node[rows], path.length[rows]) or None if rows.any() else None
+    if not rows.any():
+        return None
+    place = place_of_host_work(context.scope, context.software, path.node[rows], path.length[rows])
+    return describe_place(place) if place else None
 
 
 def _series(program: Program, rows: Array) -> tuple[list[Series], Array]:

@@ -14,8 +14,9 @@ from gpuwhy.answers.ranks.inputs import files_of
 from gpuwhy.answers.ranks.matching import Matched, match
 from gpuwhy.answers.report.report import ScopeSummary
 from gpuwhy.answers.report.totals import Counts
+from gpuwhy.answers.result import Result
 from gpuwhy.causes.categories import Category
-from gpuwhy.findings.ranking import WORTH_FIXING, Finding
+from gpuwhy.findings.finding import WORTH_FIXING, Finding
 from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.support.progress import stage
 
@@ -70,7 +71,7 @@ class LeftOutFile:
 
 
 @dataclass(frozen=True)
-class JobReport:
+class JobReport(Result):
     """`gpu_busy_ns`, `counts` and `quality` are sums. `scope`, `wall_ns` and the path are those of the longest rank."""
 
     world_size: int | None

@@ -5,47 +5,50 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gpuwhy.analysis import Analysis
 from gpuwhy.answers.bottleneck import Limit, limit_of
 from gpuwhy.answers.common import Damage, NamedTime, activities_on, describe_damage
 from gpuwhy.answers.report.communication import Communication, communication_in
 from gpuwhy.answers.report.totals import ActivityTotal, CallTotal, Counts, activity_totals, call_totals, counts_of
 from gpuwhy.answers.report.unfinished import UnfinishedWork, unfinished_in
+from gpuwhy.answers.result import Result
 from gpuwhy.answers.summary_log import SummaryReport, summary_report
-from gpuwhy.causes.build import build_graph
 from gpuwhy.causes.categories import KERNEL_CATEGORIES
 from gpuwhy.causes.path import by_category
 from gpuwhy.causes.quality import damage_counts
-from gpuwhy.causes.scope import annotation_counts, select
-from gpuwhy.causes.steps import steady_state
+from gpuwhy.causes.scope import Scope, annotation_counts
 from gpuwhy.columns.arrays import distinct, is_among, rows_where, take
-from gpuwhy.findings.context import Context
-from gpuwhy.findings.ranking import Finding, Ranking, problems_in, rank
+from gpuwhy.columns.types import NULL
+from gpuwhy.findings.context import Context, cached_per_context
+from gpuwhy.findings.finding import Finding
+from gpuwhy.findings.ranking import Ranking, plausible_problems
 from gpuwhy.replay.faster import faster_activities
-from gpuwhy.replay.machine import machine_of
-from gpuwhy.replay.predict import Replayer
 from gpuwhy.support.progress import stage
 from gpuwhy.support.threads import in_parallel
-from gpuwhy.trace.model import Trace
 from gpuwhy.trace.tables.devices import Devices
 
 _TOP_KERNELS = 3
 _RANGES_NAMED = 10
-_TENSOR_CORES_SINCE = 80  # for FP32 inputs, as TF32
+_TENSOR_CORES_SINCE = 80  # From this compute capability on, they take FP32 inputs, as TF32.
 _FP32_MATMUL = re.compile(r"(?!.*tf32)(?:.*sgemm|.*gemm.*f32f32_f32f32)")
 
 
 @dataclass(frozen=True)
 class SteadyState:
-    """The repeats of the program's step, after warm-up."""
+    """The steady state is the repeats of the program's step after warm-up. Times are totals over those steps."""
 
     steps: int
     wall_ns: int
     gpu_busy_ns: int
     critical_path: dict[str, int]
+    baseline_ns: int
+    saving_together_ns: int
 
 
 @dataclass(frozen=True)
 class ScopeSummary:
+    """A report is about the instances of `range`, or the whole trace. `ranges` counts those that could be chosen."""
+
     range: str | None
     instances: int
     steady_state: SteadyState | None
@@ -63,8 +66,12 @@ class KernelGain:
 
 
 @dataclass(frozen=True)
-class Report:
-    """Times are totals over the scope. From `limit` to `kernel_gains` they cover its steady state, if any."""
+class Report(Result):
+    """A report has the verdict, the critical path and the findings. Times are totals over the scope.
+
+    Where there is a steady state, these cover only that: `limit`, `communication`, `baseline_ns`, `findings`,
+    `saving_together_ns` and `kernel_gains`.
+    """
 
     program: str
     tracer: str
@@ -90,56 +97,46 @@ class Report:
     recording_advice: str | None = None
 
 
+def report(analysis: Analysis, range_name: str | None = None) -> Report | SummaryReport:
+    if analysis.trace.is_summary:
+        return summary_report(analysis.trace, range_name)
+    return timeline_report(analysis, range_name)
+
+
 @stage("Analyzing")
-def report(trace: Trace, *, range: str | None = None) -> Report | SummaryReport:
-    """The verdict, the critical path and the findings, for the whole trace or the instances of a range."""
-    if trace.is_summary:
-        return summary_report(trace, range)
-    return report_on(*contexts_of(trace, range))
+def timeline_report(analysis: Analysis, range_name: str | None) -> Report:
+    """Report on a trace that has a timeline. Each stage has two halves that share nothing, one for each core."""
+    scope = analysis.scope(range_name)
+    program = analysis.graph.program
+    trace = analysis.trace
+    replayer = analysis.replayer
+    size = analysis.graph.nodes.count
+    in_parallel(size, lambda: analysis.steps(range_name), replayer.untraced)
+    contexts = analysis.contexts(range_name)
+    focus = contexts.focus.scope
 
+    def predict() -> tuple[tuple[KernelGain, ...], Ranking]:
+        replayer.measure([scope, focus], [])
+        return _kernel_gains(contexts.focus), analysis.ranking(contexts)
 
-def contexts_of(trace: Trace, range_name: str | None) -> tuple[Context, Context]:
-    """That of the steady state if there is one, and that of the whole scope."""
-    graph = build_graph(trace)
-    whole = Context(select(graph, range_name), Replayer(graph, machine_of(graph.program)))
-    steady, _ = in_parallel(
-        graph.nodes.count, lambda: steady_state(graph) if range_name is None else None, whole.replayer.untraced
-    )
-    return Context(steady, whole.replayer) if steady else whole, whole
-
-
-def report_on(context: Context, whole: Context) -> Report:
-    graph, program, scope, replayer = whole.graph, whole.program, whole.scope, whole.replayer
-    trace, devices = program.trace, distinct(take(program.activities.device, rows_where(scope.activities)))
-    used = trace[Devices].rows(np.isin(trace[Devices].device, devices))
-
-    def with_replays() -> tuple[tuple[KernelGain, ...], Ranking]:
-        replayer.measure([scope, context.scope], [])
-        gains = _kernel_gains(context, int(used.compute_capability.max(initial=0)) >= _TENSOR_CORES_SINCE)
-        return gains, rank(context, whole, problems)
-
-    def totals() -> tuple[tuple[CallTotal, ...], tuple[ActivityTotal, ...], dict[str, int]]:
-        return call_totals(scope), activity_totals(scope), damage_counts(graph)
+    def add_up() -> tuple[tuple[CallTotal, ...], tuple[ActivityTotal, ...], dict[str, int]]:
+        return call_totals(scope), activity_totals(scope), damage_counts(analysis.graph)
 
     with stage("Looking for problems"):
-        problems, paths = in_parallel(
-            graph.nodes.count,
-            lambda: problems_in(context, whole),
-            lambda: (scope.pooled_path, context.scope.pooled_path),
-        )
+        in_parallel(size, lambda: plausible_problems(*contexts), lambda: (scope.pooled_path, focus.pooled_path))
     with stage("Predicting what each fix saves"):
-        predicted, summed = in_parallel(graph.nodes.count, with_replays, totals)
-    (path, of_steps), (gains, ranking), (calls, activities, damage) = paths, predicted, summed
-    steps = SteadyState(len(context.scope), context.scope.wall_ns, context.scope.gpu_busy_ns, by_category(of_steps))
-    ranges = dict(list(annotation_counts(graph).items())[:_RANGES_NAMED])
-    has_cuda = len(program.calls) > 0 or len(program.activities) > 0
+        (gains, ranking), (calls, activities, damage) = in_parallel(size, predict, add_up)
+    path = scope.pooled_path
+    baseline = replayer.wall(focus, [])
+    steady_state = None if focus is scope else _steady_state(focus, baseline, ranking)
+    ranges = dict(list(annotation_counts(analysis.graph).items())[:_RANGES_NAMED])
+    lacks_cuda = range_name is None and not len(trace.calls) and not len(trace.activities)
     return Report(
         program=trace.origin.program,
         tracer=trace.origin.tracer.name,
-        recording_advice=None if has_cuda or scope.name is not None else trace.origin.tracer.advice_without_cuda,
-        devices=tuple(trace.strings[name] if name >= 0 else "" for name in used.name),
+        devices=tuple("" if name == NULL else trace.strings[name] for name in _devices_used(scope).name),
         settings=dict(trace.origin.settings),
-        scope=ScopeSummary(scope.name, len(scope), None if context is whole else steps, ranges),
+        scope=ScopeSummary(scope.name, len(scope), steady_state, ranges),
         wall_ns=scope.wall_ns,
         gpu_busy_ns=scope.gpu_busy_ns,
         counts=counts_of(scope),
@@ -147,24 +144,41 @@ def report_on(context: Context, whole: Context) -> Report:
         critical_kernels=activities_on(program, path, is_among(path.category, KERNEL_CATEGORIES)),
         api_calls=calls,
         activities=activities,
-        limit=limit_of(program, of_steps),
-        communication=communication_in(context.scope),
-        baseline_ns=replayer.wall(context.scope, []),
+        limit=limit_of(program, focus.pooled_path),
+        communication=communication_in(focus),
+        baseline_ns=baseline,
         tracing_cost_source=replayer.machine.tracing_source,
         findings=ranking.findings,
         saving_together_ns=ranking.saving_together_ns,
         kernel_gains=gains,
         unfinished=unfinished_in(program),
         quality=describe_damage(damage),
+        recording_advice=trace.origin.tracer.advice_without_cuda if lacks_cuda else None,
     )
 
 
-def _kernel_gains(context: Context, has_tensor_cores: bool) -> tuple[KernelGain, ...]:
-    program, scope, wall = context.program, context.scope, context.replayer.wall
+def _steady_state(steps: Scope, baseline_ns: int, ranking: Ranking) -> SteadyState:
+    path = by_category(steps.pooled_path)
+    return SteadyState(len(steps), steps.wall_ns, steps.gpu_busy_ns, path, baseline_ns, ranking.saving_together_ns)
+
+
+def _devices_used(scope: Scope) -> Devices:
+    program = scope.graph.program
+    used = distinct(take(program.activities.device, rows_where(scope.activities)))
+    return program.trace[Devices].rows(np.isin(program.trace[Devices].device, used))
+
+
+@cached_per_context
+def _kernel_gains(context: Context) -> tuple[KernelGain, ...]:
+    program = context.program
+    scope = context.scope
+    baseline = context.replayer.wall(scope, [])
+    has_tensor_cores = int(_devices_used(scope).compute_capability.max(initial=0)) >= _TENSOR_CORES_SINCE
+    kernels = [total for total in activity_totals(scope) if total.kind == "kernel"]
     gains = []
-    for total in [total for total in activity_totals(scope) if total.kind == "kernel"][:_TOP_KERNELS]:
+    for total in kernels[:_TOP_KERNELS]:
         rows = rows_where(scope.activities & (program.activities.name == program.strings.index(total.name)))
-        saving = wall(scope, []) - wall(scope, [faster_activities(rows, np.inf)])
-        fp32 = has_tensor_cores and _FP32_MATMUL.match(total.name) is not None
-        gains.append(KernelGain(total.name, total.ns, max(saving, 0), fp32))
+        saving = baseline - context.replayer.wall(scope, [faster_activities(rows, np.inf)])
+        is_fp32_matmul = _FP32_MATMUL.match(total.name) is not None
+        gains.append(KernelGain(total.name, total.ns, max(saving, 0), has_tensor_cores and is_fp32_matmul))
     return tuple(gains)

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from gpuwhy import _core
+from gpuwhy.answers.result import Result
 from gpuwhy.answers.scan.async_copy import ScannedKernel, described, recorded_code
 from gpuwhy.binary.architectures import capability_of, chosen_for
 from gpuwhy.binary.containers import HEAD_BYTES, Finder, may_hold_code
@@ -38,7 +39,7 @@ class AsyncCopyCalls:
 
 
 @dataclass(frozen=True)
-class Scan:
+class Scan(Result):
     """A partial scan lacks what `problems` names. With a trace, `kernels` are those that ran, longest first."""
 
     kernels: tuple[ScannedKernel, ...]
@@ -95,9 +96,10 @@ def scan(
         code, stranded = chosen_for(code, capability)
     kernels = described(code)
     if traces:
+        from gpuwhy.analysis import Analysis
         from gpuwhy.answers.records import within
 
-        trace, stranded = within(traces[0], range), []
+        trace, stranded = within(Analysis(traces[0]), range), []
         kernels, calls = _kernels_that_ran(trace, code), _async_calls(trace)
     return Scan(
         kernels=tuple(kernels),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from gpuwhy.analysis import Analysis
 from gpuwhy.answers.records import within
 from gpuwhy.answers.result_table import ResultTable
 from gpuwhy.answers.stats import launches, listings, ranges, sums
@@ -37,10 +38,10 @@ def default_reports(trace: Trace) -> list[str]:
 
 
 @stage("Summing up")
-def stats(trace: Trace, report: str, range_name: str | None = None) -> ResultTable:
+def stats(analysis: Analysis, report: str, range_name: str | None = None) -> ResultTable:
     name = _OLD_NAMES.get(report, report)
     if name not in REPORTS:
         raise GpuwhyError(f"There is no report '{report}'. {suggestion(report, REPORTS)}")
     if name not in _FROM_TOTALS_TOO:
-        require_timeline(trace, name)
-    return REPORTS[name](within(trace, range_name))
+        require_timeline(analysis.trace, name)
+    return REPORTS[name](within(analysis, range_name))

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuwhy.columns.arrays import Array
-from gpuwhy.findings.context import Context, Problem
+from gpuwhy.findings.context import Context
+from gpuwhy.findings.kind import Problem
 from gpuwhy.replay.predict import Edit
 
 _MOST_EVENTS = 60_000

@@ -13,18 +13,30 @@ from gpuwhy.causes.scope import Scope
 from gpuwhy.columns.arrays import Array, sum_by, translated
 from gpuwhy.columns.types import NULL
 from gpuwhy.findings.context import Context
-from gpuwhy.findings.kinds.slow_launch import slow_launches
+from gpuwhy.findings.launch_groups import slow_launches
 from gpuwhy.platforms.latencies import LATENCY_LIMIT_NS
 from gpuwhy.platforms.roles import QUERIES, SYNCS
 from gpuwhy.trace.tables.ranges import RangeKind
 
-KINDS = ("kernel", "communication", "copy", "memset", "host_function", "call", "annotation", "operator", "python_frame")
+EVENT_KINDS = (
+    "kernel",
+    "communication",
+    "copy",
+    "memset",
+    "host_function",
+    "call",
+    "annotation",
+    "operator",
+    "python_frame",
+)
 LAUNCHES = ("none", "usual", "cold", "slow")
-_CALL = KINDS.index("call")
-_OF_CATEGORY = {category: KINDS.index(name) for category in Category if (name := category.name.lower()) in KINDS}
-_OF_RANGE = {kind: KINDS.index(name) for kind in RangeKind if (name := kind.name.lower()) in KINDS}
-ON_THE_GPU = tuple(map(KINDS.index, ("kernel", "communication", "copy", "memset")))
-IN_A_STREAM = (*ON_THE_GPU, KINDS.index("host_function"))
+_CALL = EVENT_KINDS.index("call")
+_OF_CATEGORY = {
+    category: EVENT_KINDS.index(name) for category in Category if (name := category.name.lower()) in EVENT_KINDS
+}
+_OF_RANGE = {kind: EVENT_KINDS.index(name) for kind in RangeKind if (name := kind.name.lower()) in EVENT_KINDS}
+ON_THE_GPU = tuple(map(EVENT_KINDS.index, ("kernel", "communication", "copy", "memset")))
+IN_A_STREAM = (*ON_THE_GPU, EVENT_KINDS.index("host_function"))
 
 
 @dataclass(frozen=True)
@@ -119,5 +131,5 @@ def _activities(scope: Scope) -> dict[str, Array]:
 
 def _ranges(graph: Graph) -> dict[str, Array]:
     ranges = graph.program.trace.ranges
-    kind = translated(ranges.kind, _OF_RANGE, KINDS.index("annotation"))
+    kind = translated(ranges.kind, _OF_RANGE, EVENT_KINDS.index("annotation"))
     return {"start": ranges.start, "length": ranges.duration, "name": ranges.name, "kind": kind}

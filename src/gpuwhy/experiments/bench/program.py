@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gpuwhy.analysis import Analysis
+from gpuwhy.answers.result import Result
 from gpuwhy.answers.robust_statistics import Estimate, estimate, warmup_length
-from gpuwhy.causes.build import build_graph
-from gpuwhy.causes.scope import annotation_counts, select
+from gpuwhy.causes.scope import annotation_counts
 from gpuwhy.columns.arrays import Array, order_by, run_starts
 from gpuwhy.experiments.bench.results import GPU_TIMER_NS, Caution, cautions_about
 from gpuwhy.platforms.names import short_name
@@ -35,7 +36,7 @@ class RepeatedTiming:
 
 
 @dataclass(frozen=True)
-class ProgramBenchmark:
+class ProgramBenchmark(Result):
     program: str
     runs: int
     gpu_busy: Estimate
@@ -54,8 +55,9 @@ class _OneRun:
 
     @classmethod
     def of(cls, trace: Trace, range_name: str | None) -> "_OneRun":
-        graph = build_graph(trace)
-        scope, program = select(graph, range_name), graph.program
+        analysis = Analysis(trace)
+        graph = analysis.graph
+        scope, program = analysis.scope(range_name), graph.program
         work = program.activities.rows(scope.activities & (program.activities.kind == ActivityKind.KERNEL))
         work = work.rows(order_by(work.name))
         firsts = np.flatnonzero(run_starts(work.name))
@@ -63,7 +65,7 @@ class _OneRun:
             zip((program.strings[n] for n in work.name[firsts]), np.split(work.duration, firsts[1:]), strict=False)
         )
         names = list(annotation_counts(graph))[:_RANGES] if range_name is None else [range_name]
-        spans = {name: select(graph, name).spans(graph.time) for name in names}
+        spans = {name: analysis.scope(name).spans(graph.time) for name in names}
         return cls(scope.gpu_busy_ns, kernels, {name: end - start for name, (start, end) in spans.items()})
 
 

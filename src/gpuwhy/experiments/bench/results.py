@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from gpuwhy.answers.result import Result
 from gpuwhy.answers.robust_statistics import Estimate, drift, two_modes
 from gpuwhy.columns.arrays import Array
 from gpuwhy.support.units import duration
@@ -48,7 +49,7 @@ class Timing:
 
 
 @dataclass(frozen=True)
-class Benchmark:
+class Benchmark(Result):
     """With one function, `gpu`, `launch`, `latency` and `kernels` are its own."""
 
     method: Literal["cupti", "events"]

@@ -1,38 +1,23 @@
-"""Every kind of finding, in the order in which their edits apply."""
+"""The registry of the kinds of finding. Each module has one kind's evidence, edit, traits and wording."""
 
-from collections.abc import Callable
+from importlib import import_module
 
-from gpuwhy.findings.context import Context, Problem
-from gpuwhy.findings.kinds import (
-    allocation,
-    cold_start,
-    default_stream,
-    device_sync,
-    host_bound,
-    host_function,
-    launch_bound,
-    needless_sync,
-    pageable_copy,
-    queue_full,
-    readback,
-    serial_copies,
-    slow_launch,
+from gpuwhy.findings.kind import Kind
+
+# Each of these modules declares a `KIND`. Where several fixes are replayed together, their edits apply in this order.
+_MODULES = (
+    "slow_launch",
+    "readback",
+    "pageable_copy",
+    "needless_sync",
+    "device_sync",
+    "allocation",
+    "default_stream",
+    "host_function",
+    "serial_copies",
+    "launch_bound",
+    "host_bound",
+    "cold_start",
+    "queue_full",
 )
-
-DETECTORS: dict[str, Callable[[Context], Problem | None]] = {
-    "slow-launch": slow_launch.detect,
-    "readback": readback.detect,
-    "pageable-copy": pageable_copy.detect,
-    "needless-sync": needless_sync.detect,
-    "device-sync": device_sync.detect,
-    "allocation": allocation.detect,
-    "default-stream": default_stream.detect,
-    "host-function": host_function.detect,
-    "serial-copies": serial_copies.detect,
-    "launch-bound": launch_bound.detect,
-    "host-bound": host_bound.detect,
-    "cold-start": cold_start.detect,
-    "queue-full": queue_full.detect,
-}
-# People ask about these, so they are listed whatever they save.
-ALWAYS_LISTED = ("cold-start", "slow-launch", "queue-full")
+KINDS: dict[str, Kind] = {kind.name: kind for kind in (import_module(f"{__name__}.{name}").KIND for name in _MODULES)}

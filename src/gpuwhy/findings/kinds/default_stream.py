@@ -1,46 +1,62 @@
 """The legacy default stream makes the other streams take turns."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from gpuwhy.causes.edges import Edge
-from gpuwhy.columns.arrays import take
+from gpuwhy.columns.arrays import (
+    take,
+)
 from gpuwhy.columns.types import NULL
-from gpuwhy.findings.context import Advice, Context, Dialect, Problem
+from gpuwhy.findings.context import Context
+from gpuwhy.findings.kind import Kind, Problem
+from gpuwhy.findings.wording import Advice, Facts, Repeats, Wording
 from gpuwhy.trace.tables.activities import Direction
 
-_ADVICE: dict[Dialect, Advice] = {
-    "cuda": Advice(
-        "Create the streams non-blocking, or give the default stream's work a stream of its own.",
-        "cudaStreamCreate(&stream);",
-        "cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);",
-    ),
-    "cupy": Advice(
-        "Create the streams non-blocking.",
-        "stream = cupy.cuda.Stream()",
-        "stream = cupy.cuda.Stream(non_blocking=True)",
-    ),
-}
+_ADVICE = Advice(
+    "Create the streams non-blocking, or give the default stream's work a stream of its own.",
+    "cudaStreamCreate(&stream);",
+    "cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);",
+)
+
+
+@dataclass(frozen=True)
+class DefaultStreamFacts(Facts):
+    """So many activities were held back by nothing but the default stream's order."""
+
+    activities: int
+
+    def wording(self, repeats: Repeats) -> Wording:
+        return Wording(
+            title="The default stream makes the other streams take turns",
+            evidence=f"{repeats.often(self.activities, 'activity', 'activities')} waited only because the legacy "
+            "default stream orders itself against blocking streams.",
+            assumption="no result passes between the default stream and the others without an event",
+            advice=_ADVICE,
+        )
 
 
 def detect(context: Context) -> Problem | None:
-    graph, program = context.graph, context.program
+    graph = context.graph
+    program = context.program
     if not (graph.timeline.via == Edge.DEFAULT_STREAM).any():
         return None
     activities = np.flatnonzero(context.scope.activities & (program.launcher != NULL))
     origin, via, _ = graph.through_markers(graph.nodes.activity_start(activities))
-    held, behind = activities[via == Edge.DEFAULT_STREAM], graph.nodes.activity_of(origin[via == Edge.DEFAULT_STREAM])
+    held = activities[via == Edge.DEFAULT_STREAM]
     if not len(held):
         return None
-    calls, direction = program.launcher[held], program.activities.direction
+    behind = graph.nodes.activity_of(origin[via == Edge.DEFAULT_STREAM])
+    calls = program.launcher[held]
     return Problem(
-        title="The default stream makes the other streams take turns",
-        evidence=f"{context.often(len(held), 'activity', 'activities')} waited only because the legacy default stream "
-        "orders itself against blocking streams.",
-        advice=_ADVICE,
-        assumption="no result passes between the default stream and the others without an event",
+        facts=DefaultStreamFacts(len(held)),
         calls=calls,
         worst=int(calls[np.argmax(program.activities.start[held] - program.calls.end[calls])]),
         edit=lambda plan: plan.drop(plan.of_kind(Edge.DEFAULT_STREAM)),
         # Work that waits for an upload is most likely waiting for its own input.
-        is_plausible=bool((take(direction, behind) != Direction.UPLOAD).any()),
+        is_plausible=bool((take(program.activities.direction, behind) != Direction.UPLOAD).any()),
     )
+
+
+KIND = Kind(name="default-stream", facts=DefaultStreamFacts, detect=detect)

@@ -1,54 +1,80 @@
 """A device-wide sync that waits for another thread's or stream's work."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from gpuwhy.causes.edges import Edge
-from gpuwhy.columns.arrays import Array, take
-from gpuwhy.columns.types import NULL
-from gpuwhy.findings.context import Advice, Context, Dialect, Problem, cached_per_context
+from gpuwhy.columns.arrays import (
+    mask_of,
+    take,
+)
+from gpuwhy.columns.types import NULL, Mask, Rows, Times
+from gpuwhy.findings.context import Context, cached_per_context
+from gpuwhy.findings.kind import Kind, Problem
+from gpuwhy.findings.wording import Advice, Facts, Repeats, Wording
 from gpuwhy.platforms.roles import Role
 from gpuwhy.replay.plan import Plan
+from gpuwhy.support.thresholds import Threshold
 from gpuwhy.support.units import duration
 
-_TEXT = "Wait for your own stream only."
-_ADVICE: dict[Dialect, Advice] = {
-    "cuda": Advice(_TEXT, "cudaDeviceSynchronize();", "cudaStreamSynchronize(stream);"),
-    "torch": Advice(_TEXT, "torch.cuda.synchronize()", "torch.cuda.current_stream().synchronize()"),
-    "cupy": Advice(_TEXT, "cupy.cuda.Device().synchronize()", "cupy.cuda.get_current_stream().synchronize()"),
-}
+# A thread's syncs are of this kind if over this share of their waiting is for other streams. This is a judgement: with
+# less, they are mostly plain needless syncs.
+_SHARE_FOR_OTHERS: Threshold[float] = 0.25
+_ADVICE = Advice("Wait for your own stream only.", "cudaDeviceSynchronize();", "cudaStreamSynchronize(stream);")
 
 
-def _own_work(context: Context, syncs: Array) -> Array:
+@dataclass(frozen=True)
+class DeviceSyncFacts(Facts):
+    """So many syncs went on waiting after their callers' streams were done, for `waiting_ns` together."""
+
+    syncs: int
+    waiting_ns: int
+
+    def wording(self, repeats: Repeats) -> Wording:
+        return Wording(
+            title=f"Device-wide syncs wait for other streams' work ({repeats.often(self.syncs, 'sync')})",
+            evidence=f"Each waits {duration(self.waiting_ns / self.syncs)} on average "
+            "after its caller's stream is done.",
+            assumption="the caller needs only what it queued in its own stream",
+            advice=_ADVICE,
+        )
+
+
+def _own_work(context: Context, syncs: Rows) -> Rows:
+    """Return for each sync the node that completes the work in its caller's stream."""
     return context.graph.operations.last_before(context.program.caller_stream(syncs), syncs)
 
 
 @cached_per_context
-def _waits_for_others(context: Context) -> tuple[Array, Array]:
-    """The device-wide syncs that may change, and how long each waited after its caller's stream was done."""
+def _waits_for_others(context: Context) -> tuple[Rows, Times]:
+    """Return the device-wide syncs that may change, and how long each waited after its caller's stream was done."""
     graph = context.graph
     syncs = np.flatnonzero(context.calls & context.program.has_role(Role.DEVICE_SYNC) & ~context.closing_syncs)
     start = context.program.calls.start[syncs]
-    beyond = start + graph.waiting[syncs] - np.maximum(take(graph.time, _own_work(context, syncs), 0), start)
-    return syncs, np.maximum(beyond, 0)
+    own_work_done = np.maximum(take(graph.time, _own_work(context, syncs), 0), start)
+    return syncs, np.maximum(start + graph.waiting[syncs] - own_work_done, 0)
 
 
 @cached_per_context
-def device_syncs(context: Context) -> Array:
-    """All those of a thread that does much of its waiting for others. They are one line of its code."""
+def claims(context: Context) -> Mask:
+    """Claim all device-wide syncs of a thread that does much of its waiting for others. They are one line of code."""
     syncs, beyond = _waits_for_others(context)
     thread = context.program.thread[syncs]
-    for_others, in_all = np.bincount(thread, beyond), np.bincount(thread, context.graph.waiting[syncs])
-    mask = np.zeros(len(context.calls), bool)
-    mask[syncs] = (4 * for_others > in_all)[thread]
-    return mask
+    waits_for_others = np.bincount(thread, beyond) > _SHARE_FOR_OTHERS * np.bincount(
+        thread, context.graph.waiting[syncs]
+    )
+    return mask_of(syncs[waits_for_others[thread]], len(context.calls))
 
 
 def detect(context: Context) -> Problem | None:
     syncs, beyond = _waits_for_others(context)
     if not beyond.any():
         return None
-    own, ends = _own_work(context, syncs), context.graph.nodes.call_end(syncs)
-    own = np.where(take(context.graph.time, own) <= context.graph.time[ends], own, NULL)
+    time = context.graph.time
+    ends = context.graph.nodes.call_end(syncs)
+    own = _own_work(context, syncs)
+    own = np.where(take(time, own) <= time[ends], own, NULL)
 
     def edit(plan: Plan) -> None:
         waits = plan.into(ends) & plan.of_kind(Edge.WAIT)
@@ -58,12 +84,12 @@ def detect(context: Context) -> Problem | None:
 
     held = syncs[beyond > 0]
     return Problem(
-        title=f"Device-wide syncs wait for other streams' work ({context.often(len(held), 'sync')})",
-        evidence=f"Each waits {duration(beyond[beyond > 0].mean())} on average after its caller's stream is done.",
-        advice=_ADVICE,
-        assumption="the caller needs only what it queued in its own stream",
+        facts=DeviceSyncFacts(len(held), int(beyond.sum())),
         calls=held,
         worst=int(syncs[np.argmax(beyond)]),
         edit=edit,
-        is_plausible=bool(device_syncs(context).any()),
+        is_plausible=bool(claims(context).any()),
     )
+
+
+KIND = Kind(name="device-sync", facts=DeviceSyncFacts, detect=detect, claims=claims)

@@ -1,96 +1,130 @@
 """The GPU starves while the host works."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from gpuwhy.causes.edges import Edge
-from gpuwhy.columns.arrays import Array, median, previous_in_group, take
-from gpuwhy.findings.context import Advice, Context, Dialect, Problem
+from gpuwhy.causes.quality import unexplained_delays
+from gpuwhy.columns.arrays import (
+    median,
+    previous_in_group,
+    take,
+)
+from gpuwhy.columns.intervals import Intervals
+from gpuwhy.columns.types import Floats, Rows, Times
+from gpuwhy.findings.context import Context
 from gpuwhy.findings.dispatch import program_work
-from gpuwhy.findings.kinds import allocation, needless_sync, pageable_copy, readback
-from gpuwhy.findings.location import place_of_host_work
+from gpuwhy.findings.kind import Kind, Problem
+from gpuwhy.findings.place import place_of_host_work
+from gpuwhy.findings.wording import Advice, Facts, Repeats, Wording
 from gpuwhy.replay.plan import Plan, Scenario
 from gpuwhy.replay.predict import Edit
+from gpuwhy.support.thresholds import Threshold
 from gpuwhy.support.units import duration, percent
 
-_STARVED_SHARE = 0.1
-_LOOP_TURNS = 2
-_ADVICE: dict[Dialect, Advice] = {
-    "cuda": Advice(
-        "Do that work ahead of time on other threads, or make it faster.",
-        "for (...) { Batch b = prepare(i); launch(b); }",
-        "for (...) { Batch b = filled_by_workers.pop(); launch(b); }",
-    ),
-    "torch": Advice(
-        "Do that work ahead of time in worker processes, or make it faster.",
-        "for item in items: step(prepare(item))",
-        "for x in DataLoader(PreparedItems(items), num_workers=8): step(x)",
-    ),
-    "cupy": Advice(
-        "Do that work ahead of time in worker processes, or make it faster.",
-        "for item in items: step(prepare(item))",
-        "for x in pool.imap(prepare, items): step(x)",
-    ),
-}
-_LOADER_ADVICE: dict[Dialect, Advice] = {
-    "cuda": Advice(
-        "Give the DataLoader more workers.",
-        "DataLoader(dataset, batch_size)",
-        "DataLoader(dataset, batch_size, num_workers=8, pin_memory=True, persistent_workers=True)",
-    )
-}
+# The GPU starves if it idles behind host work for this share of the time. This is a judgement: the fix takes worker
+# threads or processes, and is not worth them for less.
+_STARVED_SHARE: Threshold[float] = 0.1
+# Workers can prepare ahead only what repeats, so there must be this many stretches of it.
+_LOOP_TURNS: Threshold[int] = 2
+# The evidence counts the stretches that starve the GPU for this share of the worst one's time. This is a judgement,
+# which keeps many tiny gaps from passing for the typical stretch.
+_MAJOR_SHARE: Threshold[float] = 0.1
+_ADVICE = Advice(
+    "Do that work ahead of time on other threads, or make it faster.",
+    "for (...) { Batch b = prepare(i); launch(b); }",
+    "for (...) { Batch b = filled_by_workers.pop(); launch(b); }",
+)
 
 
-def _moved_to_workers(calls: Array, work: Array) -> Edit:
+@dataclass(frozen=True)
+class HostBoundFacts(Facts):
+    """The GPU idled behind host code for `idle_ns` of `wall_ns`, mostly in so many stretches of a typical length.
+
+    `counted_share` is the share of that host work that removing waits would not hide anyway.
+    """
+
+    stretches: int
+    typical_stretch_ns: int
+    idle_ns: int
+    wall_ns: int
+    counted_share: float
+    is_data_loader: bool
+
+    def wording(self, repeats: Repeats) -> Wording:
+        culprit = "the DataLoader prepares batches" if self.is_data_loader else "the host works"
+        assumption = "enough workers can prepare it ahead, without the GPU's latest results"
+        if self.counted_share != 1:
+            assumption += "; the part that removing waits would hide is not counted"
+        return Wording(
+            title=f"The GPU starves while {culprit}",
+            evidence=f"{repeats.often(self.stretches, 'stretch', 'stretches')} of host code, typically "
+            f"{duration(self.typical_stretch_ns)} long; the GPU idles behind host code "
+            f"{percent(self.idle_ns, self.wall_ns)} of the time.",
+            assumption=assumption,
+            advice=_ADVICE,
+            advice_topic="data-loader" if self.is_data_loader else None,
+        )
+
+
+def _moved_to_workers(calls: Rows, work: Times | Floats) -> Edit:
     def edit(plan: Plan) -> None:
         gaps = plan.host_gaps(calls)
         moved = np.minimum(work, gaps)
         plan.set_host_gaps(calls, gaps - moved)
-        if plan.scenario is Scenario.SLOW:  # a single worker, one item ahead
+        if plan.scenario is Scenario.SLOW:  # There is a single worker, which is one item ahead.
             before = take(calls, previous_in_group(plan.graph.program.thread[calls]))
             plan.add(before, calls, Edge.HAND_OFF, moved)
 
     return edit
 
 
-def _share_not_hidden_by_other_fixes(context: Context, calls: Array, work: Array) -> float:
+def _share_not_hidden_by_other_fixes(context: Context, calls: Rows, work: Times) -> float:
     """Host work that shows only because a wait drained the GPU first belongs to that wait's finding."""
-    problems = (module.detect(context) for module in (readback, pageable_copy, needless_sync, allocation))
+    problems = (context.problem(kind) for kind in context.kinds.values() if kind.removes_waits)
     fixes = [problem.edit for problem in problems if problem and problem.edit and problem.is_plausible]
     if not fixes:
-        return 1
-    wall, moved = context.replayer.wall, _moved_to_workers(calls, work)
+        return 1.0
+    wall = context.replayer.wall
+    moved = _moved_to_workers(calls, work)
     alone = wall(context.scope, []) - wall(context.scope, [moved])
     afterwards = wall(context.scope, fixes) - wall(context.scope, [*fixes, moved])
-    return 1 if afterwards >= alone else max(afterwards, 0) / max(int(work.sum()), 1)
+    return 1.0 if afterwards >= alone else max(afterwards, 0) / max(int(work.sum()), 1)
+
+
+def _gpu_fed(context: Context) -> Intervals:
+    """Return when the GPU had work, running or queued."""
+    program = context.program
+    rows = context.scope.gpu_work
+    queued = take(program.calls.end, program.launcher[rows], 2**62)
+    return Intervals(np.minimum(program.activities.start[rows], queued), program.activities.end[rows])
 
 
 def detect(context: Context) -> Problem | None:
-    program, own_work = context.program, program_work(context)
-    calls = np.flatnonzero(context.amid_work & ~program.is_passive & (own_work > 0))
-    end, work = program.calls.start[calls], own_work[calls]
-    idle = work - context.gpu_fed.overlap(end - work, end)
+    program = context.program
+    wall = context.scope.wall_ns
+    calls = np.flatnonzero(context.amid_work & ~program.is_passive & (program_work(context) > 0))
+    work = program_work(context)[calls]
+    end = program.calls.start[calls]
+    idle = work - _gpu_fed(context).overlap(end - work, end)
     if not idle.any():
         return None
-    where = place_of_host_work(context, calls, idle)
-    is_loader = "DataLoader" in where
-    starves = idle.sum() >= _STARVED_SHARE * context.scope.wall_ns and (idle > 0).sum() >= _LOOP_TURNS
-    share = _share_not_hidden_by_other_fixes(context, calls, work) if starves and not is_loader else 1
-    major = idle >= idle.max() / 10
-    assumption = "enough workers can prepare it ahead, without the GPU's latest results"
+    place = place_of_host_work(context.scope, context.software, calls, idle)
+    is_data_loader = place is not None and place.is_data_loader
+    starves = idle.sum() >= _STARVED_SHARE * wall and (idle > 0).sum() >= _LOOP_TURNS
+    share = _share_not_hidden_by_other_fixes(context, calls, work) if starves and not is_data_loader else 1.0
+    is_worth_workers = starves and share * work.sum() >= _STARVED_SHARE / 2 * wall
+    is_major = idle >= _MAJOR_SHARE * idle.max()
     return Problem(
-        title="The GPU starves while " + ("the DataLoader prepares batches" if is_loader else "the host works"),
-        evidence=f"{context.often(int(major.sum()), 'stretch', 'stretches')} of host code, typically "
-        f"{duration(median(work[major]))} long; the GPU idles behind host code "
-        f"{percent(idle.sum(), context.scope.wall_ns)} of the time.",
-        advice=_LOADER_ADVICE if is_loader else _ADVICE,
-        assumption=assumption
-        if share == 1
-        else f"{assumption}; the part that removing waits would hide is not counted",
+        facts=HostBoundFacts(int(is_major.sum()), median(work[is_major]), int(idle.sum()), wall, share, is_data_loader),
         calls=calls,
         worst=int(calls[np.argmax(idle)]),
         edit=_moved_to_workers(calls, work * share),
-        where=where,
-        is_plausible=bool(
-            starves and context.idle_time_is_real and share * work.sum() >= _STARVED_SHARE / 2 * context.scope.wall_ns
-        ),
+        # Where the trace seems to lack some GPU work, the GPU only looks starved.
+        is_plausible=bool(is_worth_workers and not unexplained_delays(context.graph).any()),
+        locate=lambda *_: place,
     )
+
+
+KIND = Kind(name="host-bound", facts=HostBoundFacts, detect=detect)

@@ -1,59 +1,100 @@
 """Host functions hold their stream, even empty ones."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from gpuwhy.causes.categories import Category
 from gpuwhy.causes.edges import Edge
-from gpuwhy.columns.arrays import distinct
-from gpuwhy.columns.types import NULL
-from gpuwhy.findings.context import Advice, Context, Dialect, Problem
+from gpuwhy.columns.arrays import (
+    all_rows,
+    distinct,
+)
+from gpuwhy.columns.types import NULL, Rows
+from gpuwhy.findings.context import Context
+from gpuwhy.findings.kind import Kind, Problem
+from gpuwhy.findings.wording import Advice, Facts, Repeats, Wording
 from gpuwhy.platforms.latencies import STREAM_GAP_NS
 from gpuwhy.replay.plan import Plan
+from gpuwhy.replay.predict import Edit
+from gpuwhy.support.thresholds import Threshold
 from gpuwhy.support.units import duration
 from gpuwhy.trace.tables.activities import ActivityKind
 
-_TEXT = "Record an event, and let another thread wait for it. To time kernels, read their times from this trace."
-_ADVICE: dict[Dialect, Advice] = {
-    "cuda": Advice(_TEXT, "cudaLaunchHostFunc(stream, done, data);", "cudaEventRecord(event, stream);"),
-    "cupy": Advice(_TEXT, "stream.launch_host_func(done, data)", "event = stream.record()"),
-}
+# An event in a host function's place leaves this many of a stream's usual gaps, in the fast, likely and slow scenarios.
+# This is a judgement.
+_GAPS_AFTER_AN_EVENT: Threshold[tuple[float, float, float]] = (1.0, 1.0, 3.0)
+_ADVICE = Advice(
+    "Record an event, and let another thread wait for it. To time kernels, read their times from this trace.",
+    "cudaLaunchHostFunc(stream, done, data);",
+    "cudaEventRecord(event, stream);",
+)
+
+
+@dataclass(frozen=True)
+class HostFunctionFacts(Facts):
+    """So many host functions ran for `running_ns`. Those on the critical path stopped their streams for `critical_ns`.
+
+    They are `inferred` where the trace has no record of them, and their times are then the gaps that they left.
+    """
+
+    functions: int
+    running_ns: int
+    critical_functions: int
+    critical_ns: int
+    inferred: bool
+
+    def wording(self, repeats: Repeats) -> Wording:
+        held = duration(self.critical_ns / max(self.critical_functions, 1))
+        running = duration(self.running_ns / self.functions)
+        detail = "inferred from the gaps" if self.inferred else f"it runs for {running}"
+        return Wording(
+            title=f"Host functions hold up their stream ({repeats.often(self.functions, 'call')})",
+            evidence=f"Each stops its stream for {held} ({detail}).",
+            assumption="the stream's later work does not depend on what they do",
+            advice=_ADVICE,
+        )
+
+
+def _replaced_by_events(context: Context, functions: Rows) -> Edit:
+    program = context.program
+    nodes = context.graph.nodes
+    records = program.launcher[functions[~program.in_graph[functions]]]
+    starts = nodes.activity_start(all_rows(nodes.activities))
+    resumed = starts[np.isin(context.graph.through_markers(starts)[0], nodes.activity_end(functions))]
+    in_same_streams = np.flatnonzero(np.isin(program.call_stream, program.stream[functions]) & context.calls)
+
+    def edit(plan: Plan) -> None:
+        plan.set_durations(functions, 0)
+        plan.set_overheads(records, np.minimum(plan.overheads(records), plan.costs.launch_ns))
+        plan.cap(plan.into(nodes.activity_start(functions)), 0)
+        leaving = plan.into(resumed) | plan.out_of(nodes.activity_end(functions)) & ~plan.of_kind(Edge.WAIT)
+        plan.cap(leaving, plan.scenario.pick(*_GAPS_AFTER_AN_EVENT) * STREAM_GAP_NS)
+        # Host functions fill a launch queue far sooner than events do.
+        plan.drop(plan.into(nodes.call_end(in_same_streams)) & plan.of_kind(Edge.QUEUE))
+
+    return edit
 
 
 def detect(context: Context) -> Problem | None:
-    graph, program, nodes = context.graph, context.program, context.graph.nodes
+    program = context.program
     functions = np.flatnonzero(context.scope.activities & (program.activities.kind == ActivityKind.HOST_FUNCTION))
     functions = functions[program.launcher[functions] != NULL]
     if not len(functions):
         return None
     calls = program.launcher[functions]
-    starts = nodes.activity_start(np.arange(nodes.activities))
-    resumed = starts[np.isin(graph.through_markers(starts)[0], nodes.activity_end(functions))]
-    same_streams = np.flatnonzero(np.isin(program.call_stream, program.stream[functions]) & context.calls)
-
-    def edit(plan: Plan) -> None:
-        plan.set_durations(functions, 0)
-        records = calls[~program.in_graph[functions]]
-        plan.set_overheads(records, np.minimum(plan.overheads(records), plan.costs.launch_ns))
-        plan.cap(plan.into(nodes.activity_start(functions)), 0)
-        leaving = plan.into(resumed) | plan.out_of(nodes.activity_end(functions)) & ~plan.of_kind(Edge.WAIT)
-        plan.cap(leaving, plan.scenario.pick(1, 1, 3) * STREAM_GAP_NS)  # an event in its place widens the gap
-        plan.drop(plan.into(nodes.call_end(same_streams)) & plan.of_kind(Edge.QUEUE))
-
+    running = program.activities.duration[functions]
     path = context.scope.pooled_path
     on_path = path.category == Category.HOST_FUNCTION
-    held = path.length[on_path].sum() / max(len(distinct(path.activity[on_path])), 1)
-    inferred = functions.max() >= len(program.trace.activities)
-    detail = (
-        "inferred from the gaps"
-        if inferred
-        else f"it runs for {duration(program.activities.duration[functions].mean())}"
+    facts = HostFunctionFacts(
+        functions=len(functions),
+        running_ns=int(running.sum()),
+        critical_functions=len(distinct(path.activity[on_path])),
+        critical_ns=int(path.length[on_path].sum()),
+        inferred=bool(functions.max() >= len(program.trace.activities)),
     )
-    return Problem(
-        title=f"Host functions hold up their stream ({context.often(len(functions), 'call')})",
-        evidence=f"Each stops its stream for {duration(held)} ({detail}).",
-        advice=_ADVICE,
-        assumption="the stream's later work does not depend on what they do",
-        calls=calls,
-        worst=int(calls[np.argmax(program.activities.duration[functions])]),
-        edit=edit,
-    )
+    worst = int(calls[np.argmax(running)])
+    return Problem(facts=facts, calls=calls, worst=worst, edit=_replaced_by_events(context, functions))
+
+
+KIND = Kind(name="host-function", facts=HostFunctionFacts, detect=detect)

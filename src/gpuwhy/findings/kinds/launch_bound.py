@@ -1,99 +1,130 @@
 """Kernels that are shorter than their launches."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from gpuwhy.causes.edges import BLOCKING, Edge
-from gpuwhy.columns.arrays import Array, median, rows_where, run_starts, scattered, take
-from gpuwhy.findings.context import Advice, Context, Dialect, Problem
+from gpuwhy.columns.arrays import (
+    median,
+    rows_where,
+    run_starts,
+    scattered,
+    take,
+)
+from gpuwhy.columns.types import Mask, Rows, Times
+from gpuwhy.findings.context import Context
 from gpuwhy.findings.dispatch import program_work
-from gpuwhy.findings.location import example_source
+from gpuwhy.findings.kind import Kind, Problem
+from gpuwhy.findings.place import example_place
+from gpuwhy.findings.wording import Advice, Facts, Repeats, Wording
 from gpuwhy.platforms.latencies import LAUNCH_LATENCY_NS
 from gpuwhy.platforms.roles import Role
 from gpuwhy.replay.plan import Plan, Scenario
+from gpuwhy.support.thresholds import Threshold
 from gpuwhy.support.units import duration, percent
 from gpuwhy.trace.tables.activities import ActivityKind
 
-_SMALLEST_GRAPH = 3
-_STARVED_SHARE = 0.25
-_TEXT = "Capture the step in a CUDA graph once, and launch that."
-_ADVICE: dict[Dialect, Advice] = {
-    "cuda": Advice(
-        f"{_TEXT} Or fuse the kernels.",
-        "for (...) step(stream);",
-        "/* cudaStreamBeginCapture, step, EndCapture, Instantiate */ for (...) cudaGraphLaunch(graph, stream);",
-    ),
-    "torch": Advice(
-        "Run the step as a CUDA graph, with torch.compile or torch.cuda.graph.",
-        "y = model(x)",
-        'model = torch.compile(model, mode="reduce-overhead"); y = model(x)',
-    ),
-    "cupy": Advice(
-        f"{_TEXT} Or fuse the kernels with cupy.fuse.",
-        "step()",
-        "stream.begin_capture(); step(); graph = stream.end_capture(); graph.launch()",
-    ),
-}
+# Fewer launches in a row than this are not worth a graph, whose own launch costs about two of them.
+_SMALLEST_GRAPH: Threshold[int] = 3
+# The GPU must have been waiting for this share of the launches. This is a judgement: with fewer, the host is mostly
+# ahead, and a graph would gain little.
+_STARVED_SHARE: Threshold[float] = 0.25
+# This is added to the gap between two nodes in the fast, likely and slow scenarios. Tracing lengthens a tiny kernel by
+# about 0.2 µs, so its own length is uncertain by about as much as that gap.
+_GAP_DOUBT_NS: Threshold[tuple[float, float, float]] = (-100.0, 0.0, 400.0)
+_ADVICE = Advice(
+    "Capture the step in a CUDA graph once, and launch that. Or fuse the kernels.",
+    "for (...) step(stream);",
+    "/* cudaStreamBeginCapture, step, EndCapture, Instantiate */ for (...) cudaGraphLaunch(graph, stream);",
+)
 
 
-def _graphs(context: Context, scenario: Scenario) -> tuple[Array, Array]:
-    """Per call: a graph would replace it. And each graph's first launch. A wait or real host work ends a graph."""
+@dataclass(frozen=True)
+class LaunchBoundFacts(Facts):
+    """Graphs would replace so many launches, some of which the GPU was waiting for. Dispatch counts as launching."""
+
+    launches: int
+    awaited_launches: int
+    typical_kernel_ns: int
+    typical_launch_ns: int
+
+    def wording(self, repeats: Repeats) -> Wording:
+        return Wording(
+            title=f"Kernels are shorter than their launches ({repeats.often(self.launches, 'launch', 'launches')})",
+            evidence=f"A typical kernel runs {duration(self.typical_kernel_ns)} and takes the host "
+            f"{duration(self.typical_launch_ns)} to launch; the GPU was waiting for "
+            f"{percent(self.awaited_launches, self.launches)} of them.",
+            assumption="shapes and addresses repeat, and the short gaps between launches are dispatch",
+            advice=_ADVICE,
+        )
+
+
+def _graphs(context: Context, scenario: Scenario) -> tuple[Mask, Rows]:
+    """Return the calls that graphs would replace, and each graph's first launch. A wait or host work ends a graph."""
     program = context.program
-    asynchronous = program.has_role(Role.LAUNCH, Role.MEMSET, Role.ASYNC_COPY) & ~context.graph.blocks_on_copy
-    fits = context.calls & (asynchronous | program.has_role(Role.OTHER, Role.EVENT_RECORD, Role.STREAM_WAIT))
+    is_asynchronous = program.has_role(Role.LAUNCH, Role.MEMSET, Role.ASYNC_COPY) & ~context.graph.blocks_on_copy
+    fits = context.calls & (is_asynchronous | program.has_role(Role.OTHER, Role.EVENT_RECORD, Role.STREAM_WAIT))
+    # What follows works on each thread's calls in turn, which it cuts into stretches that all fit or all do not.
     order = program.active_calls
-    opens = run_starts(take(program.thread, order), take(fits, order)) | take(
-        program_work(context, scenario) > 0, order
-    )
-    bounds = np.append(np.flatnonzero(opens), len(order))
+    follows_work = take(program_work(context, scenario) > 0, order)
+    opens_stretch = run_starts(take(program.thread, order), take(fits, order)) | follows_work
+    bounds = np.append(np.flatnonzero(opens_stretch), len(order))
     launches = np.flatnonzero(take(fits & program.gives_work, order))
-    launched = np.searchsorted(launches, bounds)
-    is_graph = np.diff(launched) >= _SMALLEST_GRAPH
+    launches_before = np.searchsorted(launches, bounds)
+    is_graph = np.diff(launches_before) >= _SMALLEST_GRAPH
     captured = scattered(np.repeat(is_graph, np.diff(bounds)), order, len(fits), False)
-    return captured, order[launches[launched[:-1][is_graph]]]
+    return captured, order[launches[launches_before[:-1][is_graph]]]
 
 
 def _capture(context: Context, plan: Plan) -> None:
-    program, nodes, costs = context.program, context.graph.nodes, plan.costs
-    captured, first_launch = _graphs(context, plan.scenario)
-    own_work, startup = program_work(context, plan.scenario), context.graph.startup
-    plan.change_host_gaps(captured, lambda calls, gaps: np.minimum(gaps, own_work[calls]))
+    nodes = context.graph.nodes
+    startup = context.graph.startup
+    own_work = program_work(context, plan.scenario)
+    captured, first_launches = _graphs(context, plan.scenario)
     is_replaced = np.zeros(nodes.count, bool)
     is_replaced[nodes.call_ends] = captured
-    is_replaced[nodes.activity_starts] = take(captured, program.launcher, False)
+    is_replaced[nodes.activity_starts] = take(captured, context.program.launcher, False)
     into_replaced = take(is_replaced, plan.edges.target)
+
+    plan.change_host_gaps(captured, lambda calls, gaps: np.minimum(gaps, own_work[calls]))
     plan.drop(into_replaced & plan.of_kind(*BLOCKING))
     plan.change_overheads(captured, lambda calls, _: startup[calls])
-    plan.set_overheads(first_launch, costs.graph_launch_ns + startup[first_launch])
-
+    plan.set_overheads(first_launches, plan.costs.graph_launch_ns + startup[first_launches])
     plan.cap(into_replaced & plan.of_kind(Edge.LAUNCH), LAUNCH_LATENCY_NS)
-    between = into_replaced & plan.of_kind(Edge.STREAM, Edge.EVENT)
-    # A traced kernel's own length is uncertain by about as much as the gap between two nodes.
-    plan.set_delays(between, costs.graph_gap_ns + plan.scenario.pick(-100, 0, 400))
+    gap = plan.costs.graph_gap_ns + plan.scenario.pick(*_GAP_DOUBT_NS)
+    plan.set_delays(into_replaced & plan.of_kind(Edge.STREAM, Edge.EVENT), gap)
+
+
+def _launch_costs(context: Context, calls: Rows, launch_places: Rows) -> Times:
+    """Return for each launch among these calls the host's time since the launch before, less the program's own work."""
+    host_time = context.graph.host_gap + context.graph.overhead
+    host_time -= program_work(context)
+    return np.diff(np.cumsum(take(host_time, calls))[launch_places], prepend=0)
 
 
 def detect(context: Context) -> Problem | None:
-    graph, program = context.graph, context.program
-    calls = take(program.active_calls, rows_where(take(_graphs(context, Scenario.LIKELY)[0], program.active_calls)))
-    places = np.flatnonzero(take(program.gives_work, calls))
-    if not len(places):
+    graph = context.graph
+    program = context.program
+    captured, _ = _graphs(context, Scenario.LIKELY)
+    calls = take(program.active_calls, rows_where(take(captured, program.active_calls)))
+    launch_places = np.flatnonzero(take(program.gives_work, calls))
+    if not len(launch_places):
         return None
-    launches = take(calls, places)
+    launches = take(calls, launch_places)
+    cost = _launch_costs(context, calls, launch_places)
     work = take(program.own_activity, launches)
-    host_time = graph.host_gap + graph.overhead
-    host_time -= program_work(context)
-    cost = np.diff(np.cumsum(take(host_time, calls))[places], prepend=0)
     length = take(program.activities.duration, work)
-    starved = (take(graph.timeline.via[graph.nodes.activity_starts], work) == Edge.LAUNCH) & (length < cost)
-    kernels = take(program.activities.kind, work) == ActivityKind.KERNEL
+    was_awaited = (take(graph.timeline.via[graph.nodes.activity_starts], work) == Edge.LAUNCH) & (length < cost)
+    is_kernel = take(program.activities.kind, work) == ActivityKind.KERNEL
     return Problem(
-        title=f"Kernels are shorter than their launches ({context.often(len(launches), 'launch', 'launches')})",
-        evidence=f"A typical kernel runs {duration(median(length[kernels]))} and takes the host "
-        f"{duration(median(cost))} to launch; the GPU was waiting for {percent(starved.sum(), len(launches))} of them.",
-        advice=_ADVICE,
-        assumption="shapes and addresses repeat, and the short gaps between launches are dispatch",
+        facts=LaunchBoundFacts(len(launches), int(was_awaited.sum()), median(length[is_kernel]), median(cost)),
         calls=launches,
-        worst=int(launches[np.argmax(cost * starved)]),
+        worst=int(launches[np.argmax(cost * was_awaited)]),
         edit=lambda plan: _capture(context, plan),
-        where=example_source(context, launches),
-        is_plausible=bool(starved.mean() >= _STARVED_SHARE),
+        is_plausible=bool(was_awaited.mean() >= _STARVED_SHARE),
+        locate=example_place,
     )
+
+
+KIND = Kind(name="launch-bound", facts=LaunchBoundFacts, detect=detect)

@@ -1,50 +1,67 @@
 """Copies of pageable memory, which block their caller and crawl."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from gpuwhy.columns.arrays import Array, median
-from gpuwhy.findings.context import Advice, Context, Dialect, Problem, cached_per_context
-from gpuwhy.findings.copies import pin, syncs_after
-from gpuwhy.findings.kinds import readback
-from gpuwhy.platforms.latencies import SMALL_COPY_BYTES
+from gpuwhy.columns.arrays import (
+    median,
+)
+from gpuwhy.columns.types import Mask
+from gpuwhy.findings.context import Context, cached_per_context
+from gpuwhy.findings.copies import copies_much_pageable_memory, link_assumption, pin, syncs_after
+from gpuwhy.findings.kind import Kind, Problem
+from gpuwhy.findings.wording import Advice, Facts, Repeats, Wording
+from gpuwhy.platforms.costs import CostSource
 from gpuwhy.platforms.roles import Role
 from gpuwhy.replay.plan import Plan
 from gpuwhy.support.units import duration, size
-from gpuwhy.trace.tables.activities import Memory
 
-_ADVICE: dict[Dialect, Advice] = {
-    "cuda": Advice(
-        "Allocate the host buffers pinned, once, and copy with cudaMemcpyAsync.",
-        "float* host = (float*)malloc(bytes);",
-        "float* host; cudaMallocHost(&host, bytes);",
-    ),
-    "torch": Advice(
-        "Pin the host tensors, with pin_memory=True in a DataLoader, and copy without blocking.",
-        'x = batch.to("cuda")',
-        'x = pinned_batch.to("cuda", non_blocking=True)',
-    ),
-    "cupy": Advice(
-        "Fill a pinned array and copy from that.",
-        "host = numpy.empty(shape, dtype)",
-        "host = cupyx.empty_pinned(shape, dtype)",
-    ),
-}
+_ADVICE = Advice(
+    "Allocate the host buffers pinned, once, and copy with cudaMemcpyAsync.",
+    "float* host = (float*)malloc(bytes);",
+    "float* host; cudaMallocHost(&host, bytes);",
+)
+
+
+@dataclass(frozen=True)
+class PageableCopyFacts(Facts):
+    """So many copies ran at `gbps`. The fix assumes `pinned_gbps` for uploads, from the given source."""
+
+    copies: int
+    typical_bytes: int
+    typical_blocked_ns: int
+    gbps: float
+    pinned_gbps: float
+    pinned_gbps_source: CostSource
+
+    def wording(self, repeats: Repeats) -> Wording:
+        link = link_assumption(self.pinned_gbps, self.pinned_gbps_source)
+        return Wording(
+            title=f"Copies of pageable memory block and crawl ({repeats.often(self.copies, 'copy', 'copies')})",
+            evidence=f"A copy of {size(self.typical_bytes)} holds the host for {duration(self.typical_blocked_ns)}; "
+            f"they run at {self.gbps:.1f} GB/s.",
+            assumption=f"{link}, and the host leaves the buffer alone meanwhile",
+            advice=_ADVICE,
+        )
 
 
 @cached_per_context
-def pageable_copies(context: Context) -> Array:
-    program = context.program
-    large = (program.host_memory == Memory.PAGEABLE) & (program.activities.bytes > SMALL_COPY_BYTES)
-    copies = context.calls & program.has_role(Role.COPY, Role.ASYNC_COPY) & program.per_call(large, False)
-    mask: Array = copies & ~readback.downloads(context)
-    return mask
+def _pageable_copies(context: Context) -> Mask:
+    is_copy = context.program.has_role(Role.COPY, Role.ASYNC_COPY)
+    return context.calls_left_to(KIND) & is_copy & copies_much_pageable_memory(context)
+
+
+def claims(context: Context) -> Mask:
+    return _pageable_copies(context) | syncs_after(context, _pageable_copies(context))
 
 
 def detect(context: Context) -> Problem | None:
-    program, calls = context.program, np.flatnonzero(pageable_copies(context))
+    program = context.program
+    calls = np.flatnonzero(_pageable_copies(context))
     if not len(calls):
         return None
-    syncs = np.flatnonzero(syncs_after(context, pageable_copies(context)) & ~context.closing_syncs)
+    syncs = np.flatnonzero(syncs_after(context, _pageable_copies(context)) & ~context.closing_syncs)
 
     def edit(plan: Plan) -> None:
         plan.stop_waiting(calls)
@@ -52,14 +69,23 @@ def detect(context: Context) -> Problem | None:
         pin(plan, calls)
 
     copies = program.activities.rows(program.own_activity[calls])
-    speed = copies.bytes.sum() / max(copies.duration.sum(), 1)
-    return Problem(
-        title=f"Copies of pageable memory block and crawl ({context.often(len(calls), 'copy', 'copies')})",
-        evidence=f"A copy of {size(median(copies.bytes))} holds the host for "
-        f"{duration(median(program.calls.duration[calls]))}; they run at {speed:.1f} GB/s.",
-        advice=_ADVICE,
-        assumption=f"{context.replayer.machine.link_assumption()}, and the host leaves the buffer alone meanwhile",
-        calls=calls,
-        worst=context.longest(calls),
-        edit=edit,
+    machine = context.replayer.machine
+    facts = PageableCopyFacts(
+        copies=len(calls),
+        typical_bytes=median(copies.bytes),
+        typical_blocked_ns=median(program.calls.duration[calls]),
+        gbps=int(copies.bytes.sum()) / max(int(copies.duration.sum()), 1),
+        pinned_gbps=float(machine.costs.upload_gbps),
+        pinned_gbps_source=machine.link_source,
     )
+    return Problem(facts=facts, calls=calls, worst=context.longest(calls), edit=edit)
+
+
+KIND: Kind = Kind(
+    name="pageable-copy",
+    facts=PageableCopyFacts,
+    detect=detect,
+    claims=claims,
+    yields_to=("readback",),
+    removes_waits=True,
+)

@@ -5,89 +5,127 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuwhy.causes.edges import Edge
-from gpuwhy.columns.arrays import Array, distinct, run_ends, run_starts, take
+from gpuwhy.columns.arrays import (
+    distinct,
+    run_ends,
+    run_starts,
+    take,
+)
 from gpuwhy.columns.intervals import Intervals
-from gpuwhy.columns.types import NULL
-from gpuwhy.findings.context import Advice, Context, Dialect, Problem
+from gpuwhy.columns.types import NULL, Ids, Rows
+from gpuwhy.findings.context import Context
+from gpuwhy.findings.kind import Kind, Problem
+from gpuwhy.findings.wording import Advice, Facts, Repeats, Wording
 from gpuwhy.platforms.latencies import LAUNCH_LATENCY_NS, SMALL_COPY_BYTES, STREAM_GAP_NS
 from gpuwhy.replay.plan import Plan
+from gpuwhy.support.thresholds import Threshold
 from gpuwhy.support.units import duration, percent
 from gpuwhy.trace.tables.activities import ActivityKind, Direction, Memory
 
-_UPLOAD, _WORK, _DOWNLOAD = range(3)
-_ADVICE: dict[Dialect, Advice] = {
-    "cuda": Advice(
-        "Give consecutive chunks different streams, each with its own device buffer.",
-        "upload(c, stream); kernel(c, stream); download(c, stream);",
-        "s = streams[c % N]; upload(c, s); kernel(c, s); download(c, s);",
-    ),
-    "torch": Advice(
-        "Upload the next batch in a second stream, and call wait_stream before using it.",
-        'x = batch.to("cuda", non_blocking=True)',
-        'with torch.cuda.stream(side): ahead = next_batch.to("cuda", non_blocking=True)',
-    ),
-    "cupy": Advice(
-        "Give consecutive chunks different streams, each with its own device array.",
-        "x.set(chunk); process(x)",
-        "with streams[c % N]: xs[c % N].set(chunk); process(xs[c % N])",
-    ),
-}
+_UPLOAD, _WORK, _DOWNLOAD = range(3)  # These are a chunk's stages in time, so a step back opens the next chunk.
+# Copies are worth spreading if under this share of their time is hidden already. This is a judgement.
+_HIDDEN_SHARE: Threshold[float] = 0.25
+# Copies take this much longer beside other traffic on the link, in the fast, likely and slow scenarios. This is a
+# judgement.
+_CROWDED_LINK_FACTORS: Threshold[tuple[float, float, float]] = (1.0, 1.0, 1.1)
+_NEW_STREAM_GAP_NS = LAUNCH_LATENCY_NS + STREAM_GAP_NS
+_ADVICE = Advice(
+    "Give consecutive chunks different streams, each with its own device buffer.",
+    "upload(c, stream); kernel(c, stream); download(c, stream);",
+    "s = streams[c % N]; upload(c, s); kernel(c, s); download(c, s);",
+)
+
+
+@dataclass(frozen=True)
+class SerialCopiesFacts(Facts):
+    """The copies of so many chunks took `copy_ns`, with no kernel running for `exposed_ns`. The fix uses `streams`."""
+
+    chunks: int
+    copy_ns: int
+    exposed_ns: int
+    streams: int
+
+    def wording(self, repeats: Repeats) -> Wording:
+        return Wording(
+            title=f"Copies and kernels take turns in one stream ({repeats.often(self.chunks, 'chunk')})",
+            evidence=f"A chunk's copies take {duration(self.copy_ns / self.chunks)}, "
+            f"{percent(self.exposed_ns, self.copy_ns)} of it with no kernel running.",
+            assumption="a chunk's upload does not depend on earlier chunks, "
+            f"and {self.streams} streams share the chunks",
+            advice=_ADVICE,
+        )
 
 
 @dataclass(frozen=True)
 class _Chunks:
-    """Operations, by stream and in order. A run is a stretch of chunks between two waits that stay."""
+    """These are operations, by stream and in order. A run is a stretch of chunks between two waits that stay."""
 
-    rows: Array
-    stage: Array
-    chunk: Array
-    run: Array
+    rows: Rows
+    stage: Ids
+    chunk: Ids
+    run: Ids
 
 
 def _chunks(context: Context) -> _Chunks:
-    operations, activities = context.graph.operations, context.program.activities
+    """Find the runs that have several chunks, and some work between their copies."""
+    operations = context.graph.operations
+    activities = context.program.activities
     rows = np.flatnonzero(take(context.calls, operations.call, False))
     activity = context.graph.nodes.activity_of(operations.first[rows])
-    direction = np.where(
-        take(activities.bytes, activity) > SMALL_COPY_BYTES, take(activities.direction, activity), NULL
-    )
+    is_large = take(activities.bytes, activity) > SMALL_COPY_BYTES
+    direction = np.where(is_large, take(activities.direction, activity), NULL)
     stage = np.select([direction == Direction.UPLOAD, direction == Direction.DOWNLOAD], [_UPLOAD, _DOWNLOAD], _WORK)
-    closings = np.cumsum(context.closing_syncs)[operations.call[rows]]
-    new_run = run_starts(operations.stream[rows], closings, rows - np.arange(len(rows)))
-    chunk = np.cumsum(new_run | (stage < np.roll(stage, 1))) - 1
-    run = np.cumsum(new_run) - 1
-    several = np.bincount(run[run_starts(chunk)]) > 1
-    keep = (several & (np.bincount(run, stage == _WORK) > 0))[run] if len(rows) else np.zeros(0, bool)
+    closings_before = np.cumsum(context.closing_syncs)[operations.call[rows]]
+    skipped_before = rows - np.arange(len(rows))
+    opens_run = run_starts(operations.stream[rows], closings_before, skipped_before)
+    chunk = np.cumsum(opens_run | (stage < np.roll(stage, 1))) - 1
+    run = np.cumsum(opens_run) - 1
+    has_several_chunks = np.bincount(run[run_starts(chunk)]) > 1
+    has_work = np.bincount(run, stage == _WORK) > 0
+    keep = (has_several_chunks & has_work)[run]
     return _Chunks(rows[keep], stage[keep], chunk[keep], run[keep])
 
 
 def _spread(context: Context, chunks: _Chunks, plan: Plan) -> None:
+    """Let the chunks of each run take turns over several streams."""
     operations = context.graph.operations
-    first, last = operations.first[chunks.rows], operations.last[chunks.rows]
-    opens, closes = run_starts(chunks.chunk), run_ends(chunks.chunk)
-    heads, tails, run = first[opens], last[closes], chunks.run[opens]
+    heads = operations.first[chunks.rows][run_starts(chunks.chunk)]
+    tails = operations.last[chunks.rows][run_ends(chunks.chunk)]
+    # The following arrays have an entry for each chunk, as `heads` and `tails` do.
+    run = chunks.run[run_starts(chunks.chunk)]
     number = np.arange(len(run))
-    run_first, run_last = np.searchsorted(run, run), np.searchsorted(run, run, "right") - 1
-    gap = LAUNCH_LATENCY_NS + STREAM_GAP_NS
+    run_first = np.searchsorted(run, run)
+    run_last = np.searchsorted(run, run, "right") - 1
+
+    def tail_within_run(chunk: Rows) -> Rows:
+        return np.where(chunk >= run_first, tails[np.maximum(chunk, 0)], NULL)
 
     plan.drop(plan.into(heads[number > run_first]) & plan.out_of(tails) & plan.of_kind(Edge.STREAM))
     earlier = number - context.streams
-    plan.add(np.where(earlier >= run_first, tails[np.maximum(earlier, 0)], NULL), heads, Edge.STREAM, gap)
+    plan.add(tail_within_run(earlier), heads, Edge.STREAM, _NEW_STREAM_GAP_NS)
     # The new streams begin after what came before the run, and whatever waited for its end waits for them all.
     plan.add(np.where((number > run_first) & (earlier < run_first), heads[run_first], NULL), heads, Edge.STREAM, 0)
     leaving = np.flatnonzero(plan.alive & plan.out_of(tails[run_last]))
     for back in range(1, min(context.streams, len(run))):
-        tail_of = np.full(context.graph.nodes.count, NULL)
-        tail_of[tails[run_last]] = np.where(run_last - back >= run_first, tails[np.maximum(run_last - back, 0)], NULL)
-        plan.repeat_from(leaving, tail_of, Edge.STREAM)
-    # Kernels keep their order, since one chunk's may use what the last one's left.
-    work = np.flatnonzero(chunks.stage == _WORK)
-    crosses = np.flatnonzero(run_starts(chunks.chunk[work]) & ~run_starts(chunks.run[work]))
-    plan.add(last[work[crosses - 1]], first[work[crosses]], Edge.EVENT, plan.scenario.pick(0, STREAM_GAP_NS, 2 * gap))
+        other_tail = np.full(context.graph.nodes.count, NULL)
+        other_tail[tails[run_last]] = tail_within_run(run_last - back)
+        plan.repeat_from(leaving, other_tail, Edge.STREAM)
+
+
+def _keep_kernels_in_order(context: Context, chunks: _Chunks, plan: Plan) -> None:
+    """Order the chunks' kernels by events, since one chunk's may use what the last one's left."""
+    operations = context.graph.operations
+    is_work = chunks.stage == _WORK
+    work = chunks.rows[is_work]
+    crosses = np.flatnonzero(run_starts(chunks.chunk[is_work]) & ~run_starts(chunks.run[is_work]))
+    lag = plan.scenario.pick(0, STREAM_GAP_NS, 2 * _NEW_STREAM_GAP_NS)
+    plan.add(operations.last[work[crosses - 1]], operations.first[work[crosses]], Edge.EVENT, lag)
 
 
 def detect(context: Context) -> Problem | None:
-    graph, program, activities = context.graph, context.program, context.program.activities
+    graph = context.graph
+    program = context.program
+    activities = program.activities
     if not (context.scope.activities & (activities.bytes > SMALL_COPY_BYTES)).any():
         return None
     chunks = _chunks(context)
@@ -101,25 +139,22 @@ def detect(context: Context) -> Problem | None:
     def edit(plan: Plan) -> None:
         if context.streams > 1:
             plan.stop_waiting(blocking)
-            # Copies slow down a little beside other traffic on the link.
-            plan.set_durations(copies, plan.durations(copies) * plan.scenario.pick(1.0, 1.0, 1.1))
+            plan.set_durations(copies, plan.durations(copies) * plan.scenario.pick(*_CROWDED_LINK_FACTORS))
             _spread(context, chunks, plan)
+            _keep_kernels_in_order(context, chunks, plan)
 
-    kernels = context.scope.activities & (activities.kind == ActivityKind.KERNEL)
+    is_kernel = context.scope.activities & (activities.kind == ActivityKind.KERNEL)
+    kernels = Intervals(activities.start[is_kernel], activities.end[is_kernel])
+    hidden = kernels.overlap(activities.start[copies], activities.end[copies])
+    exposed = activities.duration[copies] - hidden
     total = int(activities.duration[copies].sum())
-    hidden = Intervals(activities.start[kernels], activities.end[kernels]).overlap(
-        activities.start[copies], activities.end[copies]
-    )
-    count = len(distinct(chunks.chunk))
     return Problem(
-        title=f"Copies and kernels take turns in one stream ({context.often(count, 'chunk')})",
-        evidence=f"A chunk's copies take {duration(total / count)}, "
-        f"{percent(total - hidden.sum(), total)} of it with no kernel running.",
-        advice=_ADVICE,
-        assumption=f"a chunk's upload does not depend on earlier chunks, "
-        f"and {context.streams} streams share the chunks",
+        facts=SerialCopiesFacts(len(distinct(chunks.chunk)), total, int(exposed.sum()), context.streams),
         calls=calls,
-        worst=int(calls[np.argmax(activities.duration[copies] - hidden)]),
+        worst=int(calls[np.argmax(exposed)]),
         edit=edit,
-        is_plausible=bool(4 * hidden.sum() < total),
+        is_plausible=bool(hidden.sum() < _HIDDEN_SHARE * total),
     )
+
+
+KIND = Kind(name="serial-copies", facts=SerialCopiesFacts, detect=detect)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuwhy.answers.nvprof import NvprofTables, SummaryRow
+from gpuwhy.answers.nvprof import Dependency, NvprofTables, SummaryRow
 from gpuwhy.answers.records import launch_rows
 from gpuwhy.answers.stats.listings import MEMORY_NAMES, cells, device_labels, texts
 from gpuwhy.columns.arrays import max_by, take
@@ -145,8 +145,7 @@ def trace_lines(tables: NvprofTables, style: NvprofStyle, gpu: bool, api: bool) 
         yield from _LEGEND.split("\n")
 
 
-def dependency_lines(tables: NvprofTables, style: NvprofStyle, prefix: str) -> Iterator[str]:
-    rows = tables.dependencies()
+def dependency_lines(rows: list[Dependency], style: NvprofStyle, prefix: str) -> Iterator[str]:
     whole = max(sum(row.critical_ns for row in rows), 1)
     yield from ("", f"{prefix} Dependency Analysis:")
     yield from style.lines(

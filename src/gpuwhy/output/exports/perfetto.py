@@ -8,30 +8,30 @@ import numpy as np
 
 from gpuwhy.answers.explain.activity import CAUSES
 from gpuwhy.answers.explain.call import WAIT_REASONS
-from gpuwhy.answers.report.report import contexts_of
 from gpuwhy.answers.stats.listings import cells
-from gpuwhy.answers.timeline.events import IN_A_STREAM, KINDS, events_of
-from gpuwhy.answers.timeline.tracks import lanes, tracks_of
+from gpuwhy.answers.timeline.events import EVENT_KINDS, IN_A_STREAM
+from gpuwhy.answers.timeline.tracks import lanes
+from gpuwhy.answers.timeline.view import LaidOutEvents
 from gpuwhy.columns.arrays import Array, group_ids, is_among, take
 from gpuwhy.columns.types import NULL
 from gpuwhy.support.progress import stage
-from gpuwhy.trace.model import Trace
 
 _PARTS = ("waiting", "transfer", "startup", "tracing", "unexplained", "critical")
 
 
 @stage("Writing the trace")
-def write_perfetto(trace: Trace, range_name: str | None, file: IO[bytes]) -> None:
+def write_perfetto(laid_out: LaidOutEvents, file: IO[bytes]) -> None:
     file.write(b'{"otherData":{"writer":"gpuwhy"},"displayTimeUnit":"ns","traceEvents":[')
-    for number, event in enumerate(_events(trace, range_name)):
+    for number, event in enumerate(_events(laid_out)):
         file.write(f"{',' if number else ''}\n{json.dumps(event, separators=(',', ':'))}".encode())
     file.write(b"\n]}\n")
 
 
-def _events(trace: Trace, range_name: str | None) -> Iterator[dict[str, Any]]:
-    scope_case = contexts_of(trace, range_name)[1]
-    program, scope, strings = scope_case.program, scope_case.scope, scope_case.program.strings
-    columns, tracks = events_of(scope_case).columns, tracks_of(program)
+def _events(laid_out: LaidOutEvents) -> Iterator[dict[str, Any]]:
+    columns = laid_out.events.columns
+    tracks = laid_out.tracks
+    strings = laid_out.strings
+    in_scope = laid_out.in_scope
     start, end, everyone = columns["start"], columns["start"] + columns["length"], np.arange(len(tracks.home))
     # Perfetto drops a slice that overlaps another of its thread without nesting in it.
     on_host = ~is_among(columns["kind"], IN_A_STREAM)
@@ -39,11 +39,6 @@ def _events(trace: Trace, range_name: str | None) -> Iterator[dict[str, Any]]:
     thread, groups = group_ids(tracks.home, lane) + 1, list(dict.fromkeys(track.group for track in tracks.tracks))
     process = np.array([groups.index(track.group) + 1 for track in tracks.tracks], np.int64)[tracks.home]
     thread += len(groups)  # a thread with its process's id would be taken for the main one
-    ranges = program.trace.ranges
-    in_scope = np.concatenate(
-        [scope.calls, scope.activities, scope.window(scope.graph.time).overlap(ranges.start, ranges.end) > 0]
-    )
-    in_scope |= range_name is None
 
     for number, group in enumerate(groups, start=1):
         yield {"ph": "M", "name": "process_name", "pid": number, "args": {"name": group}}
@@ -69,7 +64,7 @@ def _events(trace: Trace, range_name: str | None) -> Iterator[dict[str, Any]]:
     ):
         arguments = {f"{part}_ns": time for part, time in zip(_PARTS, parts, strict=True) if time}
         if why is not None:
-            key, names = ("wait_reason", WAIT_REASONS) if KINDS[kind] == "call" else ("held_by", CAUSES)
+            key, names = ("wait_reason", WAIT_REASONS) if EVENT_KINDS[kind] == "call" else ("held_by", CAUSES)
             arguments |= {
                 key: names[why],
                 "behind": None if behind is None else strings[behind],
@@ -77,7 +72,7 @@ def _events(trace: Trace, range_name: str | None) -> Iterator[dict[str, Any]]:
             }
         arguments |= {"bytes": size, "correlation": correlation}
         arguments = {key: value for key, value in arguments.items() if value is not None}
-        slice_ = {"ph": "X", "name": strings[name], "cat": KINDS[kind], "pid": pid, "tid": tid, "ts": ts}
+        slice_ = {"ph": "X", "name": strings[name], "cat": EVENT_KINDS[kind], "pid": pid, "tid": tid, "ts": ts}
         yield slice_ | {"dur": length / 1000, "args": arguments}
 
     waited = (columns["waiting"] > 0) | ~on_host & (take(tracks.home, columns["cause"]) != tracks.home)

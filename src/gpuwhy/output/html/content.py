@@ -7,17 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from gpuwhy.answers.common import activities_on
 from gpuwhy.answers.explain.activity import CAUSES
 from gpuwhy.answers.explain.call import WAIT_REASONS
-from gpuwhy.answers.overlap.overlap import overlap
-from gpuwhy.answers.report.report import Report, contexts_of, report_on
-from gpuwhy.answers.timeline.after import after_fixing, around_worst
-from gpuwhy.answers.timeline.events import KINDS, LAUNCHES, events_of
-from gpuwhy.answers.timeline.tracks import tracks_of
-from gpuwhy.findings.context import Context
-from gpuwhy.findings.kinds import DETECTORS
-from gpuwhy.findings.ranking import WORTH_FIXING
+from gpuwhy.answers.timeline.events import EVENT_KINDS, LAUNCHES
+from gpuwhy.answers.timeline.view import Highlight, LaidOutEvents, TimelineView
+from gpuwhy.columns.arrays import distinct, is_among
 from gpuwhy.output.html.packing import pack
 from gpuwhy.output.html.timeline_data import MOST_EVENTS, TimelineData, window_around
 from gpuwhy.output.terminal import report_text
@@ -28,10 +22,13 @@ from gpuwhy.output.terminal.screen import Screen, printable
 from gpuwhy.platforms.names import plain_function, short_name
 from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.support.units import duration
-from gpuwhy.trace.model import Trace
 
 _LONGEST_NAME = 600
+_LONGEST_LABEL = 80
 _NO_WRAPPING = 10_000
+_CARD_WIDTH = 84
+# The page has a finding's words. Its place would add full paths to a file that gets sent around.
+_UNSHOWN_KEYS = ("facts", "place")
 
 
 def _lines(show: Callable[[Screen], None], width: int = _NO_WRAPPING) -> list[str]:
@@ -41,23 +38,16 @@ def _lines(show: Callable[[Screen], None], width: int = _NO_WRAPPING) -> list[st
     return screen.text().split("\n")
 
 
-def content_of(trace: Trace, range_name: str | None, window: tuple[int, int] | None) -> dict[str, Any]:
-    context, whole = contexts_of(trace, range_name)
-    report, events = report_on(context, whole), events_of(whole)
-    start = events.columns["start"]
-    timeline = TimelineData(
-        events, tracks_of(context.program), window or window_around(start, context.scope.opens.recorded.min())
-    )
+def content_of(view: TimelineView, window: tuple[int, int] | None) -> dict[str, Any]:
+    report = view.report
+    start = view.laid_out.events.columns["start"]
+    timeline = TimelineData(view.laid_out.events, view.laid_out.tracks, window or window_around(start, view.opens_at))
     if window and len(timeline) > MOST_EVENTS:
         raise GpuwhyError(f"That window has {len(timeline):,} events, and a page holds {MOST_EVENTS:,}. Narrow it.")
     instances, unit = report_text.instances_of(report)
-    steady, strings = report.scope.steady_state, [printable(text[:_LONGEST_NAME]) for text in context.program.strings]
-    path = steady.critical_path if steady else report.critical_path
-    index = {text: number for number, text in enumerate(context.program.strings)}
-    critical = {work.name: work.ns for work in activities_on(context.program, whole.scope.pooled_path)}
-    shown = context.scope.window(context.graph.time)
-    is_function = np.isin(np.arange(len(strings)), context.program.calls.name)
-    is_range = np.isin(np.arange(len(strings)), trace.ranges.name)
+    path = (report.scope.steady_state or report).critical_path
+    index = {text: number for number, text in enumerate(view.laid_out.strings)}
+    names, labels = _names_and_labels(view.laid_out)
     return {
         "verdict": _lines(lambda screen: report_text.show_verdict(screen, report)),
         "pathTitle": f"Where the time{' of' + unit if unit else ''} went",
@@ -67,27 +57,44 @@ def content_of(trace: Trace, range_name: str | None, window: tuple[int, int] | N
             if time
         ],
         "findingsTitle": report_text.findings_heading(report),
-        "findings": _findings(report, context, whole, timeline),
+        "findings": [_finding(highlight, unit, timeline) for highlight in view.highlights],
         "notes": [*report_text.closing_notes(report), *(f"{d.meaning} ({d.count:,})." for d in report.quality)],
         "windowNote": _window_note(timeline, len(start)),
-        "overlap": _lines(lambda screen: show_overlap(screen, overlap(trace, range=range_name), ""), 84),
+        "overlap": _lines(lambda screen: show_overlap(screen, view.overlap, ""), _CARD_WIDTH),
         "calls": [asdict(total) | {"name": index[total.name]} for total in report.api_calls],
         "activities": [
-            asdict(total) | {"name": index[total.name], "critical_ns": critical.get(total.name, 0)}
+            asdict(total) | {"name": index[total.name], "critical_ns": view.critical_ns_by_name.get(total.name, 0)}
             for total in report.activities
         ],
-        "names": strings,
-        "labels": [
-            plain_function(text) if function else text if ranged else short_name(text, 80)
-            for text, function, ranged in zip(strings, is_function, is_range, strict=True)
-        ],
-        "kinds": KINDS,
+        "names": names,
+        "labels": labels,
+        "kinds": EVENT_KINDS,
         "launches": LAUNCHES,
         "whyItWaits": [WHY_IT_WAITS[reason] for reason in WAIT_REASONS],
         "heldBy": [HELD_BY[cause] for cause in CAUSES],
-        "home": (int(shown.start[0]), int(shown.end[-1])) if len(timeline) else timeline.span,
+        "home": view.home if len(timeline) else timeline.span,
         "timeline": timeline.packed(),
     }
+
+
+def _names_and_labels(laid_out: LaidOutEvents) -> tuple[list[str], list[str]]:
+    """Return each string in full and in short. One that no event refers to, such as a frame's path, is left empty."""
+    columns = laid_out.events.columns
+
+    def names_of(*kinds: str) -> set[int]:
+        return set(distinct(columns["name"][is_among(columns["kind"], [*map(EVENT_KINDS.index, kinds)])]).tolist())
+
+    functions = names_of("call")
+    ranges = names_of("annotation", "operator", "python_frame")
+    used = {*distinct(columns["name"]).tolist(), *distinct(columns["source"]).tolist()}
+    names = [printable(text[:_LONGEST_NAME]) if index in used else "" for index, text in enumerate(laid_out.strings)]
+
+    def label(index: int, name: str) -> str:
+        if index in functions:
+            return plain_function(name)
+        return name if index in ranges else short_name(name, _LONGEST_LABEL)
+
+    return names, [label(index, name) for index, name in enumerate(names)]
 
 
 def _window_note(timeline: TimelineData, total: int) -> str:
@@ -100,28 +107,15 @@ def _window_note(timeline: TimelineData, total: int) -> str:
     )
 
 
-def _findings(report: Report, context: Context, whole: Context, timeline: TimelineData) -> list[dict[str, Any]]:
-    unit, found = report_text.instances_of(report)[1], []
-    major = {finding.kind for finding in report.findings if not finding.is_minor}
-    for finding in report.findings:
-        # What the steady state does not have was found in the whole scope.
-        own = (
-            context if finding.baseline_ns == report.baseline_ns and finding.instances == len(context.scope) else whole
-        )
-        if not (problem := DETECTORS[finding.kind](own)):
-            continue
-        after = None
-        if not finding.is_minor:
-            needs_others = finding.saving_ns < WORTH_FIXING * finding.baseline_ns
-            problems = [DETECTORS[k](own) for k in DETECTORS if k == finding.kind or (needs_others and k in major)]
-            after = timeline.packed_after(after_fixing(own, problem, [p.edit for p in problems if p and p.edit]))
-        marked = timeline.number[np.union1d(problem.calls, [problem.worst])]
-        shown = {
-            "saving": "" if finding.is_minor else report_text.saving_phrase(finding, unit),
-            "worst": int(timeline.number[problem.worst]),
-            "focus": around_worst(own, problem),
-            "calls": pack(marked[marked >= 0], steps=True),
-            "predicted": after,
-        }
-        found.append({key: printable(v) if isinstance(v, str) else v for key, v in asdict(finding).items()} | shown)
-    return found
+def _finding(highlight: Highlight, unit: str, timeline: TimelineData) -> dict[str, Any]:
+    finding = highlight.finding
+    marked = timeline.number[np.union1d(highlight.calls, [highlight.worst])]
+    keys = {key: value for key, value in asdict(finding).items() if key not in _UNSHOWN_KEYS}
+    return {
+        **{key: printable(value) if isinstance(value, str) else value for key, value in keys.items()},
+        "saving": "" if finding.is_minor else report_text.saving_phrase(finding, unit),
+        "worst": int(timeline.number[highlight.worst]),
+        "focus": highlight.focus,
+        "calls": pack(marked[marked >= 0], steps=True),
+        "predicted": timeline.packed_after(highlight.after) if highlight.after else None,
+    }

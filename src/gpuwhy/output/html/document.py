@@ -6,14 +6,13 @@ import json
 import re
 from pathlib import Path
 
-from gpuwhy.answers.report.report import report
+from gpuwhy.answers.summary_log import SummaryReport
+from gpuwhy.answers.timeline.view import TimelineView
 from gpuwhy.output.display import screen_of
 from gpuwhy.output.html.content import content_of
 from gpuwhy.support.progress import stage
-from gpuwhy.trace.model import Trace
 
 _ASSETS = Path(__file__).with_name("assets")
-_NOTEBOOK_EVENTS = 200_000
 
 
 def _inert_json(value: object) -> str:
@@ -30,24 +29,28 @@ def _modules() -> dict[str, str]:
     }
 
 
+def _title(program: str) -> str:
+    return html.escape(f"{program or 'trace'} · gpuwhy")
+
+
 @stage("Drawing the page")
-def document(trace: Trace, range_name: str | None = None, window: tuple[int, int] | None = None) -> str:
-    title = html.escape(f"{trace.origin.program or 'trace'} · gpuwhy")
-    if trace.is_summary:
-        head = '<!doctype html><meta charset="utf-8"><meta name="color-scheme" content="light dark">'
-        return f"{head}<title>{title}</title>" + screen_of(report(trace, range=range_name)).html()
+def timeline_document(view: TimelineView, window: tuple[int, int] | None = None) -> str:
     parts = {
-        "title": title,
+        "title": _title(view.report.program),
         "styles": (_ASSETS / "page.css").read_text("utf-8"),
         "modules": _inert_json({"imports": _modules()}),
-        "content": _inert_json(content_of(trace, range_name, window)),
+        "content": _inert_json(content_of(view, window)),
     }
     return re.sub(r"\{\{(\w+)\}\}", lambda slot: parts[slot[1]], (_ASSETS / "page.html").read_text("utf-8"))
 
 
-def in_a_notebook(trace: Trace) -> str:
-    """A notebook keeps its outputs, so a large trace shows only its report."""
-    if trace.is_summary or len(trace.calls) + len(trace.activities) + len(trace.ranges) > _NOTEBOOK_EVENTS:
-        return screen_of(report(trace)).html()
+def summary_document(report: SummaryReport) -> str:
+    """A log of totals has no timeline, so its page is its report."""
+    head = '<!doctype html><meta charset="utf-8"><meta name="color-scheme" content="light dark">'
+    return f"{head}<title>{_title(report.program)}</title>{screen_of(report).html()}"
+
+
+def in_a_frame(document: str) -> str:
+    """Wrap a page for a notebook, where its scripts must not reach the notebook's own."""
     frame = 'sandbox="allow-scripts" style="width:100%;height:820px;border:0"'
-    return f'<iframe {frame} srcdoc="{html.escape(document(trace))}"></iframe>'
+    return f'<iframe {frame} srcdoc="{html.escape(document)}"></iframe>'

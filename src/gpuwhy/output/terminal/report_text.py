@@ -7,7 +7,7 @@ from itertools import zip_longest
 
 from gpuwhy.answers.report.report import Report
 from gpuwhy.answers.summary_log import SummaryReport
-from gpuwhy.findings.ranking import WORTH_FIXING, Finding
+from gpuwhy.findings.finding import Finding, pays_alone
 from gpuwhy.output.terminal.path_text import limit_phrase, show_path
 from gpuwhy.output.terminal.quality_text import show_quality
 from gpuwhy.output.terminal.screen import Screen, aligned, command
@@ -19,6 +19,7 @@ FINDINGS_SHOWN = 3
 _ROWS_SHOWN = 4
 _NOTABLE_TRACING = 0.05
 _NOTHING = 0.005
+_SAVES = {"replay": "Saves", "model": "Saves about", "bound": "Could save up to"}
 _BLINDING = ("no-api-calls", "unexplained-delay")
 
 
@@ -106,10 +107,14 @@ def saving_phrase(finding: Finding, unit: str) -> str:
         duration(ns / finding.instances)
         for ns in (finding.saving_ns, finding.low_ns, finding.high_ns, finding.saving_after_others_ns)
     )
-    if finding.saving_ns < WORTH_FIXING * finding.baseline_ns:
-        return f"Saves {afterwards}{unit} once the others are fixed, and little before."
+    verb = _SAVES[finding.basis]
+    share = percent(finding.saving_ns, finding.baseline_ns)
+    if finding.basis == "bound":
+        return f"{verb} {saving}{unit} ({share})."
+    if not pays_alone(finding):
+        return f"{verb} {afterwards}{unit} once the others are fixed, and little before."
     later = f"; {afterwards} once the others are fixed" * (finding.saving_after_others_ns > 2 * finding.saving_ns)
-    return f"Saves {saving}{unit} ({percent(finding.saving_ns, finding.baseline_ns)}), {low} to {high}{later}."
+    return f"{verb} {saving}{unit} ({share}), {low} to {high}{later}."
 
 
 def _is_blind(report: Report) -> bool:

@@ -1,0 +1,62 @@
+"""A finding, as a report lists it."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+from gpuwhy.support.thresholds import Threshold
+
+# A saving is an edit of the timeline that was replayed, a replay with durations from a model, or only an upper limit.
+Basis: TypeAlias = Literal["replay", "model", "bound"]
+# A fix is worth listing if it saves this share of the time. Runs of one program differ by about as much.
+WORTH_FIXING: Threshold[float] = 0.02
+
+
+@dataclass(frozen=True, kw_only=True)
+class Place:
+    """A place is where in the program a problem lies. What the trace does not show is None.
+
+    `file`, `line` and `function` are the user's own code, and `library_function` is what that code called. `source` is
+    the same line as reports show it. The problem is `at` that line, in the host code `before` it, or spread over many
+    lines of which this is an `example`. Around it is PyTorch's `operator`, or else the `range`.
+    """
+
+    file: str | None = None
+    line: int | None = None
+    function: str | None = None
+    library_function: str | None = None
+    source: str | None = None
+    relation: Literal["at", "before", "example"] = "at"
+    operator: str | None = None
+    range: str | None = None
+    is_data_loader: bool = False
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A finding is one problem, however often it repeats. Its times are totals over what `baseline_ns` covers."""
+
+    kind: str
+    saving_ns: int
+    low_ns: int
+    high_ns: int
+    saving_after_others_ns: int
+    baseline_ns: int
+    instances: int
+    is_minor: bool
+    title: str
+    evidence: str
+    where: str | None
+    count: int
+    event: str
+    advice: str
+    before: str
+    after: str
+    assumption: str
+    basis: Basis = field(default="replay", kw_only=True)
+    facts: dict[str, Any] = field(default_factory=dict, kw_only=True, hash=False)
+    place: Place | None = field(default=None, kw_only=True)
+
+
+def pays_alone(finding: Finding) -> bool:
+    """Tell whether a fix is worth making before the others are made."""
+    return finding.saving_ns >= WORTH_FIXING * finding.baseline_ns

@@ -1,0 +1,134 @@
+"""Groups launches by what their thread did just before, and compares each group with launches that follow nothing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from gpuwhy.columns.arrays import distinct, first_at_or_after, group_ids, median, median_by, take
+from gpuwhy.columns.types import NULL, Ids, Mask, Rows, Times
+from gpuwhy.findings.context import Context
+from gpuwhy.findings.copies import copies_much_pageable_memory
+from gpuwhy.findings.dispatch import program_work
+from gpuwhy.platforms.roles import SYNCS, Role
+from gpuwhy.support.thresholds import Threshold
+from gpuwhy.support.units import listed
+
+# A group is slow if it takes this many times the usual. This is a judgement, well above the 10% by which launch times
+# drift within minutes.
+_SLOWER: Threshold[float] = 1.5
+# It must also take this much longer. On an H100, an allocation by itself added under 1.2 µs to the next launch.
+_NOTICEABLE_NS: Threshold[int] = 2_000
+# A median of fewer launches than this says nothing.
+_SMALLEST_GROUP: Threshold[int] = 3
+
+Suspect: TypeAlias = Literal["allocation", "pageable_copy", "wait", "host_work"]
+_BITS: dict[Suspect, int] = {"allocation": 1, "pageable_copy": 2, "wait": 4, "host_work": 8}
+_PHRASES: dict[Suspect, str] = {
+    "allocation": "an allocation",
+    "pageable_copy": "a pageable copy",
+    "wait": "a wait for the GPU",
+    "host_work": "a stretch of host code",
+}
+_EXPERIMENTS: dict[Suspect, str] = {
+    "allocation": "allocate before the loop",
+    "pageable_copy": "copy from pinned memory",
+    "wait": "leave out the wait",
+    "host_work": "leave out the host code",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Peers:
+    """These launches come after the same things. Each has the time that the same launch takes after nothing."""
+
+    after: tuple[Suspect, ...]
+    launches: Rows
+    usual: Times
+    typical_ns: int
+    usual_ns: int
+
+    @property
+    def is_slow(self) -> bool:
+        return self.typical_ns >= _SLOWER * self.usual_ns and self.typical_ns - self.usual_ns >= _NOTICEABLE_NS
+
+
+def group_launches(context: Context, wanted: Mask) -> list[Peers]:
+    """Group the launches among the wanted calls. The slow groups come first, and of those the costliest."""
+    graph = context.graph
+    launches = np.flatnonzero(context.program.has_role(Role.LAUNCH) & context.program.gives_work)
+    before = _what_came_before(context, launches)
+    is_clean = ((graph.startup == 0) & (graph.waiting == 0))[launches]
+    controls = np.flatnonzero(is_clean & (before == 0))
+    suspected = np.flatnonzero(is_clean & (before != 0) & wanted[launches])
+    if min(len(controls), len(suspected)) < _SMALLEST_GROUP:
+        return []
+    usual = _usual_times(context, launches, controls, suspected)
+    groups = []
+    for bits in distinct(before[suspected]):
+        is_member = before[suspected] == bits
+        if is_member.sum() >= _SMALLEST_GROUP:
+            after = tuple(suspect for suspect, bit in _BITS.items() if bits & bit)
+            members = launches[suspected[is_member]]
+            typical = median(graph.overhead[members])
+            groups.append(Peers(after, members, usual[is_member], typical, median(usual[is_member])))
+    return sorted(groups, key=lambda one: (not one.is_slow, len(one.launches) * (one.usual_ns - one.typical_ns)))
+
+
+def _what_came_before(context: Context, launches: Rows) -> Ids:
+    """Return for each launch the bits of what its thread did since the launch before."""
+    program = context.program
+    calls_of: dict[Suspect, Mask] = {
+        "allocation": program.has_role(Role.ALLOCATE, Role.FREE),
+        "pageable_copy": copies_much_pageable_memory(context),
+        "wait": program.has_role(*SYNCS) | (context.graph.waiting > 0) & ~program.has_role(Role.LAUNCH),
+        "host_work": program_work(context) > 0,
+    }
+    before = np.zeros(len(launches), np.int8)
+    for suspect, mask in calls_of.items():
+        calls = np.flatnonzero(mask)
+        following = first_at_or_after(take(program.thread, launches), launches, program.thread[calls], calls)
+        before[following[following != NULL]] |= _BITS[suspect]
+    return before
+
+
+def _usual_times(context: Context, launches: Rows, controls: Rows, suspected: Rows) -> Times:
+    """Return for each suspected launch what the controls of its kernel take, or all controls if it has none."""
+    program = context.program
+    kernel_names = take(program.activities.name, take(program.own_activity, launches))
+    kernel = group_ids(take(program.calls.name, launches), kernel_names)
+    times = context.graph.overhead[launches[controls]]
+    usual: Times = median_by(take(kernel, controls), times, int(kernel.max()) + 1)[kernel[suspected]]
+    if (usual == NULL).any():
+        usual[usual == NULL] = median(times)
+    return usual
+
+
+def slow_launches(context: Context) -> Mask:
+    """Select the launches that are in a slow group, and are themselves slower than usual."""
+    slow = np.zeros(len(context.program.calls), bool)
+    for group in group_launches(context, context.calls):
+        if group.is_slow:
+            slow[group.launches] = context.graph.overhead[group.launches] >= _SLOWER * group.usual
+    return slow
+
+
+def remaining_suspects(groups: Sequence[Peers]) -> tuple[Suspect, ...]:
+    """Return what can have slowed the first group. A suspect is cleared by a group that has it and is not slow."""
+    cleared = {suspect for group in groups if not group.is_slow for suspect in group.after}
+    return tuple(suspect for suspect in groups[0].after if suspect not in cleared) or groups[0].after
+
+
+def describe_suspects(suspects: Sequence[Suspect]) -> str:
+    return listed([_PHRASES[suspect] for suspect in suspects])
+
+
+def verdict_on(suspects: Sequence[Suspect]) -> str:
+    if len(suspects) == 1:
+        return f"They wait for nothing; {describe_suspects(suspects)} probably leaves the CPU's caches cold."
+    sentences = ["This trace cannot tell which is to blame."]
+    if "allocation" in suspects and "pageable_copy" in suspects:
+        sentences.append("In controlled runs a large copy through the CPU does this, and an allocation hardly does.")
+    sentences.append(f"Try one at a time: {'; '.join(_EXPERIMENTS[suspect] for suspect in suspects)}.")
+    return " ".join(sentences)
