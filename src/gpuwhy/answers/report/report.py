@@ -114,10 +114,11 @@ def timeline_report(analysis: Analysis, range_name: str | None) -> Report:
     in_parallel(size, lambda: analysis.steps(range_name), replayer.untraced)
     contexts = analysis.contexts(range_name)
     focus = contexts.focus.scope
+    devices = _devices_used(scope)
 
     def predict() -> tuple[tuple[KernelGain, ...], Ranking]:
         replayer.measure([scope, focus], [])
-        return _kernel_gains(contexts.focus), analysis.ranking(contexts)
+        return _kernel_gains(contexts.focus, devices), analysis.ranking(contexts)
 
     def add_up() -> tuple[tuple[CallTotal, ...], tuple[ActivityTotal, ...], dict[str, int]]:
         return call_totals(scope), activity_totals(scope), damage_counts(analysis.graph)
@@ -134,7 +135,7 @@ def timeline_report(analysis: Analysis, range_name: str | None) -> Report:
     return Report(
         program=trace.origin.program,
         tracer=trace.origin.tracer.name,
-        devices=tuple("" if name == NULL else trace.strings[name] for name in _devices_used(scope).name),
+        devices=tuple("" if name == NULL else trace.strings[name] for name in devices.name),
         settings=dict(trace.origin.settings),
         scope=ScopeSummary(scope.name, len(scope), steady_state, ranges),
         wall_ns=scope.wall_ns,
@@ -168,17 +169,23 @@ def _devices_used(scope: Scope) -> Devices:
     return program.trace[Devices].rows(np.isin(program.trace[Devices].device, used))
 
 
+def _kernel_gains(context: Context, devices: Devices) -> tuple[KernelGain, ...]:
+    has_tensor_cores = int(devices.compute_capability.max(initial=0)) >= _TENSOR_CORES_SINCE
+    return tuple(
+        KernelGain(total.name, total.ns, saving, has_tensor_cores and _FP32_MATMUL.match(total.name) is not None)
+        for total, saving in _most_savings(context).items()
+    )
+
+
 @cached_per_context
-def _kernel_gains(context: Context) -> tuple[KernelGain, ...]:
+def _most_savings(context: Context) -> dict[ActivityTotal, int]:
+    """Return for each of the top kernels what the scope would gain if it took no time."""
     program = context.program
     scope = context.scope
     baseline = context.replayer.wall(scope, [])
-    has_tensor_cores = int(_devices_used(scope).compute_capability.max(initial=0)) >= _TENSOR_CORES_SINCE
     kernels = [total for total in activity_totals(scope) if total.kind == "kernel"]
-    gains = []
+    savings = {}
     for total in kernels[:_TOP_KERNELS]:
         rows = rows_where(scope.activities & (program.activities.name == program.strings.index(total.name)))
-        saving = baseline - context.replayer.wall(scope, [faster_activities(rows, np.inf)])
-        is_fp32_matmul = _FP32_MATMUL.match(total.name) is not None
-        gains.append(KernelGain(total.name, total.ns, max(saving, 0), has_tensor_cores and is_fp32_matmul))
-    return tuple(gains)
+        savings[total] = max(baseline - context.replayer.wall(scope, [faster_activities(rows, np.inf)]), 0)
+    return savings
