@@ -67,11 +67,7 @@ def growth(folder, arguments):
 
     writers = {"Nsight Systems export": export, "PyTorch JSON": profile}
     writers |= {f"`.gpuwhy`, {name}": shaped(change) for name, change in SHAPES.items()}
-    print(
-        "\n| Trace | File | Records | Time | Over a tenth of it | Memory | Beyond 150 MB, a record |\n"
-        + "|---" * 7
-        + "|"
-    )
+    print("\n| Trace | File | Records | Time | Growth | Memory | Beyond 150 MB, a record |\n" + "|---" * 7 + "|")
     for name, write in writers.items():
         write(folder / "small", arguments.records // 10)
         records = write(folder / "large", arguments.records)

@@ -6,6 +6,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 
 import pytest
@@ -58,14 +59,34 @@ def test_other_commands_have_real_verbs_and_flags():
 
 
 def test_the_python_example_runs(examples, capsys):
-    exec(blocks(PAGES["api.md"], "python")[0])
-    assert "readback" in capsys.readouterr().out
+    exec("".join(blocks(PAGES["api.md"], "python")))
+    printed = capsys.readouterr().out
+    assert ("readback" in printed, "train.py 17" in printed) == (True, True)
+
+
+def test_the_python_examples_pass_a_strict_type_check():
+    """This was bug B6. The opening declares what the examples leave to the reader's own program."""
+    opening = "from typing import Any\nimport gpuwhy\nx: Any\ndef step() -> None: ...\n"
+    examples = [block for name, text in PAGES.items() if name != "architecture.md" for block in blocks(text, "python")]
+    for number, example in enumerate(examples):
+        Path(f"example{number}.py").write_text(opening + example)
+    words = [sys.executable, "-m", "mypy", "--strict", "--follow-imports=silent", *Path().glob("example*.py")]
+    done = subprocess.run(words, env=os.environ | {"MYPYPATH": str(ROOT / "src")}, capture_output=True, text=True)
+    assert (len(examples) >= 4, done.returncode) == (True, 0), done.stdout
 
 
 def test_the_reference_is_complete():
     flags = {flag for verb in VERBS if verb != "nvprof" for flag in flags_of(verb) if flag.startswith("--")}
     assert {flag for flag in flags - {"--output"} if not re.search(rf"{flag}\b", MANUAL)} == set()
     assert [name for name in gpuwhy.__all__ if not re.search(rf"`{name}\b", PAGES["api.md"])] == []
+    results = [
+        kind for name in gpuwhy.__all__ if is_dataclass(kind := getattr(gpuwhy, name)) and kind is not gpuwhy.Trace
+    ]
+    assert {
+        field.name for kind in results for field in fields(kind) if f"`{field.name}`" not in PAGES["api.md"]
+    } == set()
+    facts = {field.name for kind in KINDS.values() for field in fields(kind.facts)}
+    assert {name for name in facts if f"`{name}`" not in PAGES["findings.md"]} == set()
     assert [kind for kind in KINDS if f"`{kind}`" not in PAGES["findings.md"]] == []
 
 
