@@ -79,29 +79,6 @@ void SearchAs(const Columns& keys, const Column* order, const Columns& wanted, i
   }
 }
 
-// The value that would be at `place` if they were sorted. A sample narrows it down first, in one pass with no branch.
-int64_t Nth(int64_t* values, size_t size, size_t place) {
-  constexpr size_t kSampled = 1021, kMargin = 64;
-  if (size > 16 * kSampled) {
-    std::vector<int64_t> sample(kSampled);
-    for (size_t i = 0; i < kSampled; i++) sample[i] = values[i * size / kSampled];
-    std::sort(sample.begin(), sample.end());
-    size_t near = std::clamp(place * kSampled / size, kMargin, kSampled - kMargin - 1), below = 0, within = 0;
-    int64_t low = sample[near - kMargin], high = sample[near + kMargin];
-    for (size_t i = 0; i < size; i++) below += values[i] < low, within += (values[i] >= low) & (values[i] <= high);
-    if (below <= place && place < below + within) {
-      if (low == high) return low;
-      for (size_t i = 0, kept = 0; i < size; i++) {
-        int64_t value = values[kept] = values[i];
-        kept += (value >= low) & (value <= high);
-      }
-      size = within, place -= below;
-    }
-  }
-  std::nth_element(values, values + place, values + size);
-  return values[place];
-}
-
 }  // namespace
 
 void Gather(const Column& values, const Column& rows, const Column& missing, char* out) {
@@ -196,7 +173,12 @@ void Medians(const Column& group, const Column& values, int64_t* out, size_t gro
     for (size_t row = 0; row < group.size; row++) grouped[--first[group[row]]] = values.Read<decltype(type)>(row);
   });
   for (size_t one = 0; one < groups; one++) {
-    if (size_t size = first[one + 1] - first[one]) out[one] = Nth(&grouped[first[one]], size, (size - 1) / 2);
+    size_t size = first[one + 1] - first[one];
+    if (size == 0) continue;
+    int64_t* members = &grouped[first[one]];
+    int64_t* middle = members + (size - 1) / 2;
+    std::nth_element(members, middle, members + size);
+    out[one] = *middle;
   }
 }
 
