@@ -45,6 +45,7 @@ struct Fact {
   Key key;
   int64_t value;
 };
+static_assert(sizeof(Fact) == 16);
 
 // One that has not returned has end 0.
 struct Call {
@@ -52,11 +53,13 @@ struct Call {
   uint64_t start, end;
   uint32_t thread, name, correlation, result;
 };
+static_assert(sizeof(Call) == 32);
 
 struct Placement {
   uint64_t start, end, graph_node;
   uint32_t correlation, device, context, stream, graph, unused;
 };
+static_assert(sizeof(Placement) == 48);
 
 struct Kernel {
   static constexpr Block kBlock = Block::kKernel;
@@ -64,6 +67,7 @@ struct Kernel {
   uint32_t name;
   int32_t grid[3], block[3], registers, static_shared, dynamic_shared;
 };
+static_assert(sizeof(Kernel) == 88);
 
 // A copy or a memset. Direction and memory kinds are CUPTI's numbers.
 struct Transfer {
@@ -72,17 +76,20 @@ struct Transfer {
   uint64_t bytes;
   uint32_t is_memset, direction, source_memory, target_memory, source_device, target_device;
 };
+static_assert(sizeof(Transfer) == 80);
 
 // What a call acted on, which its own record does not say.
 struct Operand {
   static constexpr Block kBlock = Block::kOperand;
   uint32_t correlation, context, stream, event;
 };
+static_assert(sizeof(Operand) == 16);
 
 struct HostFunction {
   static constexpr Block kBlock = Block::kHostFunction;
   Placement at;
 };
+static_assert(sizeof(HostFunction) == 48);
 
 // The start or, with no name, the end of an NVTX range. Times are on the recorder's clock.
 struct RangeEdge {
@@ -92,6 +99,7 @@ struct RangeEdge {
   uint32_t thread, name, domain;
   Maker maker;
 };
+static_assert(sizeof(RangeEdge) == 32);
 
 struct Stall {
   static constexpr Block kBlock = Block::kStall;
@@ -99,22 +107,26 @@ struct Stall {
   uint64_t start, end;
   uint32_t thread, kind;
 };
+static_assert(sizeof(Stall) == 24);
 
 struct Stream {
   static constexpr Block kBlock = Block::kStream;
   uint32_t context, stream, flag;
 };
+static_assert(sizeof(Stream) == 12);
 
 struct Context {
   static constexpr Block kBlock = Block::kContext;
   uint32_t context, device, null_stream;
 };
+static_assert(sizeof(Context) == 12);
 
 struct Device {
   static constexpr Block kBlock = Block::kDevice;
   uint32_t device, name, multiprocessors, copy_engines, max_warps, max_blocks, max_registers, max_shared,
       compute_capability;
 };
+static_assert(sizeof(Device) == 36);
 
 struct NodeLink {
   static constexpr Block kBlock = Block::kNodeLink;
@@ -122,6 +134,7 @@ struct NodeLink {
   Kind kind;
   uint64_t from, to;
 };
+static_assert(sizeof(NodeLink) == 24);
 
 // A call's stack, and the time that taking it cost. The stack is a text with a line for each frame, innermost first:
 // file, line and function for Python, or module and address, with tabs between them.
@@ -130,5 +143,6 @@ struct CallSite {
   uint64_t start, end;
   uint32_t thread, correlation, stack, unused;
 };
+static_assert(sizeof(CallSite) == 32);
 
 }  // namespace gpuwhy
