@@ -34,9 +34,7 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   unset(CUPTI_HEADERS CACHE)
   find_path(CUPTI_HEADERS cupti.h PATHS ${wheel_includes} NO_DEFAULT_PATH REQUIRED)
 
-  set(recorder_parts activities buffers call_sites callbacks cupti_library functions injection modules nvtx operands
-    python_frames spool stacks tracing translate window)
-  list(TRANSFORM recorder_parts REPLACE ".+" "native/recorder/\\0.cpp")
+  file(GLOB recorder_parts CONFIGURE_DEPENDS native/recorder/*.cpp)
 
   function(gpuwhy_cuda_library target)
     add_library(${target} MODULE ${ARGN})

@@ -1,8 +1,9 @@
-#include "activities.h"
-
+// This collector switches CUPTI's activity records on and off, and moves them into the spool.
 #include "buffers.h"
+#include "collector.h"
 #include "functions.h"
 #include "translate.h"
+#include "window.h"
 
 namespace gpuwhy {
 namespace {
@@ -84,46 +85,70 @@ size_t TakeDroppedCount() {
   return cupti.cuptiActivityGetNumDroppedRecords(nullptr, 0, &dropped) == CUPTI_SUCCESS ? dropped : 0;
 }
 
-}  // namespace
-
-void StartActivities(bool records_from_the_start) {
-  uses_single_functions = records_from_the_start && cupti.version >= kCuda128;  // the oldest that has been tried
-  PrepareBuffers();
-  SetZeroedBuffers(true);
-  Require(cupti.cuptiSetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM), "use system thread ids");
-  Require(cupti.cuptiActivityRegisterCallbacks(ProvideBuffer, ConsumeBuffer), "take its buffers");
-  for (auto kind : kObjectKinds) {
-    bool dumped = cupti.cuptiActivityEnableAndDump && cupti.cuptiActivityEnableAndDump(kind) == CUPTI_SUCCESS;
-    if (!dumped) cupti.cuptiActivityEnable(kind);
-  }
-  TakeDroppedCount();  // attaching again, CUPTI drops a record of its own before it has buffers
-}
-
-void SwitchTimeline(bool on) {
-  for (auto domain : kApiDomains) SwitchCalls(domain, on);
-  for (auto kind : kNeededKinds) {
-    if (CUptiResult result = Switch(kind, on); on) Require(result, "start tracing");
-  }
-  for (auto kind : kUsefulKinds) Switch(kind, on);
-  if (cupti.version >= kCuda131) Switch(CUPTI_ACTIVITY_KIND_GRAPH_HOST_NODE, on);
-}
-
-void StopActivities() {
-  for (auto kind : kObjectKinds) cupti.cuptiActivityDisable(kind);
-  SetZeroedBuffers(false);  // the next tool's may not be
-}
-
-void FlushActivities(Spool& spool, bool last) {
-  // A forced flush gives up on every kernel that is running or queued, so it is kept for the end.
-  cupti.cuptiActivityFlushAll(last ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
-  if (size_t dropped = TakeDroppedCount()) spool.Add(Fact{Fact::kDropped, static_cast<int64_t>(dropped)});
-}
-
-void AddWithheldActivities(Spool& spool, Batch& pending) {
+// CUPTI's flush withholds each buffer that has an unfinished record, and the finished ones with it.
+void AddWithheld(Spool& spool, Batch& pending) {
   PeekAtBuffers(kOverdue, [&](uint8_t* copy) {
     UnmarkUnfinished(copy);
     Translate(spool, copy, kBufferBytes, pending);
   });
+}
+
+// Whatever is still in flight has lasted at least until now.
+void AddTime(Batch& pending) { pending.Add(Fact{Fact::kTime, static_cast<int64_t>(CuptiNow())}); }
+
+class Activities final : public Collector {
+  // The records of devices, contexts and streams stay on between windows.
+  void Start(const Attachment& attachment) override {
+    bool records_from_the_start = attachment.is_injected && IsWindowOpen();
+    uses_single_functions = records_from_the_start && cupti.version >= kCuda128;  // No older release has been tried.
+    PrepareBuffers();
+    SetZeroedBuffers(true);
+    Require(cupti.cuptiSetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM), "use system thread ids");
+    Require(cupti.cuptiActivityRegisterCallbacks(ProvideBuffer, ConsumeBuffer), "take its buffers");
+    for (auto kind : kObjectKinds) {
+      bool dumped = cupti.cuptiActivityEnableAndDump && cupti.cuptiActivityEnableAndDump(kind) == CUPTI_SUCCESS;
+      if (!dumped) cupti.cuptiActivityEnable(kind);
+    }
+    TakeDroppedCount();  // When it attaches again, CUPTI drops a record of its own before it has buffers.
+  }
+
+  // This throws where the records of calls or of the GPU's work cannot be switched on.
+  void OnWindow(bool is_open) override {
+    for (auto domain : kApiDomains) SwitchCalls(domain, is_open);
+    for (auto kind : kNeededKinds) {
+      CUptiResult result = Switch(kind, is_open);
+      if (is_open) Require(result, "start tracing");
+    }
+    for (auto kind : kUsefulKinds) Switch(kind, is_open);
+    if (cupti.version >= kCuda131) Switch(CUPTI_ACTIVITY_KIND_GRAPH_HOST_NODE, is_open);
+  }
+
+  // This blocks while a launch of the program's waits for room in a full queue.
+  void Flush(Spool& spool, bool is_last, Batch& pending) override {
+    // A forced flush gives up on every kernel that is running or queued, so it is kept for the end.
+    cupti.cuptiActivityFlushAll(is_last ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
+    if (size_t dropped = TakeDroppedCount()) spool.Add(Fact{Fact::kDropped, static_cast<int64_t>(dropped)});
+    if (!is_last) AddWithheld(spool, pending);
+    if (is_last || !pending.IsEmpty()) AddTime(pending);
+  }
+
+  void Salvage(Spool& spool, Batch& pending) override {
+    AddWithheld(spool, pending);
+    pending.Add(Fact{Fact::kFlushBlocked, 1});
+    AddTime(pending);
+  }
+
+  void Stop() override {
+    for (auto kind : kObjectKinds) cupti.cuptiActivityDisable(kind);
+    SetZeroedBuffers(false);  // The next tool's buffers may not be zeroed.
+  }
+};
+
+}  // namespace
+
+Collector& ActivityCollector() {
+  static Activities collector;
+  return collector;
 }
 
 }  // namespace gpuwhy

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "callbacks.h"
+#include "collector.h"
 #include "functions.h"
 #include "operands.h"
 #include "stacks.h"
@@ -62,8 +63,7 @@ void RecordStack(Spool& spool, uint64_t start, uint32_t correlation) {
   paid_until = std::min(std::max(paid_until, start) + (end - start) * kTimePerStackTime, end + kCreditNs * 11 / 10);
 }
 
-}  // namespace
-
+// Watches every call that can block or allocate. A null subscriber stops that.
 void WatchCalls(CUpti_SubscriberHandle subscriber) {
   std::lock_guard lock(state.switching);
   if (subscriber) state.subscriber = subscriber;
@@ -83,12 +83,38 @@ void WatchCalls(CUpti_SubscriberHandle subscriber) {
   state.open.clear();
 }
 
+// Watches the next few launches too. A callback on every launch would cost more than its record does.
 void SampleLaunches() {
   std::lock_guard lock(state.switching);
   for (auto& [key, left] : state.launches_left) {
     if (!left) Switch(key, true);
     left = kLaunchesPerSample;
   }
+}
+
+void AddOpenCalls(Spool& spool, Batch& pending) {
+  std::lock_guard lock(state.listing);
+  for (const OpenCall& call : state.open) {
+    uint32_t name = spool.Intern(FunctionsOf(call.function.first)[call.function.second].name);
+    pending.Add(Call{call.start, 0, call.thread, name, call.correlation, 0});
+  }
+}
+
+class CallSites final : public Collector {
+  void Start(const Attachment& attachment) override { subscriber_ = attachment.subscriber; }
+  void OnWindow(bool is_open) override { WatchCalls(is_open ? subscriber_ : nullptr); }
+  void Tick() override { SampleLaunches(); }
+  void Flush(Spool& spool, bool, Batch& pending) override { AddOpenCalls(spool, pending); }
+  void Salvage(Spool& spool, Batch& pending) override { AddOpenCalls(spool, pending); }
+
+  CUpti_SubscriberHandle subscriber_ = nullptr;
+};
+
+}  // namespace
+
+Collector& CallSiteCollector() {
+  static CallSites collector;
+  return collector;
 }
 
 void OnCallSite(Spool& spool, CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_CallbackData& call) {
@@ -108,14 +134,6 @@ void OnCallSite(Spool& spool, CUpti_CallbackDomain domain, CUpti_CallbackId id, 
   if (interest != Interest::kBlocking) return;
   std::lock_guard lock(state.listing);
   state.open.push_back({{domain, id}, start, ThreadId(), call.correlationId});
-}
-
-void AddOpenCalls(Spool& spool, Batch& pending) {
-  std::lock_guard lock(state.listing);
-  for (const OpenCall& call : state.open) {
-    uint32_t name = spool.Intern(FunctionsOf(call.function.first)[call.function.second].name);
-    pending.Add(Call{call.start, 0, call.thread, name, call.correlation, 0});
-  }
 }
 
 }  // namespace gpuwhy

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "call_sites.h"
+#include "collector.h"
 #include "functions.h"
 #include "modules.h"
 #include "operands.h"
@@ -111,7 +112,29 @@ void CUPTIAPI OnCallback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id
   });
 }
 
+// These callbacks stay on while the window is shut: they can open it, and captures and graphs outlast it.
+class Callbacks final : public Collector {
+  void Start(const Attachment& attachment) override {
+    auto enable = [&](CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+      cupti.cuptiEnableCallback(1, attachment.subscriber, domain, id);
+    };
+    auto& functions = FunctionsOf(CUPTI_CB_DOMAIN_DRIVER_API);
+    for (uint32_t id = 1; id < functions.size(); id++) {
+      if (IsAlwaysWatched(functions[id].name)) enable(CUPTI_CB_DOMAIN_DRIVER_API, id);
+    }
+    enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED);
+    enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_GRAPHNODE_DEPENDENCY_CREATED);
+    enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED);
+    if (WantsModules()) enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED);
+  }
+};
+
 }  // namespace
+
+Collector& CallbackCollector() {
+  static Callbacks collector;
+  return collector;
+}
 
 CUpti_SubscriberHandle Subscribe() {
   CUpti_SubscriberHandle subscriber;
@@ -124,19 +147,6 @@ bool IsAlwaysWatched(std::string_view function) {
   return name == "cuLaunchHostFunc" || name == "cuStreamAddCallback" || name == "cuGraphLaunch" ||
          name.rfind("cuStreamBeginCapture", 0) == 0 || name == "cuStreamEndCapture" || name == "cuProfilerStart" ||
          name == "cuProfilerStop";
-}
-
-void EnableCallbacks(CUpti_SubscriberHandle subscriber) {
-  auto& functions = FunctionsOf(CUPTI_CB_DOMAIN_DRIVER_API);
-  for (uint32_t id = 1; id < functions.size(); id++) {
-    if (IsAlwaysWatched(functions[id].name)) cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
-  }
-  for (auto id : {CUPTI_CBID_RESOURCE_CONTEXT_CREATED, CUPTI_CBID_RESOURCE_GRAPHNODE_DEPENDENCY_CREATED,
-                  CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED}) {
-    cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
-  }
-  if (WantsModules())
-    cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED);
 }
 
 }  // namespace gpuwhy

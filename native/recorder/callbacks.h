@@ -8,8 +8,6 @@ namespace gpuwhy {
 // Takes CUPTI's one subscriber slot. Throws where another tool has it, before anything of that tool's is disturbed.
 CUpti_SubscriberHandle Subscribe();
 
-void EnableCallbacks(CUpti_SubscriberHandle subscriber);
-
 // Its callback must stay on.
 bool IsAlwaysWatched(std::string_view function);
 

@@ -39,7 +39,7 @@ const char* GpuwhyStart(const char* folder, const char* cupti_fallbacks) {
 }
 
 void GpuwhyFlush() {
-  Shielded([](Spool& spool) { spool.Collect(false); });
+  Shielded([](Spool& spool) { spool.Flush(false); });
 }
 
 void GpuwhyStop(int detach) {

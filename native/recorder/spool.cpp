@@ -15,12 +15,13 @@
 #include <thread>
 #include <utility>
 
+#include "collector.h"
 #include "window.h"
 
 namespace gpuwhy {
 namespace {
 
-constexpr std::chrono::milliseconds kTick{10}, kCollectionPeriod{200};
+constexpr std::chrono::milliseconds kTick{10}, kFlushPeriod{200};
 
 std::mutex opening;
 std::atomic<Spool*> current{nullptr};
@@ -70,7 +71,7 @@ Spool* Spool::Open(const char* folder) {
 void Spool::Close() {
   std::lock_guard lock(opening);
   if (Spool* spool = current.exchange(nullptr)) {
-    std::scoped_lock locks(spool->collect_mutex_, spool->file_mutex_);
+    std::scoped_lock locks(spool->flush_mutex_, spool->file_mutex_);
     close(spool->file_);
     spool->finished_ = true;
   }
@@ -82,12 +83,12 @@ Spool::Spool() {
 }
 
 void Spool::Begin(int file, const std::string& folder, const std::string& stem) {
-  std::scoped_lock locks(collect_mutex_, file_mutex_, queue_mutex_);
+  std::scoped_lock locks(flush_mutex_, file_mutex_, queue_mutex_);
   file_ = file;
   folder_ = folder;
   stem_ = stem;
   failed_ = finished_ = false;
-  collector_ = nullptr;
+  collectors_.clear();
   queued_ = {};
   for (const std::string& text : texts_) queued_.Bytes(Block::kStrings).append(text).push_back('\0');
   queued_.Add(Fact{Fact::kProcess, getpid()});
@@ -101,17 +102,17 @@ void Spool::StartThreads() {
   pthread_sigmask(SIG_SETMASK, &all, &before);
   try {
     std::thread([this] {
-      for (auto due = std::chrono::steady_clock::now() + kCollectionPeriod;;) {
+      for (auto due = std::chrono::steady_clock::now() + kFlushPeriod;;) {
         std::this_thread::sleep_for(kTick);
         auto now = std::chrono::steady_clock::now();
-        Shielded([&](Spool&) { now < due ? Tick() : Collect(false); });
-        if (now >= due) due = now + kCollectionPeriod;
+        Shielded([&](Spool&) { now < due ? Tick() : Flush(false); });
+        if (now >= due) due = now + kFlushPeriod;
         rounds_++;
       }
     }).detach();
     std::thread([this] {
       for (uint64_t seen = 0;;) {
-        std::this_thread::sleep_for(kCollectionPeriod);
+        std::this_thread::sleep_for(kFlushPeriod);
         if (uint64_t now = rounds_; std::exchange(seen, now) == now) Shielded([&](Spool&) { Salvage(); });
       }
     }).detach();
@@ -122,27 +123,38 @@ void Spool::StartThreads() {
 }
 
 void Spool::FinishAtExit() {
-  if (current) Shielded([](Spool& spool) { spool.Collect(true); });
+  if (current) Shielded([](Spool& spool) { spool.Finish(); });
+}
+
+// The list is under the queue's lock, since the others can be held by a flush that waits for the program.
+void Spool::AddCollector(Collector& collector) {
+  std::lock_guard lock(queue_mutex_);
+  collectors_.insert(collectors_.begin(), &collector);
+}
+
+std::vector<Collector*> Spool::Collectors() {
+  std::lock_guard lock(queue_mutex_);
+  return collectors_;
 }
 
 void Spool::Tick() {
-  std::lock_guard lock(collect_mutex_);
+  std::lock_guard lock(flush_mutex_);
   if (finished_) return;
   CheckPause(*this);
-  if (auto* collector = collector_.load()) collector->tick();
+  for (Collector* collector : Collectors()) collector->Tick();
   std::lock_guard writing(file_mutex_);
   WriteQueued();
 }
 
-void Spool::Collect(bool last) {
-  std::lock_guard lock(collect_mutex_);
+void Spool::Flush(bool is_last) {
+  std::lock_guard lock(flush_mutex_);
   if (finished_) return;
   Batch pending;
-  if (auto* collector = collector_.load()) collector->collect(*this, last, pending);
+  for (Collector* collector : Collectors()) collector->Flush(*this, is_last, pending);
   std::lock_guard writing(file_mutex_);
   WriteQueued();
   WritePending(pending);
-  if (!last) return;
+  if (!is_last) return;
   Add(Fact{Fact::kFinished, 1});
   WriteQueued();
   finished_ = true;
@@ -150,10 +162,10 @@ void Spool::Collect(bool last) {
 
 void Spool::Salvage() {
   std::lock_guard writing(file_mutex_);
-  auto* collector = collector_.load();
-  if (finished_ || !collector) return;
+  std::vector<Collector*> collectors = Collectors();
+  if (finished_ || collectors.empty()) return;
   Batch pending;
-  collector->salvage(*this, pending);
+  for (Collector* collector : collectors) collector->Salvage(*this, pending);
   WriteQueued();
   WritePending(pending);
 }

@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <vector>
 
 #include "records.h"
 
@@ -32,16 +33,7 @@ class Batch {
   std::array<std::string, static_cast<size_t>(Block::kCount)> blocks_;
 };
 
-class Spool;
-
-// What the writer thread calls. `collect` also runs at the end, with true, and adds to `pending` what is still in
-// flight. That goes into a file of its own, which each collection replaces, and which counts if the process dies.
-// While the writer thread is stuck in one of those two, a second thread calls `salvage`, which must not block.
-struct Collector {
-  void (*tick)();
-  void (*collect)(Spool& spool, bool last, Batch& pending);
-  void (*salvage)(Spool& spool, Batch& pending);
-};
+class Collector;
 
 class Spool {
  public:
@@ -69,14 +61,16 @@ class Spool {
   bool HasFailed() const { return failed_; }
   const std::string& Folder() const { return folder_; }
 
-  void CollectWith(const Collector* collector) { collector_ = collector; }
-  void Collect(bool last);
-  void Finish() { Collect(true); }
+  // From now on the collector is ticked and flushed, ahead of those that were added before it.
+  void AddCollector(Collector& collector);
+  void Flush(bool is_last);
+  void Finish() { Flush(true); }
   static void FinishAtExit();
 
  private:
   Spool();
   void Begin(int file, const std::string& folder, const std::string& stem);
+  std::vector<Collector*> Collectors();
   void Tick();
   void Salvage();
   void Fail();
@@ -90,12 +84,12 @@ class Spool {
   std::atomic<bool> failed_{false};
   std::atomic<bool> finished_{false};
   int64_t dropped_ = 0;
-  std::atomic<uint64_t> rounds_{0};                      // of the writer thread
-  std::mutex collect_mutex_, file_mutex_, queue_mutex_;  // taken in this order
+  std::atomic<uint64_t> rounds_{0};                    // of the writer thread
+  std::mutex flush_mutex_, file_mutex_, queue_mutex_;  // taken in this order
   Batch queued_;
   std::deque<std::string> texts_;
   std::unordered_map<std::string_view, uint32_t> text_ids_;
-  std::atomic<const Collector*> collector_{nullptr};
+  std::vector<Collector*> collectors_;
 };
 
 uint64_t Now();

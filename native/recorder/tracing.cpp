@@ -2,10 +2,10 @@
 
 #include <cstdlib>
 #include <sstream>
+#include <vector>
 
-#include "activities.h"
-#include "call_sites.h"
 #include "callbacks.h"
+#include "collector.h"
 #include "window.h"
 
 namespace gpuwhy {
@@ -32,26 +32,11 @@ void AddRank(Spool& spool) {
   }
 }
 
-void OnWindow(bool is_open) {
-  SwitchTimeline(is_open);
-  WatchCalls(is_open ? subscriber : nullptr);
+std::vector<Collector*> AllCollectors() {
+#define GPUWHY_INSTANCE(name) &name(),
+  return {GPUWHY_COLLECTORS(GPUWHY_INSTANCE)};
+#undef GPUWHY_INSTANCE
 }
-
-void Collect(Spool& spool, bool last, Batch& pending) {
-  AddOpenCalls(spool, pending);  // first, so that one that returns meanwhile has its record in the flush
-  FlushActivities(spool, last);
-  if (!last) AddWithheldActivities(spool, pending);
-  if (last || !pending.IsEmpty()) pending.Add(Fact{Fact::kTime, static_cast<int64_t>(CuptiNow())});
-}
-
-void Salvage(Spool& spool, Batch& pending) {
-  AddOpenCalls(spool, pending);
-  AddWithheldActivities(spool, pending);
-  pending.Add(Fact{Fact::kFlushBlocked, 1});
-  pending.Add(Fact{Fact::kTime, static_cast<int64_t>(CuptiNow())});
-}
-
-constexpr Collector kCollector{SampleLaunches, Collect, Salvage};
 
 }  // namespace
 
@@ -61,14 +46,15 @@ void StartTracing(Spool& spool, const char* fallbacks, bool is_injected) {
   is_tracing = true;
   try {
     CheckPause(spool);
-    StartActivities(is_injected && IsWindowOpen());
-    spool.CollectWith(&kCollector);
-    FollowWindow(OnWindow);
+    for (Collector* collector : AllCollectors()) {
+      collector->Start({subscriber, is_injected});
+      spool.AddCollector(*collector);
+      FollowWindow(*collector);
+    }
   } catch (...) {
     StopTracing(spool, false);
     throw;
   }
-  EnableCallbacks(subscriber);
   spool.Add(Fact{Fact::kCuptiVersion, cupti.version});
   spool.Add(Fact{Fact::kClockOffset, ClockOffset()});
   AddRank(spool);
@@ -78,8 +64,8 @@ void StartTracing(Spool& spool, const char* fallbacks, bool is_injected) {
 
 void StopTracing(Spool& spool, bool detach) {
   if (!is_tracing.exchange(false)) return;
-  FollowWindow(nullptr);
-  StopActivities();
+  StopFollowingWindow();
+  for (Collector* collector : AllCollectors()) collector->Stop();
   spool.Finish();
   cupti.cuptiUnsubscribe(subscriber);
   if (detach && cupti.version >= kReattachesSince) cupti.cuptiFinalize();

@@ -5,6 +5,9 @@
 
 #include <cstdlib>
 #include <utility>
+#include <vector>
+
+#include "collector.h"
 
 namespace gpuwhy {
 namespace {
@@ -23,7 +26,7 @@ struct Window {
     // A forked child has the parent's CUPTI without its threads, and must leave it alone.
     pthread_atfork(nullptr, nullptr, [] {
       new (&Get().mutex) std::mutex;
-      Get().on_change = nullptr;
+      new (&Get().followers) std::vector<Collector*>;
     });
   }
   static Window& Get() {
@@ -35,26 +38,35 @@ struct Window {
     std::lock_guard lock(mutex);
     edit();
     bool wanted = !is_paused && (range.empty() || open_ranges > 0);
-    if (is_open.exchange(wanted) != wanted && on_change) on_change(wanted);
+    if (is_open.exchange(wanted) != wanted) Announce(wanted);
+  }
+  void Announce(bool opens) {
+    for (Collector* collector : followers) collector->OnWindow(opens);
   }
 
   const std::string range = Setting("GPUWHY_CAPTURE_RANGE");
   std::mutex mutex;
   int open_ranges = 0;
   std::atomic<bool> is_paused{IsPausedIn(Setting("GPUWHY_SPOOL"))}, is_open{!is_paused && range.empty()};
-  void (*on_change)(bool) = nullptr;
+  std::vector<Collector*> followers;
 };
 
 }  // namespace
 
 bool IsWindowOpen() { return Window::Get().is_open; }
 
-void FollowWindow(void (*on_change)(bool)) {
+void FollowWindow(Collector& collector) {
   Window& window = Window::Get();
   std::lock_guard lock(window.mutex);
-  if (window.on_change && window.is_open) window.on_change(false);
-  window.on_change = on_change;
-  if (on_change && window.is_open) on_change(true);
+  window.followers.push_back(&collector);
+  if (window.is_open) collector.OnWindow(true);
+}
+
+void StopFollowingWindow() {
+  Window& window = Window::Get();
+  std::lock_guard lock(window.mutex);
+  if (window.is_open) window.Announce(false);
+  window.followers.clear();
 }
 
 void CheckPause(const Spool& spool) {

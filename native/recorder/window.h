@@ -9,8 +9,10 @@ namespace gpuwhy {
 
 bool IsWindowOpen();
 
-// From now on `on_change` is called whenever the window opens or shuts, and at once if it is open. Null ends that.
-void FollowWindow(void (*on_change)(bool is_open));
+// From now on the collector is told whenever the window opens or shuts, and at once if it is open.
+void FollowWindow(Collector& collector);
+// Tells each of those collectors that the window has shut, if it is open, and forgets them.
+void StopFollowingWindow();
 
 // gpuwhy shuts the window by putting a file named "paused" beside the spool. So does a spool that cannot be written.
 void CheckPause(const Spool& spool);

@@ -72,6 +72,7 @@ CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType) { return CUPTI_SUCC
 CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute, size_t*, void*) { return CUPTI_SUCCESS; }
 
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
+  if (kind == Setting("FAKE_CUPTI_REFUSED_KIND", CUPTI_ACTIVITY_KIND_INVALID)) return CUPTI_ERROR_NOT_COMPATIBLE;
   std::lock_guard lock(state.mutex);
   state.kinds.insert(kind);
   return CUPTI_SUCCESS;
