@@ -3,7 +3,7 @@ project(gpuwhy LANGUAGES CXX)
 
 option(GPUWHY_STRICT "Treat compiler warnings as errors" OFF)
 set(GPUWHY_TEST_OUTPUT "" CACHE PATH "Where to put the fake CUPTI that the tests drive the recorder with")
-set(GPUWHY_SANITIZERS "" CACHE STRING "Also put there a recorder and a fake built with each of these")
+set(GPUWHY_SANITIZERS "" CACHE STRING "Also put there a recorder and a fake built with each of these, and for address a core")
 
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -14,17 +14,33 @@ function(gpuwhy_warnings target)
   endif()
 endfunction()
 
+function(gpuwhy_sanitize target sanitizer)
+  target_compile_options(${target} PRIVATE -fsanitize=${sanitizer} -O1 -g)
+  target_link_options(${target} PRIVATE -fsanitize=${sanitizer})
+endfunction()
+
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 find_package(nanobind CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
-nanobind_add_module(_core STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
-  native/core/column_bindings.cpp native/core/columns.cpp native/core/heap.cpp native/core/json_elements.cpp
-  native/core/module.cpp native/core/schedule.cpp native/core/sequences.cpp native/core/share.cpp
-  native/core/sqlite_table.cpp native/core/sweep.cpp)
-target_link_libraries(_core PRIVATE Threads::Threads)
-gpuwhy_warnings(_core)
+file(GLOB core_parts CONFIGURE_DEPENDS native/core/*.cpp)
+
+function(gpuwhy_core target)
+  nanobind_add_module(${target} STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS ${ARGN} ${core_parts})
+  target_link_libraries(${target} PRIVATE Threads::Threads)
+  gpuwhy_warnings(${target})
+endfunction()
+
+gpuwhy_core(_core)
 install(TARGETS _core LIBRARY DESTINATION gpuwhy)
+
+if(GPUWHY_TEST_OUTPUT AND "address" IN_LIST GPUWHY_SANITIZERS)
+  gpuwhy_core(core_address NOSTRIP)
+  gpuwhy_sanitize(core_address address)
+  # The sanitizer cannot see an index that is past a container's size but within its capacity.
+  target_compile_definitions(core_address PRIVATE _GLIBCXX_ASSERTIONS)
+  set_target_properties(core_address PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${GPUWHY_TEST_OUTPUT}" SUFFIX .so)
+endif()
 
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   execute_process(
@@ -56,10 +72,8 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
     foreach(sanitizer IN LISTS GPUWHY_SANITIZERS)
       gpuwhy_cuda_library(recorder_${sanitizer} ${recorder_parts})
       gpuwhy_cuda_library(fake_cupti_${sanitizer} tests/recorder/fake_cupti.cpp tests/recorder/fake_cuda.cpp)
-      foreach(target recorder_${sanitizer} fake_cupti_${sanitizer})
-        target_compile_options(${target} PRIVATE -fsanitize=${sanitizer} -O1 -g)
-        target_link_options(${target} PRIVATE -fsanitize=${sanitizer})
-      endforeach()
+      gpuwhy_sanitize(recorder_${sanitizer} ${sanitizer})
+      gpuwhy_sanitize(fake_cupti_${sanitizer} ${sanitizer})
     endforeach()
   endif()
 endif()

@@ -8,6 +8,14 @@ INSTALLED := $(VENV)/installed-strict-$(STRICT)
 NVIDIA_TOOLS := $(foreach part,cuda-nvcc cuda-crt cuda-runtime cuda-cccl nvvm,'nvidia-$(part)==13.0.*') \
 	nvidia-cuda-cuobjdump nvidia-cuda-nvdisasm
 BIOME := npx --yes @biomejs/biome@2.6.11
+# Python does not link the C++ runtime, which the sanitizer must find at its start. The sanitizer sees only what comes
+# from malloc, so Python and Arrow must not use allocators of their own.
+UNDER_ASAN = LD_PRELOAD="$$(c++ -print-file-name=libasan.so) $$(c++ -print-file-name=libstdc++.so)" \
+	ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc ARROW_DEFAULT_MEMORY_POOL=system
+# The bombs run in processes of their own, on the installed core. The other two are slow, and reach no more of it.
+CORE_TESTS := tests/core tests/causes tests/formats tests/commands/test_perfetto.py \
+	tests/predictions/test_replay.py tests/predictions/test_shortcuts.py \
+	-k 'not bomb and not any_container and not edited_program'
 
 .PHONY: setup demo test test-gpu test-sanitized test-packaging lint lint-page format generated snapshots clean
 
@@ -41,6 +49,7 @@ test-sanitized:
 	$(MAKE) setup STRICT=ON
 	GPUWHY_SANITIZER=address $(BIN)/pytest -q -n auto tests/recorder
 	GPUWHY_SANITIZER=thread $(BIN)/pytest -q -n auto tests/recorder
+	$(UNDER_ASAN) $(BIN)/pytest -q -n auto --capture=sys --sanitized-core=build/tests/core_address.so $(CORE_TESTS)
 
 test-packaging: setup
 	scripts/check_packaging.sh $(abspath $(BIN))/python

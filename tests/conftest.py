@@ -1,3 +1,4 @@
+import importlib.util
 import signal
 import subprocess
 import sys
@@ -6,6 +7,24 @@ from pathlib import Path
 import pytest
 
 FIXTURES = Path(__file__).parent / "fixtures"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--sanitized-core", type=Path, help="a build of gpuwhy._core to test instead of the installed one")
+
+
+def pytest_configure(config):
+    """Puts the sanitized core in place before any test imports the installed one."""
+    if not (library := config.getoption("--sanitized-core")):
+        return
+    import gpuwhy
+
+    if "gpuwhy._core" in sys.modules:
+        raise pytest.UsageError("The installed gpuwhy._core was imported before the sanitized one could replace it.")
+    spec = importlib.util.spec_from_file_location("gpuwhy._core", library.absolute())
+    core = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(core)
+    sys.modules["gpuwhy._core"] = gpuwhy._core = core
 
 
 @pytest.fixture(autouse=True)
