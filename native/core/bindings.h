@@ -1,4 +1,4 @@
-// What the Python bindings share. They check every size and index, so that a mistake in Python is no crash.
+// These helpers serve the Python bindings, which check every size and index so that a mistake in Python is no crash.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -21,10 +21,11 @@ inline void RequireEqual(std::initializer_list<size_t> sizes) {
   if (std::min(sizes) != std::max(sizes)) throw std::invalid_argument("columns differ in length");
 }
 
+// Moves the vector's memory into a NumPy array, and leaves the vector empty.
 template <typename T>
-nb::ndarray<nb::numpy, T, nb::ndim<1>> Owned(std::vector<T>& values) {
+nb::ndarray<nb::numpy, T, nb::ndim<1>> ToNumpy(std::vector<T>& values) {
   auto* kept = new std::vector<T>(std::move(values));
-  kept->reserve(1);  // NumPy wants an address even for an empty array
+  kept->reserve(1);  // NumPy wants an address even for an empty array.
   nb::capsule owner(kept, [](void* vector) noexcept { delete static_cast<std::vector<T>*>(vector); });
   return {kept->data(), {kept->size()}, owner};
 }

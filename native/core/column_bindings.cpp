@@ -18,6 +18,7 @@ class Borrowed {
     for (Py_buffer& view : views_) PyBuffer_Release(&view);
   }
 
+  // Borrows an array of any type, whose values may only be copied.
   Column Bits(nb::handle array, int flags = PyBUF_RECORDS_RO) {
     Py_buffer& view = views_.emplace_back();
     if (PyObject_GetBuffer(array.ptr(), &view, flags)) {
@@ -25,7 +26,8 @@ class Borrowed {
       throw nb::python_error();
     }
     size_t width = view.itemsize;
-    if (view.ndim != 1 || width > 8 || (width & (width - 1))) throw nb::type_error("not a column of numbers");
+    bool is_power_of_two = (width & (width - 1)) == 0;
+    if (view.ndim != 1 || width > 8 || !is_power_of_two) throw nb::type_error("not a column of numbers");
     return {static_cast<char*>(view.buf), view.strides[0], static_cast<size_t>(view.shape[0]), width, Column::kInt64};
   }
 
@@ -45,6 +47,7 @@ class Borrowed {
     return column;
   }
 
+  // Borrows one or more arrays of integers, which must be equally long.
   Columns Each(const std::vector<nb::handle>& arrays) {
     if (arrays.empty()) throw std::invalid_argument("no columns");
     Columns columns;
@@ -61,7 +64,9 @@ using Arrays = std::vector<nb::handle>;
 
 void GatherInto(nb::handle values_in, nb::handle rows_in, nb::handle missing_in, nb::handle out_in) {
   Borrowed borrowed;
-  Column values = borrowed.Bits(values_in), rows = borrowed.Integers(rows_in), missing = borrowed.Bits(missing_in);
+  Column values = borrowed.Bits(values_in);
+  Column rows = borrowed.Integers(rows_in);
+  Column missing = borrowed.Bits(missing_in);
   Column out = borrowed.Bits(out_in, PyBUF_C_CONTIGUOUS | PyBUF_WRITABLE);
   RequireEqual({values.width, missing.width, out.width});
   RequireEqual({rows.size, out.size});
@@ -89,8 +94,9 @@ bool AreSorted(const Arrays& arrays) {
 
 void SearchInto(const Arrays& keys_in, nb::handle order_in, const Arrays& wanted_in, int match, Output<int32_t> out) {
   Borrowed borrowed;
-  Columns keys = borrowed.Each(keys_in), wanted = borrowed.Each(wanted_in);
-  Column order = borrowed.Integers(order_in);  // empty where the rows are sorted
+  Columns keys = borrowed.Each(keys_in);
+  Columns wanted = borrowed.Each(wanted_in);
+  Column order = borrowed.Integers(order_in);  // It is empty where the rows are already sorted.
   RequireEqual({keys.size(), wanted.size()});
   RequireEqual({wanted[0].size, out.size()});
   if (order.size) RequireEqual({order.size, keys[0].size});
@@ -120,7 +126,8 @@ void MediansInto(nb::handle group, nb::handle values, Output<int64_t> out) {
 void CoveredInto(nb::handle start, nb::handle end, nb::handle before_in, nb::handle from, nb::handle to,
                  Output<int64_t> out) {
   Borrowed borrowed;
-  Columns intervals = borrowed.Each({start, end}), spans = borrowed.Each({from, to});
+  Columns intervals = borrowed.Each({start, end});
+  Columns spans = borrowed.Each({from, to});
   Column before = borrowed.Integers(before_in);
   RequireEqual({intervals[0].size + 1, before.size});
   RequireEqual({spans[0].size, out.size()});

@@ -1,4 +1,4 @@
-// Shares a long loop between two threads. More would only compete for the memory's bandwidth.
+// A long loop is shared between two threads. More would only compete for the memory's bandwidth.
 #pragma once
 
 #include <cstddef>
@@ -16,7 +16,7 @@ void InHalves(size_t rows, Work work) {
   std::future<void> second;
   try {
     if (rows >= kWorthAThread && has_cores) second = std::async(std::launch::async, work, rows / 2, rows);
-  } catch (const std::system_error&) {  // the process may have no more threads
+  } catch (const std::system_error&) {  // The process may have no more threads, and then this one does it all.
   }
   work(0, second.valid() ? rows / 2 : rows);
   if (second.valid()) second.get();

@@ -2,7 +2,7 @@
 
 namespace gpuwhy {
 
-// Has the C library keep freed memory for the next array, where each would otherwise be fresh from the kernel.
+// Makes the C library keep freed memory for the next array, which would otherwise get fresh pages from the kernel.
 // This changes the whole process, and does nothing without glibc.
 void KeepFreedMemory();
 

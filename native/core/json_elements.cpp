@@ -6,15 +6,16 @@
 namespace gpuwhy {
 namespace {
 
-constexpr size_t kLongestKey = 256;
-constexpr int kMostDigits = 19;
+constexpr size_t kMaxKeyBytes = 256;
+constexpr int kMaxDigits = 19;
 
 bool IsSpace(char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; }
 bool IsDigit(char c) { return c >= '0' && c <= '9'; }
 bool IsAnyOf(char c, std::string_view set) { return set.find(c) != std::string_view::npos; }
 
 struct Decimal {
-  bool is_valid = false, is_negative = false;
+  bool is_valid = false;
+  bool is_negative = false;
   std::string_view whole, fraction;
   int exponent = 0;
 };
@@ -22,16 +23,26 @@ struct Decimal {
 Decimal ParseDecimal(std::string_view word) {
   Decimal number;
   size_t at = 0;
-  auto skip = [&](char c) { return at < word.size() && word[at] == c && ++at; };
+  auto skip = [&](char c) {
+    bool is_next = at < word.size() && word[at] == c;
+    if (is_next) at++;
+    return is_next;
+  };
   auto digits = [&] {
     size_t from = at;
     while (at < word.size() && IsDigit(word[at])) at++;
     return word.substr(from, at - from);
   };
   number.is_negative = skip('-');
-  if ((number.whole = digits()).empty() || (skip('.') && (number.fraction = digits()).empty())) return number;
+  number.whole = digits();
+  if (number.whole.empty()) return number;
+  if (skip('.')) {
+    number.fraction = digits();
+    if (number.fraction.empty()) return number;
+  }
   if (skip('e') || skip('E')) {
-    int sign = skip('-') ? -1 : (skip('+'), 1);
+    int sign = skip('-') ? -1 : 1;
+    if (sign > 0) skip('+');
     std::string_view exponent = digits();
     if (exponent.empty() || exponent.size() > 3) return number;
     for (char c : exponent) number.exponent = 10 * number.exponent + sign * (c - '0');
@@ -40,6 +51,7 @@ Decimal ParseDecimal(std::string_view word) {
   return number;
 }
 
+// Spells a thousand times the number as a rounded integer, or as null if it is invalid or too large.
 std::string Thousandths(const Decimal& number) {
   auto digit = [&](size_t index) {
     if (index < number.whole.size()) return number.whole[index] - '0';
@@ -47,11 +59,11 @@ std::string Thousandths(const Decimal& number) {
     return index < number.fraction.size() ? number.fraction[index] - '0' : 0;
   };
   int64_t length = static_cast<int64_t>(number.whole.size()) + number.exponent + 3;
-  if (!number.is_valid || length > kMostDigits) return "null";
+  if (!number.is_valid || length > kMaxDigits) return "null";
   uint64_t value = 0;
   for (int64_t index = 0; index < length; index++) value = 10 * value + digit(index);
-  value += length >= 0 && digit(length) >= 5;
-  if (value > INT64_MAX / 2) return "null";  // so that a start and a duration can be added
+  if (length >= 0 && digit(length) >= 5) value++;
+  if (value > INT64_MAX / 2) return "null";  // The sum of a start and a duration must not overflow.
   return std::to_string(static_cast<int64_t>(value) * (number.is_negative ? -1 : 1));
 }
 
@@ -71,7 +83,7 @@ class Cutter {
       size_t kept = out_.size();
       if (!batch_.ends.empty()) out_ += ',';
       repaired_ = false;
-      if (!Element()) {
+      if (!CopyElement()) {
         out_.resize(kept);
         break;
       }
@@ -90,23 +102,26 @@ class Cutter {
     return at;
   }
 
-  // False where the input ends first.
-  bool Element() {
+  // Returns false if the input ends before the element does, or if the element is nested too deeply.
+  bool CopyElement() {
     open_.clear();
     bool is_scaled = false;
-    while ((at_ = SkipSpace(at_)) < in_.size()) {
-      char c = in_[at_], last = out_.back();
+    for (at_ = SkipSpace(at_); at_ < in_.size(); at_ = SkipSpace(at_)) {
+      char c = in_[at_];
+      char last = out_.back();
       if (c == '"') {
         bool is_key = open_.back() == '{' && last != ':';
-        size_t start = at_ + 1, written = out_.size();
-        if (!String(is_key)) return false;
+        size_t start = at_ + 1;
+        size_t written = out_.size();
+        if (!CopyString(is_key)) return false;
         std::string_view text = in_.substr(start, at_ - 1 - start);
         if (is_scaled && !is_key) out_.replace(written, std::string::npos, Thousandths(ParseDecimal(text)));
         is_scaled = is_key && open_.size() == 1 && std::count(scaled_keys_.begin(), scaled_keys_.end(), text);
       } else if (c == '{' || c == '[') {
         open_ += c;
         out_ += in_[at_++];
-        if ((batch_.too_deep = open_.size() > max_depth_)) return false;
+        batch_.too_deep = open_.size() > max_depth_;
+        if (batch_.too_deep) return false;
       } else if (c == '}' || c == ']' || c == ',') {
         if (last == ':') out_ += "null";
         if (last == ',') out_.pop_back();
@@ -117,13 +132,14 @@ class Cutter {
       } else if (c == ':') {
         out_ += in_[at_++];
       } else {
-        Word(is_scaled);
+        CopyWord(is_scaled);
       }
     }
     return false;
   }
 
-  void Word(bool is_scaled) {
+  // Copies a number or a literal, and puts null in place of any other bare word.
+  void CopyWord(bool is_scaled) {
     size_t start = at_;
     while (at_ < in_.size() && in_[at_] != ',' && in_[at_] != '}' && in_[at_] != ']' && !IsSpace(in_[at_])) at_++;
     std::string_view word = in_.substr(start, at_ - start);
@@ -138,22 +154,24 @@ class Cutter {
   }
 
   bool IsKeyAt(size_t at) const {
-    if (Peek(at++) != '"') return false;
-    size_t limit = std::min(in_.size(), at + kLongestKey);
+    if (Peek(at) != '"') return false;
+    at++;
+    size_t limit = std::min(in_.size(), at + kMaxKeyBytes);
     while (at < limit && in_[at] != '"') at += in_[at] == '\\' ? 2 : 1;
     return at >= limit || Peek(SkipSpace(at + 1)) == ':';
   }
 
-  // Whether what follows a quote can follow a string. In valid JSON it always can.
-  bool Closes(size_t after, bool is_key) const {
+  // A quote closes its string only if what follows it can follow a string. In valid JSON that is always so.
+  bool QuoteCloses(size_t after, bool is_key) const {
     size_t next = SkipSpace(after);
     if (is_key || next == in_.size()) return true;
     if (in_[next] == (open_.back() == '{' ? '}' : ']')) {
       size_t beyond = SkipSpace(next + 1);
       return open_.size() == 1 || beyond == in_.size() || IsAnyOf(in_[beyond], ",}]");
     }
-    next = in_[next] == ',' ? SkipSpace(next + 1) : 0;
-    return next && (open_.back() == '[' || next == in_.size() || IsAnyOf(in_[next], ",}") || IsKeyAt(next));
+    if (in_[next] != ',') return false;
+    next = SkipSpace(next + 1);
+    return open_.back() == '[' || next == in_.size() || IsAnyOf(in_[next], ",}") || IsKeyAt(next);
   }
 
   // A path can end in a raw backslash. Valid JSON has neither a line break nor a key after an escaped quote.
@@ -172,13 +190,16 @@ class Cutter {
     return c == 'u' ? is_hex(2) && is_hex(3) && is_hex(4) && is_hex(5) : IsAnyOf(c, "\\/bfnrt");
   }
 
-  bool String(bool is_key) {
-    size_t start = ++at_;
-    bool has_raw_backslash = false, has_raw_character = false;
+  // Returns false if the input ends before the string does.
+  bool CopyString(bool is_key) {
+    at_++;
+    size_t start = at_;
+    bool has_raw_backslash = false;
+    bool has_raw_character = false;
     for (;; at_++) {
       if (at_ >= in_.size()) return false;
       unsigned char c = in_[at_];
-      if (c == '"' && Closes(at_ + 1, is_key)) break;
+      if (c == '"' && QuoteCloses(at_ + 1, is_key)) break;
       if (c == '\\' && IsEscapeAt(at_)) {
         at_++;
       } else {
@@ -186,7 +207,8 @@ class Cutter {
         has_raw_character |= c == '"' || c < ' ';
       }
     }
-    std::string_view text = in_.substr(start, at_++ - start);
+    std::string_view text = in_.substr(start, at_ - start);
+    at_++;
     out_ += '"';
     if (has_raw_backslash || has_raw_character) {
       AppendEscaped(text, has_raw_backslash);
@@ -203,7 +225,8 @@ class Cutter {
     for (size_t at = 0; at < text.size(); at++) {
       unsigned char c = text[at];
       if (c == '\\' && !backslashes_are_raw) {
-        out_ += text.substr(at++, 2);
+        out_ += text.substr(at, 2);
+        at++;
       } else if (c == '\\' || c == '"' || c < ' ') {
         out_ += {'\\', 'u', '0', '0', "0123456789abcdef"[c / 16], "0123456789abcdef"[c % 16]};
       } else {
@@ -214,10 +237,11 @@ class Cutter {
 
   std::string_view in_;
   const std::vector<std::string>& scaled_keys_;
-  size_t max_depth_, at_ = 0;
+  size_t max_depth_;
+  size_t at_ = 0;
   JsonBatch batch_;
   std::string& out_;
-  std::string open_;  // the brackets that are open
+  std::string open_;  // These brackets are open, the innermost last.
   bool repaired_ = false;
 };
 

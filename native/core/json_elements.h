@@ -1,4 +1,4 @@
-// Cuts the elements of a long JSON array into batches that a strict parser accepts.
+// A long JSON array is cut into batches of elements that a strict parser accepts.
 #pragma once
 
 #include <cstdint>
@@ -9,17 +9,17 @@
 namespace gpuwhy {
 
 struct JsonBatch {
-  std::string text;           // an array of the whole elements found, repaired
-  std::vector<int64_t> ends;  // where each of them ends in `text`; one byte lies between two
-  size_t consumed = 0;
-  int64_t repaired = 0;  // elements
-  bool closed = false;   // the array's end was reached
+  std::string text;           // This is an array of the whole elements that were found, repaired.
+  std::vector<int64_t> ends;  // Each element ends here in `text`, and one byte lies between two of them.
+  size_t consumed = 0;        // The next batch starts this many bytes into the input.
+  int64_t repaired = 0;       // This many elements needed repair.
+  bool closed = false;        // The end of the array was reached.
   bool too_deep = false;
 };
 
-// `input` starts between two elements. It mends strings with raw backslashes, quotes or control characters, values that
-// are missing or bare words, and trailing commas; valid JSON keeps its meaning. The numbers under an element's
-// `scaled_keys` become whole thousandths, exactly, since a double cannot hold epoch nanoseconds.
+// `input` starts between two elements. The cutter mends strings with raw backslashes, quotes or control characters,
+// values that are missing or bare words, and trailing commas; valid JSON keeps its meaning. The numbers under an
+// element's `scaled_keys` become whole thousandths, exactly, since a double cannot hold epoch nanoseconds.
 JsonBatch CutJsonElements(std::string_view input, const std::vector<std::string>& scaled_keys, size_t max_depth);
 
 }  // namespace gpuwhy

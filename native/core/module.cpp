@@ -28,13 +28,17 @@ View<T> Viewed(const Input<T>& array) {
   return {array.data(), array.size()};
 }
 
+// Checks that every index is at least `low` and below `limit`. The loop has no early exit, so that it is vectorized.
 Indexes Within(const IndexesIn& array, int64_t low, size_t limit) {
-  int32_t least = INT32_MAX, most = INT32_MIN;
-  for (const int32_t *index = array.data(), *end = index + array.size(); index < end; index++) {
-    least = std::min(least, *index), most = std::max(most, *index);
+  Indexes indexes = Viewed(array);
+  int32_t least = INT32_MAX;
+  int32_t most = INT32_MIN;
+  for (size_t row = 0; row < indexes.size; row++) {
+    least = std::min(least, indexes[row]);
+    most = std::max(most, indexes[row]);
   }
   if (least < low || most >= static_cast<int64_t>(limit)) throw std::out_of_range("index out of range");
-  return Viewed(array);
+  return indexes;
 }
 
 // `edge` may be empty, where only the times are wanted.
@@ -45,7 +49,8 @@ auto RescheduleArrays(TimesIn recorded, IndexesIn own_source, TimesIn own_lag, I
   RequireEqual({own_source.size(), own_lag.size()});
   RequireEqual({source.size(), target.size(), lag.size()});
   RequireEqual({node.size(), resource.size(), demand.size(), hold.size()});
-  RequireEqual({nodes, std::max({nodes, recorded.size(), own_source.size()}), edge.size() ? edge.size() : nodes});
+  RequireEqual({nodes, std::max({nodes, recorded.size(), own_source.size()})});  // These two may be shorter.
+  if (edge.size()) RequireEqual({nodes, edge.size()});
   std::vector<int32_t> blocker = WithoutGil([&] {
     Network network{Viewed(recorded),         Within(own_source, -1, nodes), Viewed(own_lag),
                     Within(source, 0, nodes), Within(target, -1, nodes),     Viewed(lag)};
@@ -53,7 +58,7 @@ auto RescheduleArrays(TimesIn recorded, IndexesIn own_source, TimesIn own_lag, I
                   capacity};
     return Reschedule(network, claims, {nodes, time.data(), edge.size() ? edge.data() : nullptr});
   });
-  return Owned(blocker);
+  return ToNumpy(blocker);
 }
 
 bool OrderArrays(size_t nodes, IndexesIn own_source, IndexesIn source, IndexesIn target, Output<int32_t> steps) {
@@ -81,35 +86,37 @@ nb::tuple ShareArrays(TimesIn ready, TimesIn start, TimesIn end, IndexesIn deman
     return ShareResource(Viewed(ready), Viewed(start), Viewed(end), Within(demand, 0, capacity + 1), capacity,
                          handover);
   });
-  return nb::make_tuple(Owned(result.demand), Owned(result.release), Owned(result.full_from), Owned(result.blocker));
+  return nb::make_tuple(ToNumpy(result.demand), ToNumpy(result.release), ToNumpy(result.full_from),
+                        ToNumpy(result.blocker));
 }
 
 nb::tuple WalkArrays(IndexesIn previous, TimesIn time, Input<int8_t> pool, IndexesIn from, TimesIn floor,
                      TimesIn ceiling) {
-  RequireEqual({previous.size(), time.size(), pool.size() ? pool.size() : time.size()});
+  RequireEqual({previous.size(), time.size()});
+  if (pool.size()) RequireEqual({pool.size(), time.size()});
   RequireEqual({from.size(), floor.size(), ceiling.size()});
   Segments result = WithoutGil([&] {
     return WalkBack(Within(previous, -1, time.size()), Viewed(time), Viewed(pool), Within(from, -1, time.size()),
                     Viewed(floor), Viewed(ceiling));
   });
-  return nb::make_tuple(Owned(result.walk), Owned(result.node), Owned(result.length));
+  return nb::make_tuple(ToNumpy(result.walk), ToNumpy(result.node), ToNumpy(result.length));
 }
 
 auto LaneArray(IndexesIn group, TimesIn start, TimesIn end, bool may_nest) {
   RequireEqual({group.size(), start.size(), end.size()});
   std::vector<int32_t> lanes = AssignLanes(Viewed(group), Viewed(start), Viewed(end), may_nest);
-  return Owned(lanes);
+  return ToNumpy(lanes);
 }
 
 auto MatchArray(TimesIn sequence) {
   std::vector<int32_t> matches = PrefixMatches(Viewed(sequence));
-  return Owned(matches);
+  return ToNumpy(matches);
 }
 
 nb::tuple CutJson(nb::bytes input, const std::vector<std::string>& scaled_keys, size_t max_depth) {
   std::string_view text(input.c_str(), input.size());
   JsonBatch batch = WithoutGil([&] { return CutJsonElements(text, scaled_keys, max_depth); });
-  return nb::make_tuple(nb::bytes(batch.text.data(), batch.text.size()), Owned(batch.ends), batch.consumed,
+  return nb::make_tuple(nb::bytes(batch.text.data(), batch.text.size()), ToNumpy(batch.ends), batch.consumed,
                         batch.repaired, batch.closed, batch.too_deep);
 }
 
@@ -119,7 +126,7 @@ nb::object ScanColumns(nb::bytes file, uint32_t root_page, const std::vector<siz
   if (!scan) return nb::none();
   nb::list columns;
   for (TableColumn& column : scan->columns) {
-    columns.append(column.values.empty() ? nb::cast(column.constant) : nb::cast(Owned(column.values)));
+    columns.append(column.values.empty() ? nb::cast(column.constant) : nb::cast(ToNumpy(column.values)));
   }
   return nb::make_tuple(scan->rows, columns);
 }

@@ -22,11 +22,11 @@ class Scheduler {
         claim_of_(claims.node.size ? result.nodes : 0, -1),
         blocker_(claims.node.size, -1) {
     // Own edges are numbered as their nodes are, and the others after them. Each list comes out in rising order.
-    int32_t owned = network.own_source.size;
+    int32_t own_edges = network.own_source.size;
     for (int32_t edge = network.source.size; edge-- > 0;) {
-      if (network.target[edge] >= 0) Link(owned + edge, network.source[edge], network.target[edge]);
+      if (network.target[edge] >= 0) Link(own_edges + edge, network.source[edge], network.target[edge]);
     }
-    for (int32_t node = owned; node-- > 0;) {
+    for (int32_t node = own_edges; node-- > 0;) {
       if (network.own_source[node] >= 0) Link(node, network.own_source[node], node);
     }
     for (size_t claim = 0; claim < claims.node.size; claim++) {
@@ -51,11 +51,13 @@ class Scheduler {
     int64_t time;
     int32_t claim;
     bool is_release;
+    // The queue gives the greatest event first, which must be the earliest.
     bool operator<(const Event& other) const { return time > other.time; }
   };
   struct Resource {
-    int32_t used = 0, last_released = -1;
-    std::vector<int32_t> waiting;  // in rising order
+    int32_t used = 0;
+    int32_t last_released = -1;
+    std::vector<int32_t> waiting;  // These claims are kept in rising order, which is that of their priority.
   };
   static constexpr int64_t kUnset = std::numeric_limits<int64_t>::min();
 
@@ -65,51 +67,61 @@ class Scheduler {
     unmet_[target]++;
   }
 
+  // Makes the node ready, whatever edges into it are still unmet.
   void Force(int32_t node) {
     if (result_.time[node] == kUnset) result_.time[node] = network_.RecordedAt(node);
     unmet_[node] = 0;
-    if (!WaitsForRoom(node)) work_.push_back(node);
+    if (!QueueClaim(node)) work_.push_back(node);
   }
 
-  bool WaitsForRoom(int32_t node) {
+  // Queues the node's claim, and returns false if it has none.
+  bool QueueClaim(int32_t node) {
     if (claim_of_.empty() || claim_of_[node] < 0) return false;
     events_.push({result_.time[node], claim_of_[node], false});
     return true;
   }
 
   void Drain() {
-    for (Propagate(); !events_.empty(); Propagate()) {
+    Propagate();
+    while (!events_.empty()) {
       int64_t now = events_.top().time;
       touched_.clear();
-      for (; !events_.empty() && events_.top().time == now; events_.pop()) Apply(events_.top());
+      while (!events_.empty() && events_.top().time == now) {
+        Apply(events_.top());
+        events_.pop();
+      }
       for (int32_t resource : touched_) Admit(resources_[resource], now);
+      Propagate();
     }
   }
 
   void Propagate() {
     const Network network = network_;
-    const int32_t owned = network.own_source.size;
+    const int32_t own_edges = network.own_source.size;
     int64_t* time = result_.time;
     while (!work_.empty()) {
       int32_t node = work_.back();
       work_.pop_back();
       // Most nodes release just one other, which is then followed without the stack.
-      for (int32_t released; node >= 0; node = released) {
-        released = -1;
+      while (node >= 0) {
+        int32_t released = -1;
         settled_++;
         int64_t now = time[node];
         for (int32_t edge = first_out_[node]; edge >= 0; edge = next_out_[edge]) {
-          bool is_own = edge < owned;
-          int32_t next = is_own ? edge : network.target[edge - owned];
+          bool is_own = edge < own_edges;
+          int32_t next = is_own ? edge : network.target[edge - own_edges];
           if (unmet_[next] == 0) continue;
-          if (int64_t then = now + (is_own ? network.own_lag[edge] : network.lag[edge - owned]); then > time[next]) {
+          int64_t then = now + (is_own ? network.own_lag[edge] : network.lag[edge - own_edges]);
+          if (then > time[next]) {
             time[next] = then;
-            if (result_.edge) result_.edge[next] = is_own ? -2 : edge - owned;
+            if (result_.edge) result_.edge[next] = is_own ? kOwnEdge : edge - own_edges;
           }
-          if (--unmet_[next] > 0 || WaitsForRoom(next)) continue;
+          unmet_[next]--;
+          if (unmet_[next] > 0 || QueueClaim(next)) continue;
           if (released >= 0) work_.push_back(released);
           released = next;
         }
+        node = released;
       }
     }
   }
@@ -127,9 +139,10 @@ class Scheduler {
   }
 
   void Admit(Resource& resource, int64_t now) {
-    for (auto waiter = resource.waiting.begin();
-         waiter != resource.waiting.end() && resource.used < claims_.capacity;) {
-      int32_t claim = *waiter, node = claims_.node[claim];
+    auto waiter = resource.waiting.begin();
+    while (waiter != resource.waiting.end() && resource.used < claims_.capacity) {
+      int32_t claim = *waiter;
+      int32_t node = claims_.node[claim];
       if (resource.used + claims_.demand[claim] > claims_.capacity) {
         ++waiter;
         continue;
@@ -163,9 +176,14 @@ class Scheduler {
   const Network& network_;
   const Claims& claims_;
   Schedule result_;
+  // The edges out of a node are a linked list, which starts at first_out_[node] and goes on at next_out_[edge].
   std::vector<int32_t> first_out_;
   std::unique_ptr<int32_t[]> next_out_;
-  std::vector<int32_t> unmet_, claim_of_, blocker_, work_, touched_;
+  std::vector<int32_t> unmet_;     // Each node still waits for this many edges.
+  std::vector<int32_t> claim_of_;  // This is indexed by node, and is empty where there are no claims.
+  std::vector<int32_t> blocker_;
+  std::vector<int32_t> work_;     // These nodes have their time, and their edges are yet to be followed.
+  std::vector<int32_t> touched_;  // These resources had an event at the current time.
   std::vector<Resource> resources_;
   std::priority_queue<Event> events_;
   size_t settled_ = 0;

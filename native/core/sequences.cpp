@@ -5,16 +5,19 @@
 namespace gpuwhy {
 
 Segments WalkBack(Indexes previous, Times time, View<int8_t> pool, Indexes from, Times floor, Times ceiling) {
+  constexpr size_t kNoSegment = SIZE_MAX;
   Segments segments;
-  std::vector<size_t> last_of_pool(INT8_MAX + 1, SIZE_MAX);
+  std::vector<size_t> last_of_pool(INT8_MAX + 1, kNoSegment);
   for (int32_t walk = 0; static_cast<size_t>(walk) < from.size; walk++) {
     // The cursor never moves forward, so overlapping steps and skewed clocks count no time twice.
     int64_t cursor = ceiling[walk];
     auto step_back = [&](int32_t node, int64_t until) {
       until = std::max(until, floor[walk]);
       if (until >= cursor) return;
-      size_t alone = SIZE_MAX, &segment = node >= 0 && pool.size && pool[node] >= 0 ? last_of_pool[pool[node]] : alone;
-      if (segment == SIZE_MAX || segments.walk[segment] != walk) {
+      bool is_pooled = node >= 0 && pool.size && pool[node] >= 0;
+      size_t unshared = kNoSegment;
+      size_t& segment = is_pooled ? last_of_pool[pool[node]] : unshared;
+      if (segment == kNoSegment || segments.walk[segment] != walk) {
         segment = segments.walk.size();
         segments.walk.push_back(walk);
         segments.node.push_back(node);
@@ -25,12 +28,15 @@ Segments WalkBack(Indexes previous, Times time, View<int8_t> pool, Indexes from,
     };
     int32_t node = from[walk];
     step_back(-1, node < 0 ? floor[walk] : time[node]);
-    // Contradictory timestamps can make a cycle, which comes back to a node noted at a power of two steps.
+    // Contradictory timestamps can make a cycle. As in Brent's algorithm, the walk then comes back to the node that was
+    // noted when the count of steps was last a power of two.
     int32_t noted = node;
     for (size_t steps = 1; cursor > floor[walk]; steps++) {
       if ((steps & (steps - 1)) == 0) noted = node;
       int32_t before = previous[node];
-      step_back(before == noted ? -2 : node, before < 0 || before == noted ? floor[walk] : time[before]);
+      bool is_cycle = before == noted;
+      int64_t until = before < 0 || is_cycle ? floor[walk] : time[before];
+      step_back(is_cycle ? kCycle : node, until);
       node = before;
     }
   }
@@ -39,7 +45,7 @@ Segments WalkBack(Indexes previous, Times time, View<int8_t> pool, Indexes from,
 
 std::vector<int32_t> AssignLanes(Indexes group, Times start, Times end, bool may_nest) {
   std::vector<int32_t> assigned(group.size);
-  std::vector<std::vector<int64_t>> open_until;  // per lane, innermost last
+  std::vector<std::vector<int64_t>> open_until;  // Each lane has the ends of its open intervals, innermost last.
   for (size_t row = 0; row < group.size; row++) {
     if (row && group[row] != group[row - 1]) open_until.clear();
     auto fits = [&](std::vector<int64_t>& open) {
@@ -55,11 +61,14 @@ std::vector<int32_t> AssignLanes(Indexes group, Times start, Times end, bool may
   return assigned;
 }
 
-// The Z algorithm.
+// This is the Z algorithm, which takes linear time.
 std::vector<int32_t> PrefixMatches(Times sequence) {
   int32_t size = sequence.size;
   std::vector<int32_t> matches(size, size);
-  for (int32_t position = 1, left = 0, right = 0; position < size; position++) {
+  // The match that reaches furthest so far lies from `left` to `right`.
+  int32_t left = 0;
+  int32_t right = 0;
+  for (int32_t position = 1; position < size; position++) {
     int32_t length = position < right ? std::min(right - position, matches[position - left]) : 0;
     while (position + length < size && sequence[length] == sequence[position + length]) length++;
     matches[position] = length;

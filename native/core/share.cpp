@@ -10,6 +10,7 @@ constexpr int64_t kNever = std::numeric_limits<int64_t>::max();
 
 // Settles each row's demand and release so that the resource is never over its capacity.
 void FitTurns(Times ready, Times start, Times end, int32_t capacity, int64_t handover, Shares& shares) {
+  // wanted_from[row] is the earliest time at which that row or a later one was ready.
   std::vector<int64_t> wanted_from(start.size + 1, kNever);
   for (size_t row = start.size; row-- > 0;) wanted_from[row] = std::min(wanted_from[row + 1], ready[row]);
 
@@ -23,17 +24,19 @@ void FitTurns(Times ready, Times start, Times end, int32_t capacity, int64_t han
       if (time == start[row] && (blocker < 0 || end[holder] > end[blocker])) blocker = holder;
     };
     std::sort(holders.begin(), holders.end(), [&](int32_t a, int32_t b) { return end[a] > end[b]; });
-    for (; !holders.empty() && end[holders.back()] <= start[row]; holders.pop_back()) {
+    while (!holders.empty() && end[holders.back()] <= start[row]) {
       // While something waits, the short gap between two turns is not free time.
       int64_t ended = end[holders.back()];
-      release(holders.back(), wanted_from[row] < ended && start[row] - ended <= handover ? start[row] : ended);
+      bool is_handover = wanted_from[row] < ended && start[row] - ended <= handover;
+      release(holders.back(), is_handover ? start[row] : ended);
+      holders.pop_back();
     }
-    // It started although there was no room: those that end before it were on their way out,
-    for (; used + shares.demand[row] > capacity && !holders.empty() && end[holders.back()] <= end[row];
-         holders.pop_back()) {
+    // If the row started although there was no room, the holders that end before it were on their way out.
+    while (used + shares.demand[row] > capacity && !holders.empty() && end[holders.back()] <= end[row]) {
       release(holders.back(), start[row]);
+      holders.pop_back();
     }
-    // and beside those that outlast it, it had only what they left.
+    // Beside the holders that outlast it, the row had only what they left.
     shares.demand[row] = end[row] > start[row] ? std::min(shares.demand[row], capacity - used) : 0;
     if (shares.demand[row] == 0) continue;
     used += shares.demand[row];
@@ -41,7 +44,9 @@ void FitTurns(Times ready, Times start, Times end, int32_t capacity, int64_t han
   }
 }
 
+// Finds for each row since when the resource had been too full for it.
 void FindFullSpans(Times start, int32_t capacity, Shares& shares) {
+  // Each change is a time and the amount that was taken or, if negative, given back.
   std::vector<std::pair<int64_t, int32_t>> changes(2 * start.size);
   auto by_time = [](auto& a, auto& b) { return a.first < b.first; };
   auto releases = changes.begin() + start.size;
@@ -52,7 +57,7 @@ void FindFullSpans(Times start, int32_t capacity, Shares& shares) {
   if (!std::is_sorted(releases, changes.end(), by_time)) std::sort(releases, changes.end(), by_time);
   std::inplace_merge(changes.begin(), releases, changes.end(), by_time);
 
-  // The spans so far that were emptier than every later one: their use, rising, and when each ended.
+  // This stack holds the use and the end of each span so far that was emptier than every later one, so the uses rise.
   std::vector<std::pair<int32_t, int64_t>> lows;
   int32_t used = 0;
   size_t row = 0;

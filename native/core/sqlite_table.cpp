@@ -15,9 +15,25 @@ void Expect(bool condition) {
   if (!condition) throw Unexpected{};
 }
 
-constexpr uint8_t kInterior = 5, kLeaf = 13;
-constexpr size_t kFileHeaderBytes = 100, kMostDepth = 20, kPagesAtOnce = 64;
-constexpr size_t kPadding = 32;  // after a page, so that a cell's three varints need no check of their own
+// The first byte of a table's page gives its type.
+constexpr uint8_t kInterior = 5;
+constexpr uint8_t kLeaf = 13;
+
+constexpr size_t kFileHeaderBytes = 100;
+constexpr size_t kInteriorHeaderBytes = 12;
+constexpr size_t kLeafHeaderBytes = 8;
+constexpr size_t kLeafOverheadBytes = 35;  // A record that leaves less of its page than this has overflow pages.
+
+// A record's header gives each value a serial type. Those from kFirstReserved on are not numbers.
+constexpr uint64_t kNull = 0;
+constexpr uint64_t kFloat = 7;
+constexpr uint64_t kOne = 9;
+constexpr uint64_t kFirstReserved = 10;
+constexpr uint64_t kFirstBlob = 12;
+
+constexpr size_t kMaxDepth = 20;
+constexpr size_t kPagesAtOnce = 64;
+constexpr size_t kPadding = 32;  // These bytes follow a page, so that a cell's three varints need no bounds check.
 
 uint64_t BigEndian(const uint8_t* bytes, size_t count) {
   uint64_t value = 0;
@@ -25,13 +41,16 @@ uint64_t BigEndian(const uint8_t* bytes, size_t count) {
   return value;
 }
 
-// Compilers know this form as a load and a swap.
-uint64_t Word(const uint8_t* b) {
+// Compilers turn this form into one load and a byte swap.
+uint64_t BigEndian64(const uint8_t* b) {
   using U = uint64_t;
   return U{b[0]} << 56 | U{b[1]} << 48 | U{b[2]} << 40 | U{b[3]} << 32 | U{b[4]} << 24 | U{b[5]} << 16 | U{b[6]} << 8 |
          b[7];
 }
 
+size_t CellCount(const uint8_t* page) { return BigEndian(page + 3, 2); }
+
+// Reads a variable-length integer, and moves `at` past it.
 uint64_t Varint(const uint8_t*& at) {
   uint64_t value = 0;
   for (int i = 0; i < 8; i++) {
@@ -48,9 +67,12 @@ class Scanner {
     file_.open(std::filesystem::u8path(path), std::ios::binary);
     uint8_t header[kFileHeaderBytes];
     Expect(!!file_.read(reinterpret_cast<char*>(header), sizeof header));
-    page_bytes_ = BigEndian(header + 16, 2) == 1 ? 65536 : BigEndian(header + 16, 2);
-    Expect(page_bytes_ >= 512 && header[20] == 0);  // pages with a reserved tail are encrypted or checksummed
-    is_seen_.resize(static_cast<size_t>(file_.seekg(0, std::ios::end).tellg()) / page_bytes_ + 1);
+    page_bytes_ = BigEndian(header + 16, 2);
+    if (page_bytes_ == 1) page_bytes_ = 65536;      // The largest size does not fit into two bytes.
+    Expect(page_bytes_ >= 512 && header[20] == 0);  // Pages with a reserved tail are encrypted or checksummed.
+    file_.seekg(0, std::ios::end);
+    size_t file_bytes = file_.tellg();
+    is_seen_.resize(file_bytes / page_bytes_ + 1);
     scan_.columns.resize(wanted.size());
     for (size_t column = 0; column < wanted.size(); column++) {
       column_at_.resize(std::max(column_at_.size(), wanted[column] + 1));
@@ -60,13 +82,11 @@ class Scanner {
 
   TableScan Run(uint32_t root) && {
     ListLeaves(root, 0);
-    for (size_t first = 0, count; first < leaves_.size(); first += count) {
-      for (count = 1; count < kPagesAtOnce && first + count < leaves_.size();) {
-        if (leaves_[first + count] != leaves_[first] + count) break;
-        count++;
-      }
-      const uint8_t* page = Read(leaves_[first], pages_, count);
-      for (size_t done = 0; done < count; done++, page += page_bytes_) AddLeaf(page);
+    for (size_t first = 0; first < leaves_.size();) {
+      size_t count = AdjacentLeaves(first);
+      const uint8_t* pages = Read(leaves_[first], pages_, count);
+      for (size_t page = 0; page < count; page++) AddLeaf(pages + page * page_bytes_);
+      first += count;
     }
     return std::move(scan_);
   }
@@ -75,13 +95,22 @@ class Scanner {
   struct Field {
     TableColumn* column;
     uint32_t offset, bytes;
-    int64_t implied;  // the value of one without bytes
+    int64_t implied;  // A field with no bytes has this value.
   };
+
+  // Counts the leaves from `first` on that follow one another in the file, and so can be read at once.
+  size_t AdjacentLeaves(size_t first) const {
+    size_t limit = std::min(kPagesAtOnce, leaves_.size() - first);
+    size_t count = 1;
+    while (count < limit && leaves_[first + count] == leaves_[first] + count) count++;
+    return count;
+  }
 
   const uint8_t* Read(uint32_t number, std::vector<uint8_t>& pages, size_t count = 1) {
     pages.resize(std::max(pages.size(), count * page_bytes_ + kPadding));
     file_.seekg((number - 1ull) * page_bytes_);
-    Expect(number > 1 && file_.read(reinterpret_cast<char*>(pages.data()), count * page_bytes_));
+    Expect(number > 1);
+    Expect(!!file_.read(reinterpret_cast<char*>(pages.data()), count * page_bytes_));
     return pages.data();
   }
 
@@ -94,38 +123,43 @@ class Scanner {
 
   // All leaves are at one depth, so only the first has to be read to know it.
   void ListLeaves(uint32_t number, size_t depth) {
-    Expect(number < is_seen_.size() && !is_seen_[number] && depth < kMostDepth);
+    Expect(number < is_seen_.size() && !is_seen_[number] && depth < kMaxDepth);
     is_seen_[number] = true;
     std::vector<uint8_t> bytes;
     const uint8_t* page = depth == leaf_depth_ ? nullptr : Read(number, bytes);
     if (!page || (page[0] == kLeaf && leaves_.empty())) {
       leaf_depth_ = depth;
-      return leaves_.push_back(number);
+      leaves_.push_back(number);
+      return;
     }
     Expect(page[0] == kInterior);
-    for (size_t cell = 0; cell < BigEndian(page + 3, 2); cell++)
-      ListLeaves(BigEndian(Cell(page, 12, cell), 4), depth + 1);
-    ListLeaves(BigEndian(page + 8, 4), depth + 1);
+    for (size_t cell = 0; cell < CellCount(page); cell++) {
+      uint32_t child = BigEndian(Cell(page, kInteriorHeaderBytes, cell), 4);
+      ListLeaves(child, depth + 1);
+    }
+    uint32_t last_child = BigEndian(page + 8, 4);
+    ListLeaves(last_child, depth + 1);
   }
 
   void AddLeaf(const uint8_t* page) {
     Expect(page[0] == kLeaf);
-    size_t cells = BigEndian(page + 3, 2);
+    size_t cells = CellCount(page);
+    // The estimate has an eighth to spare, since a column that outgrows it is copied.
     expected_rows_ = std::max(expected_rows_, cells * leaves_.size() / 8 * 9);
-    for (size_t cell = 0; cell < cells; cell++) AddRow(Cell(page, 8, cell), page + page_bytes_);
+    for (size_t cell = 0; cell < cells; cell++) AddRow(Cell(page, kLeafHeaderBytes, cell), page + page_bytes_);
   }
 
   void AddRow(const uint8_t* record, const uint8_t* page_end) {
     uint64_t record_bytes = Varint(record);
-    Varint(record);  // the row's id
-    Expect(record_bytes <= page_bytes_ - 35 && record + record_bytes <= page_end);
+    Varint(record);  // This skips the row's id.
+    Expect(record_bytes <= page_bytes_ - kLeafOverheadBytes && record + record_bytes <= page_end);
     // Rows mostly have the layout of the one before.
     if (header_.empty() || needed_bytes_ > record_bytes || std::memcmp(record, header_.data(), header_.size())) {
       ReadLayout(record, record_bytes);
     }
     for (const Field& field : fields_) {
       // The padding makes it safe to load eight bytes, which is one instruction.
-      auto stored = static_cast<int64_t>(Word(record + field.offset));
+      auto stored = static_cast<int64_t>(BigEndian64(record + field.offset));
       Add(*field.column, field.bytes ? stored >> (64 - 8 * field.bytes) : field.implied);
     }
     scan_.rows++;
@@ -140,9 +174,12 @@ class Scanner {
     fields_.clear();
     for (TableColumn* column : column_at_) {
       Expect(at < types_end);
-      uint64_t type = Varint(at), bytes = type < 12 ? kBytes[type] : (type - 12) / 2;
-      Expect(at <= types_end && bytes <= record_bytes - offset && (!column || (type < 10 && type != 7)));
-      int64_t implied = type == 0 ? -1 : type == 9;
+      uint64_t type = Varint(at);
+      uint64_t bytes = type < kFirstBlob ? kBytes[type] : (type - kFirstBlob) / 2;
+      bool is_integer_or_null = type < kFirstReserved && type != kFloat;
+      Expect(at <= types_end && bytes <= record_bytes - offset);
+      Expect(!column || is_integer_or_null);
+      int64_t implied = type == kNull ? -1 : type == kOne;
       if (column) fields_.push_back({column, static_cast<uint32_t>(offset), static_cast<uint32_t>(bytes), implied});
       offset += bytes;
     }
@@ -161,12 +198,17 @@ class Scanner {
   }
 
   std::ifstream file_;
-  size_t page_bytes_ = 0, leaf_depth_ = kMostDepth, expected_rows_ = 0, needed_bytes_ = 0;
-  std::vector<bool> is_seen_;
+  size_t page_bytes_ = 0;
+  size_t leaf_depth_ = kMaxDepth;
+  size_t expected_rows_ = 0;
+  std::vector<bool> is_seen_;  // A damaged tree can lead to one page twice, or in a circle.
   std::vector<uint32_t> leaves_;
-  std::vector<uint8_t> pages_, header_;
+  std::vector<uint8_t> pages_;
+  // These three describe the layout of the previous row.
+  std::vector<uint8_t> header_;
   std::vector<Field> fields_;
-  std::vector<TableColumn*> column_at_;
+  size_t needed_bytes_ = 0;
+  std::vector<TableColumn*> column_at_;  // This is indexed by column number, and is null for those not wanted.
   TableScan scan_;
 };
 

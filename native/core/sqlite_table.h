@@ -1,4 +1,4 @@
-// Reads the integers of one SQLite table straight off its pages, about ten times as fast as a query would.
+// The integers of one SQLite table are read straight off its pages, which is about ten times as fast as a query.
 #pragma once
 
 #include <cstdint>
@@ -19,8 +19,8 @@ struct TableScan {
   std::vector<TableColumn> columns;
 };
 
-// `wanted` are places in a record; a null reads as -1. It gives nothing for what it does not expect, such as damage, a
-// text among the wanted values, or one on an overflow page. SQLite itself must then be asked.
+// `wanted` holds column numbers, and a null reads as -1. The scan gives nothing where it meets what it does not expect,
+// such as damage, a text among the wanted values, or a row on an overflow page. SQLite itself must then be asked.
 std::optional<TableScan> ScanTable(const std::string& path, uint32_t root_page, const std::vector<size_t>& wanted);
 
 }  // namespace gpuwhy

@@ -5,24 +5,29 @@
 
 namespace gpuwhy {
 
-// Depth first, from each node back to its sources. Most of those are settled already, and lie close by.
+// The search goes depth first, from each node back to its sources. Most of those are settled already, and lie close by.
 bool OrderSteps(size_t nodes, Indexes own_source, Indexes source, Indexes target, int32_t* steps) {
   enum class State : uint8_t { kNew, kOpen, kSettled };
-  std::vector<int32_t> first_in(nodes, -1), next_in(source.size);
+  // The edges into a node are a linked list, which starts at first_in[node] and goes on at next_in[edge].
+  std::vector<int32_t> first_in(nodes, -1);
+  std::vector<int32_t> next_in(source.size);
   std::vector<State> state(nodes, State::kNew);
   for (size_t edge = 0; edge < source.size; edge++) {
     next_in[edge] = first_in[target[edge]];
     first_in[target[edge]] = edge;
   }
   auto is_pending = [&](int32_t node) { return node >= 0 && state[node] != State::kSettled; };
-  std::vector<std::pair<int32_t, int32_t>> stack;  // a node, and the edge into it that is next to look at
+  std::vector<std::pair<int32_t, int32_t>> stack;  // Each entry is a node and the next edge into it to look at.
   for (size_t root = 0; root < nodes; root++) {
     if (is_pending(root)) stack.emplace_back(root, first_in[root]);
     while (!stack.empty()) {
       auto& [node, edge] = stack.back();
       state[node] = State::kOpen;
       int32_t before = static_cast<size_t>(node) < own_source.size ? own_source[node] : -1;
-      for (; !is_pending(before) && edge >= 0; edge = next_in[edge]) before = source[edge];
+      while (!is_pending(before) && edge >= 0) {
+        before = source[edge];
+        edge = next_in[edge];
+      }
       if (is_pending(before)) {
         if (state[before] == State::kOpen) return false;
         stack.emplace_back(before, first_in[before]);
@@ -42,7 +47,8 @@ void Sweep(Indexes steps, Times recorded, Indexes own_source, Indexes source, Ti
   constexpr int64_t kUnset = std::numeric_limits<int64_t>::min();
   int64_t latest = kUnset;
   for (size_t place = 0; place < steps.size; place++) {
-    if (int32_t step = steps[place]; step < 0) {
+    int32_t step = steps[place];
+    if (step < 0) {
       size_t edge = Checked(~step, source.size);
       if (is_alive[edge]) latest = std::max(latest, time[Checked(source[edge], nodes)] + lag[edge]);
     } else {
@@ -50,7 +56,8 @@ void Sweep(Indexes steps, Times recorded, Indexes own_source, Indexes source, Ti
       if (node < own_source.size && own_source[node] >= 0) {
         latest = std::max(latest, time[Checked(own_source[node], nodes)] + time[node]);
       }
-      time[node] = latest != kUnset ? latest : node < recorded.size ? recorded[node] : 0;
+      if (latest == kUnset) latest = node < recorded.size ? recorded[node] : 0;
+      time[node] = latest;
       latest = kUnset;
     }
   }
