@@ -8,13 +8,16 @@
 namespace gpuwhy {
 namespace {
 
-constexpr uint32_t kCuda128 = 26, kCuda131 = 130100;
+// These are CUPTI's versions in CUDA 12.8 and 13.1.
+constexpr uint32_t kCuda128 = 26;
+constexpr uint32_t kCuda131 = 130100;
+// A buffer that CUPTI has kept for this long has missed two flushes.
 constexpr std::chrono::milliseconds kOverdue{400};
 
 constexpr CUpti_ActivityKind kNeededKinds[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
                                                CUPTI_ACTIVITY_KIND_MEMSET};
 constexpr CUpti_ActivityKind kUsefulKinds[] = {CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_OVERHEAD};
-// Those that exist already when tracing starts have to be asked for.
+// Objects that exist before tracing starts get a record only if it is asked for.
 constexpr CUpti_ActivityKind kObjectKinds[] = {CUPTI_ACTIVITY_KIND_DEVICE, CUPTI_ACTIVITY_KIND_CONTEXT,
                                                CUPTI_ACTIVITY_KIND_STREAM};
 
@@ -47,8 +50,8 @@ void UnmarkUnfinished(uint8_t* copy) {
   constexpr uint32_t kMark = 1u << 31;
   auto* words = reinterpret_cast<uint64_t*>(copy);
   for (size_t i = 0; i < kBufferBytes / sizeof *words; i++) {
-    if (auto kind = static_cast<uint32_t>(words[i]) ^ kMark; kind < CUPTI_ACTIVITY_KIND_COUNT && IsGpuWork(kind))
-      words[i] ^= kMark;
+    uint32_t kind = static_cast<uint32_t>(words[i]) ^ kMark;
+    if (kind < CUPTI_ACTIVITY_KIND_COUNT && IsGpuWork(kind)) words[i] ^= kMark;
   }
 }
 
@@ -58,7 +61,7 @@ void SetZeroedBuffers(uint8_t are_zeroed) {
 }
 
 CUptiResult Switch(CUpti_ActivityKind kind, bool on) {
-  return (on ? cupti.cuptiActivityEnable : cupti.cuptiActivityDisable)(kind);
+  return on ? cupti.cuptiActivityEnable(kind) : cupti.cuptiActivityDisable(kind);
 }
 
 void SwitchCalls(CUpti_CallbackDomain domain, bool on) {
@@ -70,12 +73,16 @@ void SwitchCalls(CUpti_CallbackDomain domain, bool on) {
     for (uint32_t id = 1; id < functions.size(); id++) {
       if (IsRecorded(functions[id])) switch_one(id, on);
     }
-    uses_single_functions = on || is_runtime;  // the driver's turn is last, and any later window needs the kinds
+    // Any later window needs the kinds. The driver's functions are switched off last, so that ends the first window.
+    if (!on && !is_runtime) uses_single_functions = false;
     return;
   }
-  if (CUptiResult result = Switch(kind, on); on) Require(result, "trace calls");
+  CUptiResult result = Switch(kind, on);
+  if (!on) return;
+  Require(result, "trace calls");
+  if (!switch_one) return;
   // Enabling a kind switches all its functions on, so this comes after.
-  for (uint32_t id = 1; on && switch_one && id < functions.size(); id++) {
+  for (uint32_t id = 1; id < functions.size(); id++) {
     if (!IsRecorded(functions[id])) switch_one(id, 0);
   }
 }

@@ -10,10 +10,12 @@ namespace gpuwhy {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-constexpr size_t kKept = 12;
+constexpr size_t kPoolSize = 12;
 
 struct Pool {
-  std::mutex peeking, lists;  // taken in this order; the program's threads take only the second, and briefly
+  // The locks are taken in this order. The program's threads take only the second, and briefly.
+  std::mutex peeking;
+  std::mutex lists;
   std::vector<uint8_t*> ready;
   std::map<uint8_t*, Clock::time_point> lent;
 };
@@ -31,14 +33,19 @@ __attribute__((no_sanitize("thread"))) void CopyWords(const uint8_t* buffer, std
 void PrepareBuffers() {
   static std::once_flag once;
   std::call_once(once, [] {
-    for (size_t i = 0; i < kKept; i++) ReturnBuffer(static_cast<uint8_t*>(std::malloc(kBufferBytes)));
+    for (size_t i = 0; i < kPoolSize; i++) ReturnBuffer(static_cast<uint8_t*>(std::malloc(kBufferBytes)));
   });
 }
 
 uint8_t* LendBuffer() {
   std::lock_guard lock(pool.lists);
-  uint8_t* buffer = pool.ready.empty() ? static_cast<uint8_t*>(std::calloc(kBufferBytes, 1)) : pool.ready.back();
-  if (!pool.ready.empty()) pool.ready.pop_back();
+  uint8_t* buffer;
+  if (pool.ready.empty()) {
+    buffer = static_cast<uint8_t*>(std::calloc(kBufferBytes, 1));
+  } else {
+    buffer = pool.ready.back();
+    pool.ready.pop_back();
+  }
   if (buffer) pool.lent[buffer] = Clock::now();
   return buffer;
 }
@@ -49,8 +56,11 @@ void ReturnBuffer(uint8_t* buffer) {
   std::fill_n(buffer, kBufferBytes, 0);
   std::lock_guard lock(pool.lists);
   pool.lent.erase(buffer);
-  if (pool.ready.size() < kKept) return pool.ready.push_back(buffer);
-  std::free(buffer);
+  if (pool.ready.size() < kPoolSize) {
+    pool.ready.push_back(buffer);
+  } else {
+    std::free(buffer);
+  }
 }
 
 void PeekAtBuffers(std::chrono::milliseconds overdue, const std::function<void(uint8_t*)>& visit) {

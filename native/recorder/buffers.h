@@ -1,4 +1,4 @@
-// The buffers that CUPTI writes records into.
+// CUPTI writes its records into buffers that it borrows from this pool.
 #pragma once
 
 #include <chrono>
@@ -9,7 +9,8 @@ namespace gpuwhy {
 
 inline constexpr size_t kBufferBytes = 1 << 20;
 
-// Zeroed and touched already: CUPTI asks for one on the program's thread, where page faults would stall a launch.
+// Fills the pool with buffers that are zeroed, and so paged in. CUPTI asks for one on the program's thread, where page
+// faults would stall a launch.
 void PrepareBuffers();
 uint8_t* LendBuffer();
 void ReturnBuffer(uint8_t* buffer);

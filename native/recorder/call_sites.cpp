@@ -15,7 +15,10 @@ namespace {
 
 constexpr int kLaunchesPerSample = 3;
 // Stacks may take a hundredth of a thread's time, and up to 3 ms of that at once.
-constexpr uint64_t kTimePerStackTime = 100, kCreditNs = 3'000'000 * kTimePerStackTime;
+constexpr uint64_t kTimePerStackTime = 100;
+constexpr uint64_t kCreditNs = 3'000'000 * kTimePerStackTime;
+// The debt is capped, so that one stack during which the thread was descheduled does not stop the next for long.
+constexpr uint64_t kMaxDebtNs = kCreditNs * 11 / 10;
 // A thread's first stacks are slow, since they page the unwinding tables in.
 constexpr int kFreeStacks = 100;
 
@@ -24,11 +27,12 @@ using Key = std::pair<CUpti_CallbackDomain, CUpti_CallbackId>;
 struct OpenCall {
   Key function;
   uint64_t start;
-  uint32_t thread, correlation;
+  uint32_t thread;
+  uint32_t correlation;
 };
 
 struct State {
-  std::mutex switching;  // CUPTI leaves it to its subscriber to take turns at switching callbacks
+  std::mutex switching;  // CUPTI leaves it to its subscriber to take turns at switching callbacks.
   CUpti_SubscriberHandle subscriber = nullptr;
   std::map<Key, int> launches_left;
   std::mutex listing;
@@ -36,9 +40,9 @@ struct State {
 };
 State& state = *new State;
 
-thread_local uint64_t paid_until = 0;
+thread_local uint64_t paid_until = 0;  // By this time the thread will have earned the stacks that it has taken.
 thread_local int free_stacks = kFreeStacks;
-thread_local uint32_t outermost = kNone;  // a driver call inside a runtime call has the same correlation id
+thread_local uint32_t outermost = kNone;  // A driver call inside a runtime call has the same correlation id.
 
 void Switch(Key key, bool on) {
   if (!IsAlwaysWatched(FunctionsOf(key.first)[key.second].name)) {
@@ -46,11 +50,13 @@ void Switch(Key key, bool on) {
   }
 }
 
-bool IsSampled(Key key) {
+// Uses up one of the function's samples, and returns false if none was left. The last one switches its callback off.
+bool TakeSample(Key key) {
   std::lock_guard lock(state.switching);
   auto left = state.launches_left.find(key);
   if (left == state.launches_left.end() || !left->second) return false;
-  if (!--left->second) Switch(key, false);
+  left->second--;
+  if (left->second == 0) Switch(key, false);
   return true;
 }
 
@@ -59,14 +65,19 @@ void RecordStack(Spool& spool, uint64_t start, uint32_t correlation) {
   uint32_t stack = TakeStack(spool);
   uint64_t end = CuptiNow();
   spool.Add(CallSite{start, end, ThreadId(), correlation, stack, 0});
-  if (free_stacks) return void(free_stacks--);
-  paid_until = std::min(std::max(paid_until, start) + (end - start) * kTimePerStackTime, end + kCreditNs * 11 / 10);
+  if (free_stacks > 0) {
+    free_stacks--;
+    return;
+  }
+  uint64_t cost = (end - start) * kTimePerStackTime;
+  paid_until = std::min(std::max(paid_until, start) + cost, end + kMaxDebtNs);
 }
 
 // Watches every call that can block or allocate. A null subscriber stops that.
 void WatchCalls(CUpti_SubscriberHandle subscriber) {
   std::lock_guard lock(state.switching);
-  if (subscriber) state.subscriber = subscriber;
+  bool on = subscriber != nullptr;
+  if (on) state.subscriber = subscriber;  // Switching off still needs the previous one.
   state.launches_left.clear();
   for (auto domain : kApiDomains) {
     auto& functions = FunctionsOf(domain);
@@ -74,8 +85,8 @@ void WatchCalls(CUpti_SubscriberHandle subscriber) {
       if (functions[id].interest < Interest::kLaunch && !HasOperands(functions[id].name)) continue;
       bool is_launch = functions[id].interest == Interest::kLaunch;
       if (is_launch && IsLight()) continue;
-      Switch({domain, id}, subscriber);
-      if (is_launch && subscriber) state.launches_left[{domain, id}] = kLaunchesPerSample;
+      Switch({domain, id}, on);
+      if (is_launch && on) state.launches_left[{domain, id}] = kLaunchesPerSample;
     }
   }
   state.subscriber = subscriber;
@@ -127,8 +138,9 @@ void OnCallSite(Spool& spool, CUpti_CallbackDomain domain, CUpti_CallbackId id, 
     state.open.erase(std::remove_if(state.open.begin(), state.open.end(), is_this), state.open.end());
     return;
   }
-  if (interest != Interest::kBlocking && !(interest == Interest::kLaunch && IsSampled({domain, id}))) return;
-  if (std::exchange(outermost, call.correlationId) == call.correlationId) return;
+  bool wants_stack = interest == Interest::kBlocking || (interest == Interest::kLaunch && TakeSample({domain, id}));
+  if (!wants_stack || call.correlationId == outermost) return;
+  outermost = call.correlationId;
   uint64_t start = CuptiNow();
   RecordStack(spool, start, call.correlationId);
   if (interest != Interest::kBlocking) return;

@@ -1,4 +1,4 @@
-// Where calls come from, and which have not returned.
+// This collector records where calls come from, and which of them have not returned.
 #pragma once
 
 #include "cupti_library.h"
@@ -6,6 +6,7 @@
 
 namespace gpuwhy {
 
+// This runs on the program's thread, as a watched call is entered and again as it is left.
 void OnCallSite(Spool& spool, CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_CallbackData& call);
 
 }  // namespace gpuwhy

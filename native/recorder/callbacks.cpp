@@ -21,8 +21,8 @@ struct Wrapped {
   Operand operand;
 };
 
-// Takes the place of the program's function. `leading` is empty for a host function, and is the stream and status for
-// a stream callback.
+// This takes the place of the program's function. `leading` is empty for a host function, and is the stream and status
+// for a stream callback.
 template <typename Function, typename... Leading>
 void CUDA_CB RunTimed(Leading... leading, void* state) {
   std::unique_ptr<Wrapped<Function>> wrapped(static_cast<Wrapped<Function>*>(state));
@@ -69,21 +69,20 @@ void OnDriverCall(Spool& spool, const CUpti_CallbackData& call) {
   } else if (name.find("Capture") != std::string_view::npos && !entering) {
     auto result = *static_cast<const CUresult*>(call.functionReturnValue);
     if (name != "cuStreamEndCapture") {
-      open_captures += result == CUDA_SUCCESS;
+      if (result == CUDA_SUCCESS) open_captures++;
     } else if (result == CUDA_SUCCESS || result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED) {
       open_captures--;
     }
-  } else if (entering && open_captures <= 0) {  // what is captured orders a graph, and not the streams
+  } else if (entering && open_captures <= 0) {  // A captured call orders a graph, and not the streams.
     AddOperands(spool, call);
   }
 }
 
 void LinkNodes(Spool& spool, NodeLink::Kind kind, CUgraphNode from, CUgraphNode to) {
   NodeLink link{kind, 0, 0};
-  if (cupti.cuptiGetGraphNodeId(from, &link.from) == CUPTI_SUCCESS &&
-      cupti.cuptiGetGraphNodeId(to, &link.to) == CUPTI_SUCCESS) {
-    spool.Add(link);
-  }
+  if (cupti.cuptiGetGraphNodeId(from, &link.from) != CUPTI_SUCCESS) return;
+  if (cupti.cuptiGetGraphNodeId(to, &link.to) != CUPTI_SUCCESS) return;
+  spool.Add(link);
 }
 
 void OnResource(Spool& spool, CUpti_CallbackId id, const CUpti_ResourceData& resource) {

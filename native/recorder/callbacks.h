@@ -1,4 +1,5 @@
-// What activity records leave out: when host functions run, what calls act on, and the edges of graphs.
+// This collector records what activity records leave out: when host functions run, what calls act on, and the edges
+// of graphs.
 #pragma once
 
 #include "cupti_library.h"
@@ -8,7 +9,7 @@ namespace gpuwhy {
 // Takes CUPTI's one subscriber slot. Throws where another tool has it, before anything of that tool's is disturbed.
 CUpti_SubscriberHandle Subscribe();
 
-// Its callback must stay on.
+// The callbacks of these functions stay on for the whole recording, so no other collector may switch them off.
 bool IsAlwaysWatched(std::string_view function);
 
 }  // namespace gpuwhy

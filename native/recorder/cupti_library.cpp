@@ -14,9 +14,10 @@ Cupti cupti;
 
 namespace {
 
-// Where wheels and toolkits keep the CUPTI that goes with a CUDA runtime that the program has loaded.
+// If the library is a CUDA runtime, this adds the paths where wheels and toolkits keep the CUPTI that goes with it.
 int AddPathsBesideRuntime(dl_phdr_info* library, size_t, void* paths) {
-  const std::string path = library->dlpi_name, runtime = "/libcudart.so.";
+  const std::string path = library->dlpi_name;
+  const std::string runtime = "/libcudart.so.";
   size_t at = path.rfind(runtime);
   if (at == std::string::npos) return 0;
   std::string file = "/libcupti.so." + path.substr(at + runtime.size(), 2);
@@ -40,7 +41,8 @@ void* OpenLibrary(const char* fallbacks) {
   std::istringstream list(fallbacks ? fallbacks : "");
   for (std::string path; std::getline(list, path, ':');) paths.push_back(path);
   for (const std::string& path : paths) {
-    if (void* library = path.empty() ? nullptr : dlopen(path.c_str(), RTLD_LAZY)) return library;
+    if (path.empty()) continue;  // An empty path would open the program itself.
+    if (void* library = dlopen(path.c_str(), RTLD_LAZY)) return library;
   }
   throw std::runtime_error("CUPTI, NVIDIA's tracing library, was not found. `gpuwhy doctor` says how to install it.");
 }

@@ -1,4 +1,4 @@
-// CUPTI, loaded at run time so that one build serves CUDA 12 and 13.
+// CUPTI is loaded at run time, so that one build serves CUDA 12 and 13.
 #pragma once
 
 #include <cupti.h>
@@ -27,7 +27,7 @@ namespace gpuwhy {
   X(cuptiSetThreadIdType)              \
   X(cuptiSubscribe)
 
-// Null where the loaded release is too old to have them.
+// These are null where the loaded release is too old to have them.
 #define GPUWHY_OPTIONAL_FUNCTIONS(X) \
   X(cuptiActivityEnableAndDump)      \
   X(cuptiActivityEnableDriverApi)    \
@@ -43,7 +43,7 @@ struct Cupti {
 
 extern Cupti cupti;
 
-// Both throw std::runtime_error with a sentence for the user.
+// These two throw std::runtime_error with a sentence for the user.
 void LoadCupti(const char* fallbacks);
 void Require(CUptiResult result, const char* step);
 

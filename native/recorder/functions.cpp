@@ -15,7 +15,8 @@ bool StartsWithAny(std::string_view name, std::initializer_list<std::string_view
 
 Interest InterestIn(std::string_view function) {
   std::string_view name = PlainName(function);
-  name.remove_prefix(std::min<size_t>(StartsWithAny(name, {"cuda"}) ? 4 : 2, name.size()));
+  std::string_view prefix = StartsWithAny(name, {"cuda"}) ? "cuda" : "cu";
+  name.remove_prefix(std::min(prefix.size(), name.size()));
   if (name == "GetDevice" ||
       StartsWithAny(
           name, {"CtxGetCurrent", "CtxGetDevice", "DeviceGetAttribute", "DevicePrimaryCtxGetState", "GetLastError",
@@ -37,7 +38,7 @@ Interest InterestIn(std::string_view function) {
   return orders ? Interest::kOrdering : Interest::kOther;
 }
 
-// Never destroyed, because other threads may still record while the process exits.
+// The list is never destroyed, because other threads may still record while the process exits.
 const std::vector<Function>& List(CUpti_CallbackDomain domain) {
   auto& functions = *new std::vector<Function>;
   for (uint32_t id = 1; id < kIdLimit; id++) {
@@ -52,7 +53,8 @@ const std::vector<Function>& List(CUpti_CallbackDomain domain) {
 }  // namespace
 
 const std::vector<Function>& FunctionsOf(CUpti_CallbackDomain domain) {
-  static const auto &runtime = List(CUPTI_CB_DOMAIN_RUNTIME_API), &driver = List(CUPTI_CB_DOMAIN_DRIVER_API);
+  static const auto& runtime = List(CUPTI_CB_DOMAIN_RUNTIME_API);
+  static const auto& driver = List(CUPTI_CB_DOMAIN_DRIVER_API);
   return domain == CUPTI_CB_DOMAIN_RUNTIME_API ? runtime : driver;
 }
 

@@ -1,4 +1,4 @@
-// What the recorder does about each function of the runtime and driver APIs.
+// Each function of the runtime and driver APIs has a level of interest, which decides what is recorded about it.
 #pragma once
 
 #include <string_view>
@@ -8,25 +8,27 @@
 
 namespace gpuwhy {
 
+// The levels are compared, so they must stay in rising order.
 enum class Interest {
-  kGetter,    // it can neither wait nor launch, and a record costs more than it does
-  kOther,     // left out of a light recording
-  kOrdering,  // events, queries, captures and loading
+  kGetter,    // It can neither wait nor launch, and a record would cost more than the call does.
+  kOther,     // A light recording leaves it out.
+  kOrdering,  // It concerns events, queries, captures or loading.
   kLaunch,
-  kBlocking,  // it can wait for the GPU, or allocates
+  kBlocking,  // It can wait for the GPU, or it allocates.
 };
 
 struct Function {
-  std::string_view name;  // ends in a zero byte
+  std::string_view name;  // A zero byte follows it.
   Interest interest = Interest::kGetter;
 };
 
 inline constexpr CUpti_CallbackDomain kApiDomains[] = {CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_CB_DOMAIN_DRIVER_API};
 
-// By CUPTI's id. Ids were renamed between releases, so functions are chosen by name. CUPTI must have been loaded.
+// Returns the domain's functions, indexed by CUPTI's id. CUPTI must have been loaded. Ids were renamed between
+// releases, so functions are chosen by name.
 const std::vector<Function>& FunctionsOf(CUpti_CallbackDomain domain);
 
-// cudaMemcpy_ptds_v7000 is cudaMemcpy.
+// Drops the suffixes of a variant, so that cudaMemcpy_ptds_v7000 becomes cudaMemcpy.
 std::string_view PlainName(std::string_view name);
 
 // A light recording has only the calls that launch, order or wait, and takes no stacks of launches.

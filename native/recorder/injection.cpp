@@ -1,4 +1,5 @@
-// The ways in: from the driver, which loads the library that CUDA_INJECTION64_PATH names, and from gpuwhy.record.
+// The recorder has two callers: the driver, which loads the library that CUDA_INJECTION64_PATH names, and
+// gpuwhy.record.
 #include <cstdlib>
 #include <stdexcept>
 
@@ -34,7 +35,8 @@ const char* GpuwhyStart(const char* folder, const char* cupti_fallbacks) {
     return nullptr;
   } catch (const std::exception& error) {
     Spool::Close();
-    return (problem = error.what()).c_str();
+    problem = error.what();
+    return problem.c_str();
   }
 }
 

@@ -15,9 +15,9 @@
 namespace gpuwhy {
 namespace {
 
-constexpr size_t kMostBytes = size_t{1} << 30;
-constexpr int kFrames = 48;
-// Their licence forbids taking them apart. src/gpuwhy/binary/containers.py has the same list.
+constexpr size_t kMaxBytes = size_t{1} << 30;
+constexpr int kMaxFrames = 48;
+// These libraries' licence forbids taking them apart. src/gpuwhy/binary/containers.py has the same list.
 constexpr std::string_view kNvidiaLibraries[] = {"/libcublas",   "/libcudnn",    "/libcufft",    "/libcurand",
                                                  "/libcusolver", "/libcusparse", "/libcutensor", "/libnccl",
                                                  "/libnpp",      "/libnvinfer",  "/libnvjpeg",   "/libnvshmem"};
@@ -25,8 +25,9 @@ constexpr std::string_view kNvidiaLibraries[] = {"/libcublas",   "/libcudnn",   
 std::atomic<size_t> kept_bytes{0};
 
 bool IsForNvidiaLibrary() {
-  void* frames[kFrames];
-  return std::any_of(frames, frames + backtrace(frames, kFrames), [](void* frame) {
+  void* frames[kMaxFrames];
+  int count = backtrace(frames, kMaxFrames);
+  return std::any_of(frames, frames + count, [](void* frame) {
     Dl_info library;
     std::string_view path = dladdr(frame, &library) && library.dli_fname ? library.dli_fname : "";
     std::string_view name = path.substr(std::min(path.rfind('/'), path.size()));
@@ -41,8 +42,8 @@ bool WantsModules() { return std::getenv("GPUWHY_MODULES"); }
 
 void KeepModule(std::string_view cubin) {
   const char* folder = std::getenv("GPUWHY_SPOOL");
-  if (!folder || cubin.empty() || kept_bytes + cubin.size() > kMostBytes || IsForNvidiaLibrary()) return;
-  // Named by content, so that every context and process that loads it shares one file.
+  if (!folder || cubin.empty() || kept_bytes + cubin.size() > kMaxBytes || IsForNvidiaLibrary()) return;
+  // The file is named by its content, so that every context and process that loads the module shares it.
   std::string path = std::string(folder) + "/" + std::to_string(std::hash<std::string_view>()(cubin)) + ".cubin";
   int file = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
   if (file < 0) return;

@@ -1,4 +1,4 @@
-// Keeps the device code that a program loads beside its spool, for gpuwhy to scan and delete after the run.
+// The device code that a program loads is kept beside its spool, for gpuwhy to scan and delete after the run.
 #pragma once
 
 #include <string_view>
@@ -7,7 +7,7 @@ namespace gpuwhy {
 
 bool WantsModules();
 
-// Call it on the thread that loads the module, whose stack says which library that is for.
+// This must run on the thread that loads the module, because its stack says which library the module belongs to.
 void KeepModule(std::string_view cubin);
 
 }  // namespace gpuwhy

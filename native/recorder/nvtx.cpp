@@ -1,5 +1,5 @@
-// NVTX ranges. NVTX loads the library that NVTX_INJECTION64_PATH names on its first call, which can come before the
-// program has loaded its own CUPTI. Taking the ranges here, and not through CUPTI, leaves that choice to the program.
+// NVTX loads the library that NVTX_INJECTION64_PATH names on its first call, which can come before the program has
+// loaded its own CUPTI. Taking the ranges here, and not through CUPTI, leaves the choice of CUPTI to the program.
 #define NVTX_NO_IMPL
 #include <nvtx3/nvToolsExt.h>
 
@@ -15,12 +15,14 @@ namespace {
 
 using Attributes = const nvtxEventAttributes_t*;
 
-// A range's id carries what its end has to do.
-constexpr uint64_t kIsRecorded = 1, kOpensWindow = 2, kIdStep = 4;
+// The low bits of a range's id say what has to be done at its end.
+constexpr uint64_t kIsRecorded = 1;
+constexpr uint64_t kOpensWindow = 2;
+constexpr uint64_t kIdStep = 4;
 std::atomic<uint64_t> last_id{0};
 
-// A thread's open ranges. A plain list, because a thread_local with a destructor is gone before exit handlers pop
-// theirs.
+// A thread's open ranges are a plain linked list, because a thread_local with a destructor is gone before exit handlers
+// pop their ranges.
 struct Pushed {
   nvtxDomainHandle_t domain;
   nvtxRangeId_t id;
@@ -58,17 +60,19 @@ Handle Register(Text text) {
   return reinterpret_cast<Handle>(const_cast<char*>(kept));
 }
 
-// PyTorch numbers each of its ranges, which would make every name a new one.
+// PyTorch numbers each of its ranges, which would make every name a new one. Returns true if it cut a number off.
 bool CutPyTorchNumbers(std::string& name) {
   static const bool wanted = std::getenv("GPUWHY_TORCH");
-  size_t cut = wanted ? std::min(name.find(", seq = "), name.find(", op_id = ")) : std::string::npos;
-  if (cut != std::string::npos) name.resize(cut);
-  return cut != std::string::npos;
+  if (!wanted) return false;
+  size_t cut = std::min(name.find(", seq = "), name.find(", op_id = "));
+  if (cut == std::string::npos) return false;
+  name.resize(cut);
+  return true;
 }
 
 template <typename Message, RangeEdge::Maker kMaker = RangeEdge::kStartEnd>
 nvtxRangeId_t Begin(nvtxDomainHandle_t domain, Message message) {
-  uint64_t id = last_id += kIdStep;
+  uint64_t id = last_id.fetch_add(kIdStep) + kIdStep;
   Shielded([&](Spool& spool) {
     std::string text = Utf8(message);
     RangeEdge::Maker maker = CutPyTorchNumbers(text) ? RangeEdge::kPyTorch : kMaker;
@@ -92,9 +96,12 @@ void End(nvtxDomainHandle_t, nvtxRangeId_t id) {
 template <typename Message>
 int Push(nvtxDomainHandle_t domain, Message message) noexcept {
   Pushed* enclosing = InnermostOf(domain);
-  innermost = new Pushed{domain, Begin<Message, RangeEdge::kPushPop>(domain, message),
-                         enclosing ? enclosing->depth + 1 : 0, innermost};
-  return innermost->depth;
+  int depth = enclosing ? enclosing->depth + 1 : 0;
+  // The node is allocated first, so that the time this takes stays outside the range.
+  auto* range = new Pushed{domain, 0, depth, innermost};
+  range->id = Begin<Message, RangeEdge::kPushPop>(domain, message);
+  innermost = range;
+  return depth;
 }
 
 int Pop(nvtxDomainHandle_t domain) noexcept {
@@ -161,7 +168,7 @@ void Attach(const NvtxExportTableCallbacks& callbacks) {
 }  // namespace
 }  // namespace gpuwhy
 
-// Called once for every library in the program that has its own copy of NVTX.
+// NVTX calls this once for every library in the program that has its own copy of NVTX.
 extern "C" int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table) {
   auto* callbacks = static_cast<const NvtxExportTableCallbacks*>(get_table(NVTX_ETID_CALLBACKS));
   if (!callbacks || !gpuwhy::Spool::Get()) return 0;

@@ -19,7 +19,7 @@ uint32_t EventId(CUevent event) {
   return events.ids.try_emplace(event, events.ids.size() + 1).first->second;
 }
 
-Operand Both(const CUpti_CallbackData& call, CUstream stream, CUevent event) {
+Operand StreamAndEvent(const CUpti_CallbackData& call, CUstream stream, CUevent event) {
   Operand operand = StreamOperand(call, stream);
   operand.event = EventId(event);
   return operand;
@@ -35,10 +35,10 @@ using Reader = Operand (*)(const CUpti_CallbackData&);
 // Functions that share a reader begin with the same parameters, as do their _ptsz variants.
 Reader ReaderOf(std::string_view function) {
   constexpr Reader record = [](const CUpti_CallbackData& call) {
-    return Both(call, As<cuEventRecord_params>(call).hStream, As<cuEventRecord_params>(call).hEvent);
+    return StreamAndEvent(call, As<cuEventRecord_params>(call).hStream, As<cuEventRecord_params>(call).hEvent);
   };
   constexpr Reader wait = [](const CUpti_CallbackData& call) {
-    return Both(call, As<cuStreamWaitEvent_params>(call).hStream, As<cuStreamWaitEvent_params>(call).hEvent);
+    return StreamAndEvent(call, As<cuStreamWaitEvent_params>(call).hStream, As<cuStreamWaitEvent_params>(call).hEvent);
   };
   constexpr Reader stream = [](const CUpti_CallbackData& call) {
     return StreamOperand(call, As<cuStreamSynchronize_params>(call).hStream);
@@ -65,7 +65,7 @@ Operand StreamOperand(const CUpti_CallbackData& call, CUstream stream) {
   if (cupti.cuptiGetStreamIdEx(call.context, stream, per_thread, &id) == CUPTI_SUCCESS) {
     return {call.correlationId, call.contextUid, id, kNone};
   }
-  // It may be another device's.
+  // The stream may belong to another device, so it is looked up again without the call's context.
   bool is_known = stream && cupti.cuptiGetStreamIdEx(nullptr, stream, per_thread, &id) == CUPTI_SUCCESS;
   return {call.correlationId, kNone, is_known ? id : kNone, kNone};
 }

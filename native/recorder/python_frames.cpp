@@ -8,19 +8,24 @@
 namespace gpuwhy {
 namespace {
 
-// Byte offsets in CPython's structs, on 64-bit builds with a GIL. They are fixed within a minor release.
+// These are byte offsets in CPython's structs, on 64-bit builds with a GIL. They are fixed within a minor release.
 struct Layout {
   int minor;
-  size_t current_frame;  // in the thread's state
-  bool is_indirect;      // that holds a _PyCFrame, which holds the frame
-  size_t in_c_frame, code, previous;
+  size_t current_frame;  // This is an offset in the thread's state.
+  bool is_indirect;      // If so, `current_frame` leads to a _PyCFrame, which has the frame at `in_c_frame`.
+  size_t in_c_frame;
+  size_t code;      // This is an offset in a frame.
+  size_t previous;  // This is an offset in a frame.
 };
 constexpr Layout kLayouts[] = {{10, 24, false, 0, 32, 24}, {11, 56, true, 8, 32, 48}, {12, 56, true, 0, 0, 8},
                                {13, 72, false, 0, 0, 8},   {14, 72, false, 0, 0, 8},  {15, 72, false, 0, 0, 8}};
-constexpr size_t kTypeOfObject = 8, kSizeOfType = 32, kInstructionIn311 = 56;
-constexpr uintptr_t kReferenceTags = 3;
-constexpr int kMembersSlot = 72;
+constexpr size_t kTypeOfObject = 8;       // This is the offset of PyObject's ob_type.
+constexpr size_t kSizeOfType = 32;        // This is the offset of PyTypeObject's tp_basicsize.
+constexpr size_t kInstructionIn311 = 56;  // This is the offset of a frame's prev_instr in Python 3.11.
+constexpr uintptr_t kReferenceTags = 3;   // Newer releases keep flags in the low bits of a frame's pointer to its code.
+constexpr int kMembersSlot = 72;          // This is Py_tp_members.
 
+// This mirrors PyMemberDef.
 struct Member {
   const char* name;
   int type;
@@ -37,19 +42,22 @@ char* At(const void* object, size_t offset) {
 
 template <typename Pointer>
 bool Find(Pointer& pointer, const char* name) {
-  return (pointer = reinterpret_cast<Pointer>(dlsym(RTLD_DEFAULT, name)));
+  pointer = reinterpret_cast<Pointer>(dlsym(RTLD_DEFAULT, name));
+  return pointer != nullptr;
 }
 
 struct Interpreter {
   Interpreter();
   int LineOf(char* frame, char* code) const {
     if (line_of_frame) return line_of_frame(frame);
-    return line_of_address(
-        code, At(frame, kInstructionIn311) - code - reinterpret_cast<intptr_t>(At(code_type, kSizeOfType)));
+    // Python 3.11 exports no function for a frame's line. Its instructions follow the code object's fixed part.
+    char* instructions = code + reinterpret_cast<intptr_t>(At(code_type, kSizeOfType));
+    return line_of_address(code, At(frame, kInstructionIn311) - instructions);
   }
 
-  const Layout* layout = nullptr;
-  size_t file = 0, function = 0;
+  const Layout* layout = nullptr;  // This stays null unless the process has a Python whose frames can be read.
+  size_t file = 0;                 // This is the offset of co_filename in a code object.
+  size_t function = 0;             // This is the offset of co_name in a code object.
   void* code_type = nullptr;
   int (*is_initialized)() = nullptr;
   void* (*this_thread)() = nullptr;
@@ -60,20 +68,23 @@ struct Interpreter {
 };
 
 Interpreter::Interpreter() {
+  if (sizeof(void*) != 8) return;
   const char* (*version)();
-  void* (*slot)(void*, int), *only_without_a_gil;
+  if (!Find(version, "Py_GetVersion")) return;
+  bool is_free_threaded = dlsym(RTLD_DEFAULT, "_Py_DecRefShared") != nullptr;
+  if (is_free_threaded) return;
   int minor = 0;
-  if (sizeof(void*) != 8 || !Find(version, "Py_GetVersion") || Find(only_without_a_gil, "_Py_DecRefShared") ||
-      std::sscanf(version(), "3.%d", &minor) != 1 || minor < kLayouts[0].minor || !Find(slot, "PyType_GetSlot") ||
-      !Find(code_type, "PyCode_Type") || !Find(is_initialized, "Py_IsInitialized") ||
-      !Find(this_thread, "PyGILState_GetThisThreadState") || !Find(line_of_address, "PyCode_Addr2Line") ||
-      !Find(length, "PyUnicode_GetLength") || !Find(character, "PyUnicode_ReadChar")) {
-    return;
-  }
-  if (minor != 11 &&
-      !Find(line_of_frame, minor == 10 ? "PyFrame_GetLineNumber" : "PyUnstable_InterpreterFrame_GetLine")) {
-    return;
-  }
+  if (std::sscanf(version(), "3.%d", &minor) != 1 || minor < kLayouts[0].minor) return;
+
+  void* (*slot)(void*, int);
+  bool has_symbols = Find(slot, "PyType_GetSlot") && Find(code_type, "PyCode_Type") &&
+                     Find(is_initialized, "Py_IsInitialized") && Find(this_thread, "PyGILState_GetThisThreadState") &&
+                     Find(line_of_address, "PyCode_Addr2Line") && Find(length, "PyUnicode_GetLength") &&
+                     Find(character, "PyUnicode_ReadChar");
+  if (!has_symbols) return;
+  if (minor == 10 && !Find(line_of_frame, "PyFrame_GetLineNumber")) return;
+  if (minor >= 12 && !Find(line_of_frame, "PyUnstable_InterpreterFrame_GetLine")) return;
+
   for (auto* member = static_cast<const Member*>(slot(code_type, kMembersSlot)); member && member->name; member++) {
     if (!std::strcmp(member->name, "co_filename")) file = member->offset;
     if (!std::strcmp(member->name, "co_name")) function = member->offset;
@@ -90,7 +101,7 @@ const Interpreter& Python() {
 
 }  // namespace
 
-size_t ReadPythonFrames(PythonFrame* frames, size_t most) {
+size_t ReadPythonFrames(PythonFrame* frames, size_t capacity) {
   const Interpreter& python = Python();
   // At shutdown the states of other threads are freed, just after this turns false.
   void* state = python.layout && python.is_initialized() ? python.this_thread() : nullptr;
@@ -99,9 +110,9 @@ size_t ReadPythonFrames(PythonFrame* frames, size_t most) {
   char* frame = At(state, layout.current_frame);
   if (frame && layout.is_indirect) frame = At(frame, layout.in_c_frame);
   size_t count = 0;
-  for (; frame && count < most; frame = At(frame, layout.previous)) {
+  for (; frame && count < capacity; frame = At(frame, layout.previous)) {
     char* code = reinterpret_cast<char*>(reinterpret_cast<uintptr_t>(At(frame, layout.code)) & ~kReferenceTags);
-    if (!code || At(code, kTypeOfObject) != python.code_type) continue;  // where C called Python
+    if (!code || At(code, kTypeOfObject) != python.code_type) continue;  // This frame marks where C called Python.
     frames[count++] = {At(code, python.file), At(code, python.function), python.LineOf(frame, code)};
   }
   return count;

@@ -1,5 +1,5 @@
-// The spool's records. src/gpuwhy/recording/spool/records.py mirrors these layouts; change both and kSpoolMagic
-// together.
+// src/gpuwhy/recording/spool/records.py mirrors the layouts of these records. Change both and kSpoolMagic together.
+// tests/recorder/test_record_sizes.py checks Python's sizes against the assertions below.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +10,7 @@ namespace gpuwhy {
 inline constexpr char kSpoolMagic[8] = {'g', 'p', 'u', 'w', 'h', 'y', 'S', '2'};
 
 enum class Block : uint32_t {
-  kStrings,  // zero-terminated texts, numbered from 0 in the order of the file
+  kStrings,  // These are zero-terminated texts, numbered from 0 in the order of the file.
   kFact,
   kCall,
   kKernel,
@@ -47,7 +47,7 @@ struct Fact {
 };
 static_assert(sizeof(Fact) == 16);
 
-// One that has not returned has end 0.
+// A call that has not returned ends at 0.
 struct Call {
   static constexpr Block kBlock = Block::kCall;
   uint64_t start, end;
@@ -55,6 +55,7 @@ struct Call {
 };
 static_assert(sizeof(Call) == 32);
 
+// This says when and where some work ran on the GPU. It is a part of other records, with no block of its own.
 struct Placement {
   uint64_t start, end, graph_node;
   uint32_t correlation, device, context, stream, graph, unused;
@@ -69,7 +70,7 @@ struct Kernel {
 };
 static_assert(sizeof(Kernel) == 88);
 
-// A copy or a memset. Direction and memory kinds are CUPTI's numbers.
+// A transfer is a copy or a memset. Its direction and memory kinds are CUPTI's numbers.
 struct Transfer {
   static constexpr Block kBlock = Block::kTransfer;
   Placement at;
@@ -78,7 +79,7 @@ struct Transfer {
 };
 static_assert(sizeof(Transfer) == 80);
 
-// What a call acted on, which its own record does not say.
+// This says what a call acted on, which the call's own record does not.
 struct Operand {
   static constexpr Block kBlock = Block::kOperand;
   uint32_t correlation, context, stream, event;
@@ -91,7 +92,7 @@ struct HostFunction {
 };
 static_assert(sizeof(HostFunction) == 48);
 
-// The start or, with no name, the end of an NVTX range. Times are on the recorder's clock.
+// This is the start of an NVTX range or, with no name, its end. The time is on the recorder's clock.
 struct RangeEdge {
   static constexpr Block kBlock = Block::kRangeEdge;
   enum Maker : uint32_t { kStartEnd, kPushPop, kPyTorch };
@@ -103,7 +104,9 @@ static_assert(sizeof(RangeEdge) == 32);
 
 struct Stall {
   static constexpr Block kBlock = Block::kStall;
-  static constexpr uint32_t kContextCreation = 2, kRecorder = 3;  // other kinds are CUPTI's overhead kinds
+  // All other kinds are CUPTI's overhead kinds.
+  static constexpr uint32_t kContextCreation = 2;
+  static constexpr uint32_t kRecorder = 3;
   uint64_t start, end;
   uint32_t thread, kind;
 };
@@ -136,8 +139,8 @@ struct NodeLink {
 };
 static_assert(sizeof(NodeLink) == 24);
 
-// A call's stack, and the time that taking it cost. The stack is a text with a line for each frame, innermost first:
-// file, line and function for Python, or module and address, with tabs between them.
+// This holds a call's stack, and the time that taking it cost. The stack is a text with a line for each frame,
+// innermost first: file, line and function for Python, or module and address, with tabs between them.
 struct CallSite {
   static constexpr Block kBlock = Block::kCallSite;
   uint64_t start, end;

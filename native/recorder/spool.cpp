@@ -21,18 +21,20 @@
 namespace gpuwhy {
 namespace {
 
-constexpr std::chrono::milliseconds kTick{10}, kFlushPeriod{200};
+constexpr std::chrono::milliseconds kTick{10};
+constexpr std::chrono::milliseconds kFlushPeriod{200};
 
 std::mutex opening;
-std::atomic<Spool*> current{nullptr};
-Spool* only = nullptr;
-std::atomic<bool> tried{false};
+std::atomic<Spool*> current{nullptr};  // This is null while nothing is being recorded.
+Spool* instance = nullptr;             // Every part of a process uses this one object and its threads.
+std::atomic<bool> has_tried_opening{false};
 thread_local uint32_t thread_id = 0;
 
 // The parent's locks and writer thread did not survive the fork, and flushing CUPTI in a child hangs.
 void ForgetParent() {
-  current = only = nullptr;
-  tried = false;
+  instance = nullptr;
+  current = nullptr;
+  has_tried_opening = false;
   thread_id = 0;
   opening.unlock();
 }
@@ -52,19 +54,22 @@ uint32_t ThreadId() {
   return thread_id;
 }
 
-Spool* Spool::Get() { return tried ? current.load() : Open(std::getenv("GPUWHY_SPOOL")); }
+Spool* Spool::Get() { return has_tried_opening ? current.load() : Open(std::getenv("GPUWHY_SPOOL")); }
 
 Spool* Spool::Open(const char* folder) {
   [[maybe_unused]] static int hooked = pthread_atfork([] { opening.lock(); }, [] { opening.unlock(); }, ForgetParent);
   std::lock_guard lock(opening);
-  // A process keeps its id across exec, so the id alone is not a unique name.
-  std::string stem = folder ? folder + ("/" + std::to_string(Now()) + "-" + std::to_string(getpid())) : "";
-  if (int file = current || !folder ? -1 : Create(stem + ".spool"); file >= 0) {
-    if (!only) only = new Spool;
-    only->Begin(file, folder, stem);
-    current = only;
+  if (folder && !current) {
+    // A process keeps its id across exec, so the id alone is not a unique name.
+    std::string stem = std::string(folder) + "/" + std::to_string(Now()) + "-" + std::to_string(getpid());
+    int file = Create(stem + ".spool");
+    if (file >= 0) {
+      if (!instance) instance = new Spool;
+      instance->Begin(file, folder, stem);
+      current = instance;
+    }
   }
-  tried = true;
+  has_tried_opening = true;
   return current;
 }
 
@@ -87,7 +92,8 @@ void Spool::Begin(int file, const std::string& folder, const std::string& stem) 
   file_ = file;
   folder_ = folder;
   stem_ = stem;
-  failed_ = finished_ = false;
+  failed_ = false;
+  finished_ = false;
   collectors_.clear();
   queued_ = {};
   for (const std::string& text : texts_) queued_.Bytes(Block::kStrings).append(text).push_back('\0');
@@ -97,29 +103,43 @@ void Spool::Begin(int file, const std::string& folder, const std::string& stem) 
 
 void Spool::StartThreads() {
   // The threads inherit this mask, so that they never take a signal meant for the program.
-  sigset_t all, before;
+  sigset_t all;
   sigfillset(&all);
+  sigset_t before;
   pthread_sigmask(SIG_SETMASK, &all, &before);
   try {
-    std::thread([this] {
-      for (auto due = std::chrono::steady_clock::now() + kFlushPeriod;;) {
-        std::this_thread::sleep_for(kTick);
-        auto now = std::chrono::steady_clock::now();
-        Shielded([&](Spool&) { now < due ? Tick() : Flush(false); });
-        if (now >= due) due = now + kFlushPeriod;
-        rounds_++;
-      }
-    }).detach();
-    std::thread([this] {
-      for (uint64_t seen = 0;;) {
-        std::this_thread::sleep_for(kFlushPeriod);
-        if (uint64_t now = rounds_; std::exchange(seen, now) == now) Shielded([&](Spool&) { Salvage(); });
-      }
-    }).detach();
+    std::thread([this] { RunWriter(); }).detach();
+    std::thread([this] { RunWatchdog(); }).detach();
   } catch (const std::system_error&) {
     // Without the threads, records are still written at exit.
   }
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
+void Spool::RunWriter() {
+  auto flush_due = std::chrono::steady_clock::now() + kFlushPeriod;
+  for (;;) {
+    std::this_thread::sleep_for(kTick);
+    auto now = std::chrono::steady_clock::now();
+    if (now < flush_due) {
+      Shielded([&](Spool&) { Tick(); });
+    } else {
+      Shielded([&](Spool&) { Flush(false); });
+      flush_due = now + kFlushPeriod;
+    }
+    rounds_++;
+  }
+}
+
+// A flush blocks for as long as a launch of the program's does, and that may be until the process is killed.
+void Spool::RunWatchdog() {
+  uint64_t previous_rounds = 0;
+  for (;;) {
+    std::this_thread::sleep_for(kFlushPeriod);
+    uint64_t rounds = rounds_;
+    if (rounds == previous_rounds) Shielded([&](Spool&) { Salvage(); });
+    previous_rounds = rounds;
+  }
 }
 
 void Spool::FinishAtExit() {
@@ -172,13 +192,18 @@ void Spool::Salvage() {
 
 void Spool::Add(Batch& batch, size_t records) {
   std::lock_guard lock(queue_mutex_);
-  if (queued_.Bytes(Block::kCall).size() + queued_.Bytes(Block::kKernel).size() >= kMostQueued) {
+  if (queued_.Bytes(Block::kCall).size() + queued_.Bytes(Block::kKernel).size() >= kMaxQueuedBytes) {
     dropped_ += records;
     return;
   }
   for (uint32_t type = 0; type < static_cast<uint32_t>(Block::kCount); type++) {
-    std::string &ours = queued_.Bytes(Block{type}), &theirs = batch.Bytes(Block{type});
-    ours.empty() ? ours.swap(theirs) : void(ours += theirs);
+    std::string& queued = queued_.Bytes(Block{type});
+    std::string& added = batch.Bytes(Block{type});
+    if (queued.empty()) {
+      queued.swap(added);
+    } else {
+      queued += added;
+    }
   }
 }
 
@@ -212,16 +237,22 @@ void Spool::WriteQueued() {
   if (!failed_ && !WriteAll(file_, batch.Encoded())) Fail();
 }
 
-// A full disk has no room for a message, so the file's mode tells.
+// A full disk has no room for a message, so the failure is marked by making the file read-only.
 void Spool::Fail() {
   failed_ = true;
   chmod((stem_ + ".spool").c_str(), S_IRUSR);
 }
 
 void Spool::WritePending(const Batch& pending) {
-  std::string path = stem_ + ".pending", draft = stem_ + ".draft", bytes = pending.Encoded();
   if (failed_) return;
-  if (bytes.empty()) return void(unlink(path.c_str()));
+  std::string path = stem_ + ".pending";
+  std::string bytes = pending.Encoded();
+  if (bytes.empty()) {
+    unlink(path.c_str());
+    return;
+  }
+  // The file is replaced in one step, since the process can die at any moment.
+  std::string draft = stem_ + ".draft";
   int file = Create(draft);
   if (file < 0) return;
   bool is_whole = WriteAll(file, {kSpoolMagic, sizeof kSpoolMagic}) && WriteAll(file, bytes);
@@ -233,17 +264,20 @@ void Spool::WritePending(const Batch& pending) {
 std::string Batch::Encoded() const {
   std::string bytes;
   for (uint32_t type = 0; type < blocks_.size(); type++) {
-    uint32_t header[] = {type, static_cast<uint32_t>(blocks_[type].size())};
-    if (header[1]) bytes.append(reinterpret_cast<const char*>(header), sizeof header).append(blocks_[type]);
+    const std::string& records = blocks_[type];
+    if (records.empty()) continue;
+    uint32_t header[] = {type, static_cast<uint32_t>(records.size())};
+    bytes.append(reinterpret_cast<const char*>(header), sizeof header);
+    bytes.append(records);
   }
   return bytes;
 }
 
 bool WriteAll(int file, std::string_view bytes) {
+  if (bytes.empty()) return true;
   rlimit limit;
-  if (!bytes.empty() && !getrlimit(RLIMIT_FSIZE, &limit) && lseek(file, 0, SEEK_CUR) + bytes.size() > limit.rlim_cur) {
-    return false;
-  }
+  bool has_limit = getrlimit(RLIMIT_FSIZE, &limit) == 0;
+  if (has_limit && lseek(file, 0, SEEK_CUR) + bytes.size() > limit.rlim_cur) return false;
   while (!bytes.empty()) {
     ssize_t written = write(file, bytes.data(), bytes.size());
     if (written > 0) {

@@ -1,4 +1,4 @@
-// The append-only file that one process records into.
+// A spool is the append-only file that one process records into.
 #pragma once
 
 #include <algorithm>
@@ -15,7 +15,7 @@
 
 namespace gpuwhy {
 
-// Records in memory, grouped by type.
+// A batch holds records in memory, grouped by type.
 class Batch {
  public:
   template <typename Record>
@@ -26,7 +26,7 @@ class Batch {
   bool IsEmpty() const {
     return std::all_of(blocks_.begin(), blocks_.end(), [](auto& bytes) { return bytes.empty(); });
   }
-  // As the file holds them.
+  // Returns the records as the file holds them.
   std::string Encoded() const;
 
  private:
@@ -37,23 +37,26 @@ class Collector;
 
 class Spool {
  public:
-  // This process's spool, opened on first use, or null where there is nowhere to write. A forked child gets its own.
-  // It is never destroyed, because other threads may still record while the process exits.
+  // Returns this process's spool, opened on first use, or null where there is nowhere to write. A forked child gets its
+  // own. A spool is never destroyed, because other threads may still record while the process exits.
   static Spool* Get();
-  // For recording a part of a process: each part has a file of its own, and between them Get gives null.
+  // These two record a part of a process. Each part has a file of its own, and between parts Get returns null.
   static Spool* Open(const char* folder);
   static void Close();
 
-  // Queues a record for the next write. Safe on the program's threads: it does no I/O.
+  // Queues a record for the next write. That is safe on the program's threads, since it does no I/O.
   template <typename Record>
   void Add(const Record& record) {
     std::lock_guard lock(queue_mutex_);
-    if (queued_.Bytes(Record::kBlock).size() < kMostQueued) return queued_.Add(record);
-    dropped_++;
+    if (queued_.Bytes(Record::kBlock).size() < kMaxQueuedBytes) {
+      queued_.Add(record);
+    } else {
+      dropped_++;
+    }
   }
   void Add(Batch& batch, size_t records);
   uint32_t Intern(std::string_view text);
-  // A copy of the text that lasts as long as the process; equal texts share one.
+  // Returns a copy of the text that lasts as long as the process. Equal texts share one.
   const char* Keep(std::string_view text);
   void ReportProblem(const std::string& text);
 
@@ -77,15 +80,22 @@ class Spool {
   void WriteQueued();
   void WritePending(const Batch& pending);
   void StartThreads();
+  void RunWriter();
+  void RunWatchdog();
 
-  static constexpr size_t kMostQueued = 64 << 20;  // of each type, where the disk cannot keep up
+  // Where the disk cannot keep up, records beyond this many bytes of one type are dropped.
+  static constexpr size_t kMaxQueuedBytes = 64 << 20;
   int file_ = -1;
-  std::string folder_, stem_;
+  std::string folder_;
+  std::string stem_;  // The paths of this spool's files are this and a suffix.
   std::atomic<bool> failed_{false};
   std::atomic<bool> finished_{false};
   int64_t dropped_ = 0;
-  std::atomic<uint64_t> rounds_{0};                    // of the writer thread
-  std::mutex flush_mutex_, file_mutex_, queue_mutex_;  // taken in this order
+  std::atomic<uint64_t> rounds_{0};  // The writer thread counts its rounds, so that the watchdog sees when it is stuck.
+  // The locks are taken in this order.
+  std::mutex flush_mutex_;
+  std::mutex file_mutex_;
+  std::mutex queue_mutex_;
   Batch queued_;
   std::deque<std::string> texts_;
   std::unordered_map<std::string_view, uint32_t> text_ids_;
@@ -94,7 +104,7 @@ class Spool {
 
 uint64_t Now();
 uint32_t ThreadId();
-// Appends, unless that would pass the limit on a file's size, which kills a process.
+// Appends the bytes, unless they would pass the limit on a file's size: that would kill the process.
 bool WriteAll(int file, std::string_view bytes);
 
 // No exception may cross into the driver or the program.

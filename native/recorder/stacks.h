@@ -4,7 +4,8 @@
 
 namespace gpuwhy {
 
-// The calling thread's stack, as the id of a text in CallSite's format: its Python frames, or else its native ones.
+// Returns the calling thread's stack as the id of a text in CallSite's format. It has the thread's Python frames or, if
+// there are none, its native ones.
 uint32_t TakeStack(Spool& spool);
 
 }  // namespace gpuwhy

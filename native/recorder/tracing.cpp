@@ -11,7 +11,8 @@
 namespace gpuwhy {
 namespace {
 
-// CUDA 12.6. Earlier releases are known to crash on graphs once they have been detached and attached again.
+// This is CUPTI's version in CUDA 12.6. Earlier releases are known to crash on graphs once they have been detached and
+// attached again.
 constexpr uint32_t kReattachesSince = 24;
 
 std::atomic<bool> is_tracing{false};
@@ -20,8 +21,12 @@ CUpti_SubscriberHandle subscriber;
 // NVTX ranges can begin before CUPTI is loaded, so they are timed by the recorder's clock. That is CUPTI's default
 // clock too, except under WSL.
 int64_t ClockOffset() {
-  uint64_t before = Now(), theirs = CuptiNow(), after = Now();
-  return before <= theirs && theirs <= after ? 0 : theirs - (before + (after - before) / 2);
+  uint64_t before = Now();
+  uint64_t cupti_time = CuptiNow();
+  uint64_t after = Now();
+  if (before <= cupti_time && cupti_time <= after) return 0;
+  uint64_t middle = before + (after - before) / 2;
+  return cupti_time - middle;
 }
 
 void AddRank(Spool& spool) {

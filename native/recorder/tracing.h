@@ -1,11 +1,12 @@
-// Switches tracing on and off, for a whole program or for a part of it.
+// These two switch tracing on and off, for a whole program or for a part of it.
 #pragma once
 
 #include "spool.h"
 
 namespace gpuwhy {
 
-// Throws std::runtime_error with a sentence for the user. The driver injects the recorder as CUDA starts.
+// This throws std::runtime_error with a sentence for the user. `is_injected` says that the driver has loaded the
+// recorder as CUDA starts.
 void StartTracing(Spool& spool, const char* fallbacks, bool is_injected);
 
 // Writes what CUPTI still holds, and gives it back for other tools. Unless it is also detached, CUPTI goes on

@@ -16,7 +16,7 @@ Placement Place(const Record& r) {
   return {r.start, r.end, r.graphNodeId, r.correlationId, r.deviceId, r.contextId, r.streamId, r.graphId, 0};
 }
 
-// Translates one buffer. Names are pointers that CUPTI may reuse later, so they are remembered for one buffer only.
+// A translator serves one buffer only, because it caches names by their pointers, which CUPTI may reuse later.
 class Translator {
  public:
   Translator(Spool& spool, Batch& batch) : spool_(spool), batch_(batch) {}

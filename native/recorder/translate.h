@@ -1,4 +1,4 @@
-// From CUPTI's records to the spool's.
+// CUPTI's activity records are translated into the spool's own, whose layout does not depend on CUPTI's release.
 #pragma once
 
 #include "spool.h"

@@ -11,9 +11,15 @@ inline std::string Utf8(const wchar_t* text) {
   std::string bytes;
   for (; text && *text; text++) {
     uint32_t code = *text;
-    int tail = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-    bytes += static_cast<char>(tail ? (0xff80 >> tail) | (code >> 6 * tail) : code);
-    while (tail--) bytes += static_cast<char>(0x80 | ((code >> 6 * tail) & 0x3f));
+    if (code < 0x80) {
+      bytes += static_cast<char>(code);
+      continue;
+    }
+    // The lead byte starts with a one for each byte of the character, and each byte after it carries six bits.
+    int tail = 1 + (code >= 0x800) + (code >= 0x10000);
+    bytes += static_cast<char>((0xff80 >> tail) | (code >> 6 * tail));
+    for (int shift = 6 * (tail - 1); shift >= 0; shift -= 6)
+      bytes += static_cast<char>(0x80 | ((code >> shift) & 0x3f));
   }
   return bytes;
 }

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <cstdlib>
-#include <utility>
 #include <vector>
 
 #include "collector.h"
@@ -47,7 +46,8 @@ struct Window {
   const std::string range = Setting("GPUWHY_CAPTURE_RANGE");
   std::mutex mutex;
   int open_ranges = 0;
-  std::atomic<bool> is_paused{IsPausedIn(Setting("GPUWHY_SPOOL"))}, is_open{!is_paused && range.empty()};
+  std::atomic<bool> is_paused{IsPausedIn(Setting("GPUWHY_SPOOL"))};
+  std::atomic<bool> is_open{!is_paused && range.empty()};
   std::vector<Collector*> followers;
 };
 
@@ -88,15 +88,23 @@ void OnCapturedRangeEnd() {
 }
 
 void OnProfilerCall(Spool& spool, bool starts) {
-  static std::atomic<uint64_t> id{1ull << 62};  // apart from those of NVTX
+  static std::atomic<uint64_t> id{1ull << 62};  // The ids of NVTX ranges never get this high.
   Window& window = Window::Get();
   if (window.range != kProfilerApi) return;
   bool changes = false;
   uint64_t before = Now();
-  window.Change([&] { changes = std::exchange(window.open_ranges, starts) != starts; });
+  window.Change([&] {
+    changes = window.open_ranges != starts;
+    window.open_ranges = starts;
+  });
   if (!changes || window.is_paused) return;
-  uint32_t name = starts ? spool.Intern(kProfilerApi) : kNone;
-  spool.Add(RangeEdge{starts ? Now() : before, id += starts, ThreadId(), name, kNone, RangeEdge::kStartEnd});
+  // Switching CUPTI takes time, which stays outside the range at both ends.
+  if (starts) {
+    uint32_t name = spool.Intern(kProfilerApi);
+    spool.Add(RangeEdge{Now(), ++id, ThreadId(), name, kNone, RangeEdge::kStartEnd});
+  } else {
+    spool.Add(RangeEdge{before, id, ThreadId(), kNone, kNone, RangeEdge::kStartEnd});
+  }
 }
 
 }  // namespace gpuwhy

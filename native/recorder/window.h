@@ -1,4 +1,4 @@
-// Whether the program is being recorded just now. It is, unless something holds the window shut.
+// The program is recorded while the window is open. It is open unless a pause or a capture range holds it shut.
 #pragma once
 
 #include <string_view>
@@ -17,9 +17,13 @@ void StopFollowingWindow();
 // gpuwhy shuts the window by putting a file named "paused" beside the spool. So does a spool that cannot be written.
 void CheckPause(const Spool& spool);
 
-// For GPUWHY_CAPTURE_RANGE, which is an NVTX range's name or "cudaProfilerApi".
-bool OnRangeBegin(std::string_view name);  // true if it is that range
+// GPUWHY_CAPTURE_RANGE can name an NVTX range, outside which the window is shut. OnRangeBegin returns true for that
+// range, and OnCapturedRangeEnd must then be called at its end.
+bool OnRangeBegin(std::string_view name);
 void OnCapturedRangeEnd();
-void OnProfilerCall(Spool& spool, bool starts);  // also marks that time as a range of that name
+
+// If GPUWHY_CAPTURE_RANGE is "cudaProfilerApi", the profiler's start and stop calls open and shut the window. The time
+// between them is also recorded as a range of that name.
+void OnProfilerCall(Spool& spool, bool starts);
 
 }  // namespace gpuwhy
