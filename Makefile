@@ -17,7 +17,8 @@ CORE_TESTS := tests/core tests/causes tests/formats tests/commands/test_perfetto
 	tests/predictions/test_replay.py tests/predictions/test_shortcuts.py \
 	-k 'not bomb and not any_container and not edited_program'
 
-.PHONY: setup demo test test-gpu test-sanitized test-packaging lint lint-page format generated snapshots clean
+.PHONY: setup demo test test-gpu test-sanitized test-oldest test-packaging test-thresholds
+.PHONY: lint lint-page format generated snapshots clean
 
 setup: $(INSTALLED)
 
@@ -50,6 +51,13 @@ test-sanitized:
 	GPUWHY_SANITIZER=address $(BIN)/pytest -q -n auto tests/recorder
 	GPUWHY_SANITIZER=thread $(BIN)/pytest -q -n auto tests/recorder
 	$(UNDER_ASAN) $(BIN)/pytest -q -n auto --capture=sys --sanitized-core=build/tests/core_address.so $(CORE_TESTS)
+
+# Set OLDEST_PYTHON to name the interpreter. The page's scripts do not depend on Python's packages, older releases of
+# msgspec spell the generated schema differently, and the 256 ranks add only size to the other jobs.
+test-oldest: setup
+	scripts/install_oldest.sh '$(CURDIR)/build/oldest'
+	build/oldest/venv/bin/pytest -q -n auto --ignore=tests/page --ignore=tests/commands/test_generated.py \
+		-k 'not 256_ranks'
 
 test-packaging: setup
 	scripts/check_packaging.sh $(abspath $(BIN))/python

@@ -2,8 +2,9 @@
 # Makes a virtual environment in the given folder, with the oldest Python and dependencies that pyproject.toml allows.
 # Set OLDEST_PYTHON to name the interpreter.
 set -euo pipefail
+mkdir -p "$1"
+folder=$(cd "$1" && pwd)
 cd "$(dirname "$0")/.."
-folder=$1
 version=$(sed -n 's/^requires-python = ">=\([0-9.]*\)"$/\1/p' pyproject.toml)
 
 find_python() {
