@@ -62,6 +62,9 @@ test-oldest: setup
 test-packaging: setup
 	scripts/check_packaging.sh $(abspath $(BIN))/python
 
+test-thresholds: setup
+	$(BIN)/python scripts/check_thresholds.py
+
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
