@@ -12,7 +12,9 @@ for source in dist/*.whl dist/*.tar.gz "git+file://$root"; do
   environment/bin/gpuwhy demo >report.txt
   grep -q 'What to fix' report.txt
   environment/bin/gpuwhy html demo.gpuwhy -o page.html
-  for file in py.typed libgpuwhy_recorder.so; do ls environment/lib/*/site-packages/gpuwhy/$file >/dev/null; done
+  for file in py.typed results.schema.json libgpuwhy_recorder.so; do
+    ls environment/lib/*/site-packages/gpuwhy/$file >/dev/null
+  done
   rm demo.gpuwhy page.html
   echo "$source installs and runs"
 done
