@@ -3,7 +3,7 @@ project(gpuwhy LANGUAGES CXX)
 
 option(GPUWHY_STRICT "Treat compiler warnings as errors" OFF)
 set(GPUWHY_TEST_OUTPUT "" CACHE PATH "Where to put the fake CUPTI that the tests drive the recorder with")
-set(GPUWHY_SANITIZERS "" CACHE STRING "Also put there a recorder and a fake built with each of these, and for address a core")
+set(GPUWHY_SANITIZERS "" CACHE STRING "Sanitizers to build further copies of the libraries with, in that folder")
 
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
