@@ -66,6 +66,7 @@ def test_the_python_example_runs(examples, capsys):
 
 def test_the_python_examples_pass_a_strict_type_check():
     """This was bug B6. The opening declares what the examples leave to the reader's own program."""
+    pytest.importorskip("mypy")
     opening = "from typing import Any\nimport gpuwhy\nx: Any\ndef step() -> None: ...\n"
     examples = [block for name, text in PAGES.items() if name != "architecture.md" for block in blocks(text, "python")]
     for number, example in enumerate(examples):
