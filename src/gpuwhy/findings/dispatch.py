@@ -12,11 +12,15 @@ from gpuwhy.support.thresholds import Threshold
 from gpuwhy.trace.tables.frames import Language
 from gpuwhy.trace.tables.ranges import RangeKind
 
-# This is the most that one launch plausibly costs outside CUDA in compiled code. It is a judgement.
+# In compiled code, a gap between two calls is dispatch up to this length, and the program's own work beyond it. On an
+# H100, the gaps of a program on cuBLAS and Thrust were typically 0.7 µs, and 99% were under 20 µs.
 _COMPILED_NS: Threshold[int] = 20_000
-# This is the same for a Python framework. It is a judgement.
+# This is the same limit for Python. On an H200, an eager PyTorch model with no work of its own had gaps of typically
+# 9 µs, and at most 105 µs. On an H100, the share of gaps beyond the limit was 0.1% in a CuPy loop, 1% in eager text
+# generation, and 3.5 to 5% in training that also loads data.
 _PYTHON_NS: Threshold[int] = 150_000
-# Since those two are judgements, the fast and slow scenarios move them far.
+# The fast, likely and slow scenarios multiply the limit by these. They are a judgement, and far apart because a gap's
+# length is weak evidence of what the host did in it.
 _DOUBT_FACTORS: Threshold[tuple[float, float, float]] = (3.0, 1.0, 0.25)
 
 

@@ -7,7 +7,8 @@ from gpuwhy.support.thresholds import Threshold
 
 # A saving is an edit of the timeline that was replayed, a replay with durations from a model, or only an upper limit.
 Basis: TypeAlias = Literal["replay", "model", "bound"]
-# A fix is worth listing if it saves this share of the time. Runs of one program differ by about as much.
+# A fix is worth listing if it saves this share of the time. This is a judgement, near the noise of a steady program:
+# on an H200, two or three runs agreed within 2% for 21 of 32 small programs. Those of the rest were up to 18% apart.
 WORTH_FIXING: Threshold[float] = 0.02
 
 

@@ -15,12 +15,13 @@ from gpuwhy.platforms.roles import SYNCS, Role
 from gpuwhy.support.thresholds import Threshold
 from gpuwhy.support.units import listed
 
-# A group is slow if it takes this many times the usual. This is a judgement, well above the 10% by which launch times
-# drift within minutes.
+# A group is slow if it takes this many times the usual. On an H100, a launch took up to 1.3 times the usual after an
+# allocation, 2.4 times after the thread had slept, and 4 to 6 times after a pageable copy of 4 to 64 MB.
 _SLOWER: Threshold[float] = 1.5
 # It must also take this much longer. On an H100, an allocation by itself added under 1.2 µs to the next launch.
 _NOTICEABLE_NS: Threshold[int] = 2_000
-# A median of fewer launches than this says nothing.
+# A group needs this many launches, and so do those that it is compared with. This is a judgement: it is the fewest
+# whose median one outlier cannot decide.
 _SMALLEST_GROUP: Threshold[int] = 3
 
 Suspect: TypeAlias = Literal["allocation", "pageable_copy", "wait", "host_work"]

@@ -19,7 +19,8 @@ from gpuwhy.trace.model import Trace
 from gpuwhy.trace.tables.frames import Owner
 from gpuwhy.trace.tables.ranges import RangeKind
 
-_SAMPLES = 16  # Each sample scans the ranges, so only a few calls are asked where they are.
+# Finding a call's place scans the ranges, so only this many calls vote. More would cost time, and only refine the vote.
+_SAMPLES = 16
 # A range that lasts this share of a step is taken to be the step, and names no place in it. This is a judgement.
 _WHOLE_STEP_SHARE: Threshold[float] = 0.9
 _PREFIXES = {"at": "", "before": "the code before ", "example": "for example "}

@@ -12,8 +12,8 @@ from gpuwhy.findings.place import describe_place
 from gpuwhy.replay.predict import Edit, Prediction, prediction_from
 from gpuwhy.support.thresholds import Threshold
 
-# A fix that pays only after the others is listed if it then saves this share. This is a judgement: its prediction
-# rests on all of theirs, so it has to save five times as much as one that pays alone.
+# A fix that pays only after the others is listed if it then saves this share of the time left after all the fixes.
+# This is a judgement: its prediction rests on all of theirs, so it needs a larger share than a fix that pays alone.
 _WORTH_FIXING_AFTERWARDS: Threshold[float] = 0.1
 
 

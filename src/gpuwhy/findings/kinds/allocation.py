@@ -14,8 +14,8 @@ from gpuwhy.platforms.roles import Role
 from gpuwhy.support.thresholds import Threshold
 from gpuwhy.support.units import duration
 
-# Calls are in a loop if they come between this many different launches. This is a judgement: setting up and tidying
-# up account for two.
+# Calls are in a loop if they come in this many different gaps between launches. This is a judgement: setting up and
+# tidying up account for two.
 _LOOP_TURNS: Threshold[int] = 3
 _ADVICE = Advice(
     "Allocate once before the loop, or use cudaMallocAsync and cudaFreeAsync.",

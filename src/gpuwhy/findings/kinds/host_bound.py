@@ -26,8 +26,11 @@ from gpuwhy.support.units import duration, percent
 # The GPU starves if it idles behind host work for this share of the time. This is a judgement: the fix takes worker
 # threads or processes, and is not worth them for less.
 _STARVED_SHARE: Threshold[float] = 0.1
-# Workers can prepare ahead only what repeats, so there must be this many stretches of it.
-_LOOP_TURNS: Threshold[int] = 2
+# The work that removing waits would not hide must still take this share of the time. This is a judgement. On an H200,
+# 1% was left in compiled loops that starved the GPU only because of a wait, but 5 to 9% in such a PyTorch loop.
+_UNHIDDEN_SHARE: Threshold[float] = 0.05
+# The GPU must starve in this many stretches. This is a judgement: workers can prepare ahead only what repeats.
+_FEWEST_STRETCHES: Threshold[int] = 2
 # The evidence counts the stretches that starve the GPU for this share of the worst one's time. This is a judgement,
 # which keeps many tiny gaps from passing for the typical stretch.
 _MAJOR_SHARE: Threshold[float] = 0.1
@@ -112,9 +115,9 @@ def detect(context: Context) -> Problem | None:
         return None
     place = place_of_host_work(context.scope, context.software, calls, idle)
     is_data_loader = place is not None and place.is_data_loader
-    starves = idle.sum() >= _STARVED_SHARE * wall and (idle > 0).sum() >= _LOOP_TURNS
+    starves = idle.sum() >= _STARVED_SHARE * wall and (idle > 0).sum() >= _FEWEST_STRETCHES
     share = _share_not_hidden_by_other_fixes(context, calls, work) if starves and not is_data_loader else 1.0
-    is_worth_workers = starves and share * work.sum() >= _STARVED_SHARE / 2 * wall
+    is_worth_workers = starves and share * work.sum() >= _UNHIDDEN_SHARE * wall
     is_major = idle >= _MAJOR_SHARE * idle.max()
     return Problem(
         facts=HostBoundFacts(int(is_major.sum()), median(work[is_major]), int(idle.sum()), wall, share, is_data_loader),

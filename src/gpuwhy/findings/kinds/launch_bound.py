@@ -25,13 +25,15 @@ from gpuwhy.support.thresholds import Threshold
 from gpuwhy.support.units import duration, percent
 from gpuwhy.trace.tables.activities import ActivityKind
 
-# Fewer launches in a row than this are not worth a graph, whose own launch costs about two of them.
+# Fewer launches in a row than this are not worth a graph. This is a judgement: by the default costs, a graph's launch
+# takes a little longer than two plain ones. On an H100 it took less than one, 3.5 µs against 4.9 µs.
 _SMALLEST_GRAPH: Threshold[int] = 3
 # The GPU must have been waiting for this share of the launches. This is a judgement: with fewer, the host is mostly
-# ahead, and a graph would gain little.
-_STARVED_SHARE: Threshold[float] = 0.25
-# This is added to the gap between two nodes in the fast, likely and slow scenarios. Tracing lengthens a tiny kernel by
-# about 0.2 µs, so its own length is uncertain by about as much as that gap.
+# ahead, and a graph would gain little. On an H200 it waited for over 99% in two programs that a graph sped up sixfold
+# or more.
+_AWAITED_SHARE: Threshold[float] = 0.25
+# This is added to the gap between two nodes in the fast, likely and slow scenarios. It is a judgement, from the
+# 0.1 to 0.25 µs that tracing added to a tiny kernel on an H100, which is as much as the gap itself or more.
 _GAP_DOUBT_NS: Threshold[tuple[float, float, float]] = (-100.0, 0.0, 400.0)
 _ADVICE = Advice(
     "Capture the step in a CUDA graph once, and launch that. Or fuse the kernels.",
@@ -122,7 +124,7 @@ def detect(context: Context) -> Problem | None:
         calls=launches,
         worst=int(launches[np.argmax(cost * was_awaited)]),
         edit=lambda plan: _capture(context, plan),
-        is_plausible=bool(was_awaited.mean() >= _STARVED_SHARE),
+        is_plausible=bool(was_awaited.mean() >= _AWAITED_SHARE),
         locate=example_place,
     )
 

@@ -19,8 +19,11 @@ from gpuwhy.platforms.latencies import STREAM_GAP_NS
 from gpuwhy.platforms.names import plain_function
 from gpuwhy.platforms.roles import SYNCS, Role
 from gpuwhy.replay.plan import Plan, Scenario
+from gpuwhy.support.thresholds import Threshold
 from gpuwhy.trace.tables.activities import Direction
 
+# Syncs are taken to be in a loop if this many of them waited. This is a judgement: a program may well need one.
+_FEWEST_WAITS: Threshold[int] = 2
 _ADVICE = Advice(
     "Work in one stream runs in order without it, so wait once, after the loop.",
     "for (...) { launch(stream); cudaStreamSynchronize(stream); }",
@@ -75,7 +78,7 @@ def detect(context: Context) -> Problem | None:
     worst = context.longest(waits)
     function = plain_function(program.strings[program.calls.name[worst]])
     facts = NeedlessSyncFacts(len(syncs), function, drain_by(context, waits))
-    return Problem(facts=facts, calls=waits, worst=worst, edit=edit, is_plausible=len(waits) > 1)
+    return Problem(facts=facts, calls=waits, worst=worst, edit=edit, is_plausible=len(waits) >= _FEWEST_WAITS)
 
 
 KIND: Kind = Kind(

@@ -17,9 +17,12 @@ from gpuwhy.findings.wording import Advice, Facts, Repeats, Wording
 from gpuwhy.platforms.latencies import SMALL_COPY_BYTES
 from gpuwhy.platforms.roles import Role
 from gpuwhy.replay.plan import Plan
+from gpuwhy.support.thresholds import Threshold
 from gpuwhy.support.units import size
 from gpuwhy.trace.tables.activities import Direction
 
+# A report proposes the fix from this many downloads on. This is a judgement: a program has to fetch its result once.
+_FEWEST_DOWNLOADS: Threshold[int] = 2
 _ADVICE = Advice(
     "Download asynchronously into pinned memory, and wait once, when the value is needed.",
     "cudaMemcpy(&value, d_value, size, cudaMemcpyDeviceToHost);",
@@ -86,7 +89,7 @@ def detect(context: Context) -> Problem | None:
         calls=copies,
         worst=context.longest(waits),
         edit=edit,
-        is_plausible=len(copies) > 1,  # A program has to fetch its result once.
+        is_plausible=len(copies) >= _FEWEST_DOWNLOADS,
     )
 
 

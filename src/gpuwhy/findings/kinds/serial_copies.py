@@ -23,12 +23,16 @@ from gpuwhy.support.units import duration, percent
 from gpuwhy.trace.tables.activities import ActivityKind, Direction, Memory
 
 _UPLOAD, _WORK, _DOWNLOAD = range(3)  # These are a chunk's stages in time, so a step back opens the next chunk.
-# Copies are worth spreading if under this share of their time is hidden already. This is a judgement.
+# Copies are worth spreading if under this share of their time is hidden behind kernels. This is a judgement. On an
+# H200, none was hidden in a pipeline with one stream, and 92% in the same pipeline with several.
 _HIDDEN_SHARE: Threshold[float] = 0.25
 # Copies take this much longer beside other traffic on the link, in the fast, likely and slow scenarios. This is a
-# judgement.
+# judgement. On an H200, a pipeline's copies took within 3% of their old time once they overlapped.
 _CROWDED_LINK_FACTORS: Threshold[tuple[float, float, float]] = (1.0, 1.0, 1.1)
 _NEW_STREAM_GAP_NS = LAUNCH_LATENCY_NS + STREAM_GAP_NS
+# A kernel starts this long after the previous chunk's, which is now in another stream, in the fast, likely and slow
+# scenarios. This is a judgement: the event between them likely costs no more than the gap within one stream.
+_EVENT_LAGS_NS: Threshold[tuple[int, int, int]] = (0, STREAM_GAP_NS, 2 * _NEW_STREAM_GAP_NS)
 _ADVICE = Advice(
     "Give consecutive chunks different streams, each with its own device buffer.",
     "upload(c, stream); kernel(c, stream); download(c, stream);",
@@ -118,7 +122,7 @@ def _keep_kernels_in_order(context: Context, chunks: _Chunks, plan: Plan) -> Non
     is_work = chunks.stage == _WORK
     work = chunks.rows[is_work]
     crosses = np.flatnonzero(run_starts(chunks.chunk[is_work]) & ~run_starts(chunks.run[is_work]))
-    lag = plan.scenario.pick(0, STREAM_GAP_NS, 2 * _NEW_STREAM_GAP_NS)
+    lag = plan.scenario.pick(*_EVENT_LAGS_NS)
     plan.add(operations.last[work[crosses - 1]], operations.first[work[crosses]], Edge.EVENT, lag)
 
 
