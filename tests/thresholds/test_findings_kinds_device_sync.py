@@ -1,0 +1,17 @@
+"""When a thread's device-wide syncs are blamed for waiting on other streams."""
+
+import pytest
+from written import OTHER_FREE
+from written_loops import Host, findings
+
+
+@pytest.mark.parametrize(("other_kernel", "kind"), [(300, "needless-sync"), (450, "device-sync")])
+def test_syncs_that_wait_mostly_for_their_own_stream_are_plainly_needless(other_kernel, kind):
+    """Of all the waiting, 19% is for the other stream in the one case, and 30% in the other."""
+    host = Host()
+    host.launch(other_kernel, OTHER_FREE)
+    for _ in range(8):
+        host.launch(100)
+        host.sync_device()
+    host.launch(100)
+    assert list(findings(host.finish())) == [kind]

@@ -1,0 +1,42 @@
+"""When host work starves the GPU enough to be worth workers, and which stretches of it the evidence counts."""
+
+import pytest
+from written_loops import Host, findings
+
+
+def stretches_then_a_kernel(stretches, kernel):
+    """The GPU idles through each stretch of host work."""
+    host = Host()
+    for length in stretches:
+        host.work(length)
+        host.launch(1)
+    host.launch(kernel)
+    return host.finish()
+
+
+@pytest.mark.parametrize(("kernel", "kinds"), [(7_000, ["host-bound"]), (12_000, [])])
+def test_the_gpu_must_starve_for_a_good_share_of_the_time(kernel, kinds):
+    """It starves for 12% of the one run, and for 8% of the other."""
+    assert list(findings(stretches_then_a_kernel([500, 500], kernel))) == kinds
+
+
+@pytest.mark.parametrize(("stretches", "kinds"), [([1_000], []), ([500, 500], ["host-bound"])])
+def test_work_that_happens_once_cannot_be_prepared_ahead(stretches, kinds):
+    assert list(findings(stretches_then_a_kernel(stretches, 100))) == kinds
+
+
+@pytest.mark.parametrize(("short", "counted", "typical_ns"), [(70, 2, 1_000_000), (130, 7, 130_000)])
+def test_the_evidence_leaves_out_stretches_far_shorter_than_the_worst(short, counted, typical_ns):
+    facts = findings(stretches_then_a_kernel([1_000, 1_000, *[short] * 5], 100))["host-bound"].facts
+    assert (facts["stretches"], facts["typical_stretch_ns"]) == (counted, typical_ns)
+
+
+@pytest.mark.parametrize(("turns", "kinds"), [(6, {"needless-sync", "host-bound"}), (12, {"needless-sync"})])
+def test_work_that_shows_only_because_of_syncs_is_left_to_their_finding(turns, kinds):
+    """Without the syncs only the first stretch would show, which is 7% of the shorter loop and 4% of the longer."""
+    host = Host()
+    for _ in range(turns):
+        host.work(300)
+        host.launch(400)
+        host.sync_stream()
+    assert set(findings(host.finish())) == kinds
