@@ -49,6 +49,24 @@ def with_host_functions(length):
     return passes([("launch", FREE, 100.0), *[("host_function", FREE, length)] * bool(length)] * 20)
 
 
+def tiny_kernels(in_graph):
+    """The simulator has no graphs, so both runs are written out. A graph costs what docs/predictions.md says."""
+    written = Written()
+    for start in (0, 1000, 2000):
+        if in_graph:
+            launch = written.call("cudaGraphLaunch", (start, start + 10))
+            for node in range(100):
+                began = start + 12 + 2.1 * node
+                written.activity(launch, (began, began + 2), "kernel", graph=1, graph_node=node)
+        else:
+            for called in range(start, start + 500, 5):
+                began = called + 7
+                written.kernel("kernel", called, (began, began + 2))
+        written.call("cudaDeviceSynchronize", (start + (10 if in_graph else 500), began + 5))
+        written.range("work", (start, began + 5))
+    return written.trace()
+
+
 PAIRS = {
     "readback": lambda: (
         loop(("copy", LEGACY, DOWN, 4, Memory.PAGEABLE, "cudaMemcpy")),
@@ -65,6 +83,7 @@ PAIRS = {
     ),
     "device-sync": lambda: (beside_long_work(("sync_device",)), beside_long_work(("sync_stream", FREE))),
     "host-function": lambda: (with_host_functions(40.0), with_host_functions(0)),
+    "launch-bound": lambda: (tiny_kernels(in_graph=False), tiny_kernels(in_graph=True)),
 }
 
 
