@@ -8,7 +8,7 @@ from written_loops import Host, findings
 def test_a_fix_that_pays_only_after_the_others_must_then_save_much(allocating, kinds):
     """While the syncs stay, each allocation hides behind a kernel. Without them, the host is the limit.
 
-    The allocations then take 14% or 9% of the time that is left after both fixes.
+    The allocations then take 12% or 8% of the time that is left after both fixes.
     """
     host = Host()
     for _ in range(10):
