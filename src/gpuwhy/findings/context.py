@@ -1,4 +1,4 @@
-"""What every detector is given."""
+"""The context that every detector is given."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -50,13 +50,14 @@ class Context:
         return self.cached(kind.detect)
 
     def cached(self, compute: Callable[["Context"], T]) -> T:
+        """Return a function's answer for this context, which is computed only once."""
         if compute not in self.cache:
             self.cache[compute] = compute(self)
         answer: T = self.cache[compute]
         return answer
 
     def calls_left_to(self, kind: Kind) -> Mask:
-        """Return the calls in scope that no kind claims to which this one yields."""
+        """Select the calls in scope, less those that are claimed by the kinds to which this kind yields."""
         left = self.calls
         for other in kind.yields_to:
             claims = self.kinds[other].claims
@@ -66,7 +67,7 @@ class Context:
 
     @cached_property
     def calls(self) -> Mask:
-        """These are the calls in scope that did something."""
+        """These are the calls in scope, less those that are nested in another or only captured into a graph."""
         return self.scope.calls & self.program.is_outermost & ~self.program.captured
 
     @cached_property
@@ -90,7 +91,8 @@ class Context:
             return self.calls
         launches = np.flatnonzero(self.program.gives_work)
         amid = np.zeros(len(self.calls), bool)
-        amid[launches.min(initial=len(amid)) + 1 : launches.max(initial=0) + 1] = True
+        if len(launches):
+            amid[launches[0] + 1 : launches[-1] + 1] = True
         return self.calls & amid
 
     def longest(self, calls: Rows) -> int:

@@ -1,4 +1,4 @@
-"""What the findings about copies have in common."""
+"""The rules and the edit that the findings about copies share."""
 
 import numpy as np
 
@@ -40,7 +40,7 @@ def copies_much_pageable_memory(context: Context) -> Mask:
 
 @cached_per_context
 def copy_of_sync(context: Context) -> Rows:
-    """Return for each sync that comes right after an asynchronous copy, and waits for its stream, that copy's call."""
+    """Return for each sync the asynchronous copy right before it in its stream. Any other call has NULL."""
     program = context.program
     calls = program.calls
     syncs = np.flatnonzero(program.has_role(*SYNCS) & context.calls)
@@ -51,6 +51,7 @@ def copy_of_sync(context: Context) -> Rows:
     paired &= (stream == NULL) | (stream == program.call_stream[before])
     if not paired.any():
         return constant(NULL, len(calls))
+    # A device-wide sync that ends a range is there for the range, whatever came before it.
     paired &= ~(context.closing_syncs[syncs] & (program.role[syncs] == Role.DEVICE_SYNC))
     return scattered(before[paired], syncs[paired], len(calls))
 
@@ -64,9 +65,9 @@ def pin(plan: Plan, calls: Rows) -> None:
     """Let the pageable ones among these calls' copies run at the speed of the link."""
     program = plan.graph.program
     costs = plan.costs
-    copies = program.own_activity[calls]
-    copies = copies[(copies != NULL) & (take(program.host_memory, copies) == Memory.PAGEABLE)]
-    speed = np.where(program.activities.direction[copies] == Direction.UPLOAD, costs.upload_gbps, costs.download_gbps)
-    speed = speed * plan.scenario.pick(*_LINK_SPEED_FACTORS)
-    length = costs.copy_latency_ns + program.activities.bytes[copies] / speed
+    own = program.own_activity[calls]
+    copies = own[(own != NULL) & (take(program.host_memory, own) == Memory.PAGEABLE)]
+    is_upload = program.activities.direction[copies] == Direction.UPLOAD
+    gbps = np.where(is_upload, costs.upload_gbps, costs.download_gbps) * plan.scenario.pick(*_LINK_SPEED_FACTORS)
+    length = costs.copy_latency_ns + program.activities.bytes[copies] / gbps  # A GB/s is a byte a nanosecond.
     plan.set_durations(copies, np.minimum(length, plan.durations(copies)))

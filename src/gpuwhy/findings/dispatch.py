@@ -40,7 +40,7 @@ def _program_work(context: Context) -> dict[Scenario, Times]:
 
 
 def _beyond_dispatch(context: Context, gap: Times, most_dispatch: int) -> Times:
-    """Return what the long gaps take beyond a typical short one."""
+    """Return for each call how much longer its gap is than a typical short one, or 0 if the gap is short itself."""
     is_long = gap > most_dispatch
     rows = np.flatnonzero(is_long)
     # Recording every Python call can by itself make dispatch look like work.

@@ -13,7 +13,7 @@ from gpuwhy.support.units import duration
 
 @dataclass(frozen=True)
 class Drain:
-    """So many waits took `waiting_ns` together. After a typical one, the GPU had nothing to do for a while."""
+    """A drain is a number of `waits` that took `waiting_ns` together, and the GPU's typical idle time after one."""
 
     waits: int
     waiting_ns: int

@@ -1,4 +1,4 @@
-"""What a kind of finding declares, and what its detector returns."""
+"""The declaration of a kind of finding, and the problem that its detector returns."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ class Problem:
     """A problem is a finding before its saving is known and its sentences are written."""
 
     facts: Facts
-    calls: Rows  # The problem shows in these.
+    calls: Rows  # These are the calls in which the problem shows.
     worst: int  # This is the call to look at first.
     edit: Edit | None  # This makes the fix in a plan.
     is_plausible: bool = True  # An implausible problem can be asked for with `--fix`, but no report proposes it.

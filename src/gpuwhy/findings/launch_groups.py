@@ -42,13 +42,22 @@ _EXPERIMENTS: dict[Suspect, str] = {
 
 @dataclass(frozen=True, eq=False)
 class Peers:
-    """These launches come after the same things. Each has the time that the same launch takes after nothing."""
+    """Peers are launches that come `after` the same suspects.
+
+    `usual` has for each launch what the same launch takes after no suspect, and `usual_ns` is the median of that.
+    `typical_ns` is the median of what the peers themselves take.
+    """
 
     after: tuple[Suspect, ...]
     launches: Rows
     usual: Times
     typical_ns: int
     usual_ns: int
+
+    @property
+    def excess_ns(self) -> int:
+        """The excess is about how much longer than usual all these launches take together."""
+        return len(self.launches) * (self.typical_ns - self.usual_ns)
 
     @property
     def is_slow(self) -> bool:
@@ -61,6 +70,7 @@ def group_launches(context: Context, wanted: Mask) -> list[Peers]:
     launches = np.flatnonzero(context.program.has_role(Role.LAUNCH) & context.program.gives_work)
     before = _what_came_before(context, launches)
     is_clean = ((graph.startup == 0) & (graph.waiting == 0))[launches]
+    # These two hold places in `launches`, not rows of calls. A control is a launch that follows no suspect.
     controls = np.flatnonzero(is_clean & (before == 0))
     suspected = np.flatnonzero(is_clean & (before != 0) & wanted[launches])
     if min(len(controls), len(suspected)) < _SMALLEST_GROUP:
@@ -74,7 +84,7 @@ def group_launches(context: Context, wanted: Mask) -> list[Peers]:
             members = launches[suspected[is_member]]
             typical = median(graph.overhead[members])
             groups.append(Peers(after, members, usual[is_member], typical, median(usual[is_member])))
-    return sorted(groups, key=lambda one: (not one.is_slow, len(one.launches) * (one.usual_ns - one.typical_ns)))
+    return sorted(groups, key=lambda group: (not group.is_slow, -group.excess_ns))
 
 
 def _what_came_before(context: Context, launches: Rows) -> Ids:
@@ -83,7 +93,7 @@ def _what_came_before(context: Context, launches: Rows) -> Ids:
     calls_of: dict[Suspect, Mask] = {
         "allocation": program.has_role(Role.ALLOCATE, Role.FREE),
         "pageable_copy": copies_much_pageable_memory(context),
-        "wait": program.has_role(*SYNCS) | (context.graph.waiting > 0) & ~program.has_role(Role.LAUNCH),
+        "wait": program.has_role(*SYNCS) | ((context.graph.waiting > 0) & ~program.has_role(Role.LAUNCH)),
         "host_work": program_work(context) > 0,
     }
     before = np.zeros(len(launches), np.int8)

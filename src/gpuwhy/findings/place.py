@@ -65,6 +65,7 @@ def example_place(scope: Scope, software: Software, rows: Rows) -> Place | None:
 def place_of_host_work(scope: Scope, software: Software, rows: Rows, weights: Times) -> Place | None:
     """Return the place of the host code before these calls that weighs the most."""
     order = np.argsort(-weights)
+    # Stacks are preferred only among heavy stretches, so that a slight one cannot win just by having a stack.
     heavy = order[2 * weights[order] >= weights[order[:_SAMPLES]].mean()]
     votes = []
     for index in heavy[_preferring_stacks(scope, rows[heavy])][:_SAMPLES]:
@@ -88,8 +89,8 @@ def _heaviest(votes: Iterable[tuple[Place, int]]) -> Place | None:
         weights[place] += weight
         of_lines[replace(place, library_function=None)] += weight
     line = of_lines.most_common(1)[0][0]
-    place = next(place for place, _ in weights.most_common() if replace(place, library_function=None) == line)
-    return None if place == Place() else place
+    heaviest = next(place for place, _ in weights.most_common() if replace(place, library_function=None) == line)
+    return None if heaviest == Place() else heaviest
 
 
 def _place(scope: Scope, software: Software, call: int, start: int, end: int) -> Place:
@@ -126,6 +127,7 @@ def _ranges_around(scope: Scope, call: int, start: int, end: int) -> Rows:
     if scope.kind == "steps":
         is_long = near.duration >= _WHOLE_STEP_SHARE * scope.wall_ns / len(scope)
         is_the_step = is_long & (near.kind == RangeKind.ANNOTATION)
+        # A span that is itself most of the step has no better place than that range.
         wanted &= ~is_the_step | (near.duration <= 2 * (end - start))
     return rows.compress(wanted)
 
@@ -149,6 +151,7 @@ def _place_of_python_calls(trace: Trace, rows: Rows) -> Place:
 
 
 def _place_of_frame(own: Frame, inner: Sequence[Frame]) -> Place:
+    """Return the place of a frame of the user's. The `inner` frames are those that it called, innermost first."""
     called = next((frame for frame in reversed(inner) if frame.function), None)
     library_function = function_name(called) if called else None
     return Place(file=own.file, line=own.line, function=function_name(own), library_function=library_function)

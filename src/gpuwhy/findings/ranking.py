@@ -19,7 +19,7 @@ _WORTH_FIXING_AFTERWARDS: Threshold[float] = 0.1
 
 @dataclass(frozen=True)
 class Ranked:
-    """This is a finding, with the problem and the context that it came from."""
+    """A ranked entry is a finding, with the problem and the context that it came from."""
 
     finding: Finding
     problem: Problem
@@ -28,7 +28,7 @@ class Ranked:
 
 @dataclass(frozen=True)
 class Ranking:
-    """The entries come best first."""
+    """A ranking lists the findings, best first, and says what all their fixes save together."""
 
     entries: tuple[Ranked, ...]
     saving_together_ns: int
@@ -45,7 +45,7 @@ def plausible_problems(context: Context, whole: Context) -> dict[str, Problem]:
 
 
 class _Fixes:
-    """This replays any choice among the fixes of some problems."""
+    """The fixes of some problems can be replayed in any combination, which is given by the names of their kinds."""
 
     def __init__(self, context: Context, problems: dict[str, Problem]) -> None:
         self._context = context
@@ -56,6 +56,9 @@ class _Fixes:
 
     def wall_after(self, kinds: Collection[str]) -> int:
         return self._context.replayer.wall(self._context.scope, self.edits(kinds))
+
+    def saved_by(self, kinds: Collection[str]) -> int:
+        return self.wall_after([]) - self.wall_after(kinds)
 
     def added_by(self, kind: str, kinds: frozenset[str]) -> int:
         """Return what one fix saves once the rest of these are made."""
@@ -71,16 +74,16 @@ def rank(context: Context, whole: Context) -> Ranking:
     major = _worth_fixing(kinds, fixes)
     # An upper limit is no saving that could be added to another.
     together = frozenset(kind.name for kind in major if kind.basis != "bound")
-    afterwards = [fixes.added_by(kind.name, together) for kind in major]
+    afterwards = {kind: fixes.added_by(kind.name, together) for kind in major}
     predictions = context.replayer.predict(context.scope, [fixes.edits([kind.name]) for kind in major])
-    predicted = dict(zip(major, zip(predictions, afterwards, strict=True), strict=True))
+    alone = dict(zip(major, predictions, strict=True))
     entries = [
-        _ranked(context, kind, *predicted[kind]) if kind in predicted else _minor(context, kind)
+        _ranked(context, kind, alone[kind], afterwards[kind]) if kind in major else _minor(context, kind)
         for kind in kinds
-        if kind in predicted or kind.is_always_listed
+        if kind in major or kind.is_always_listed
     ]
     entries.sort(key=_best_first)
-    return Ranking((*entries, *from_warm_up), max(fixes.wall_after([]) - fixes.wall_after(together), 0))
+    return Ranking((*entries, *from_warm_up), max(fixes.saved_by(together), 0))
 
 
 def _best_first(entry: Ranked) -> tuple[bool, int, int]:
@@ -91,7 +94,8 @@ def _best_first(entry: Ranked) -> tuple[bool, int, int]:
 def _seen_only_in_warm_up(whole: Context, in_steps: Collection[str]) -> list[Ranked]:
     """List what people ask about even if the steps do not have it. What is paid only once comes last."""
     kinds = [kind for kind in whole.kinds.values() if kind.is_always_listed and kind.name not in in_steps]
-    kinds = sorted(reversed(kinds), key=lambda kind: kind.is_paid_once)
+    kinds.reverse()
+    kinds.sort(key=lambda kind: kind.is_paid_once)
     return [_minor(whole, kind) for kind in kinds if whole.problem(kind)]
 
 
@@ -102,13 +106,18 @@ def _worth_fixing(kinds: list[Kind], fixes: _Fixes) -> list[Kind]:
     each other, so those that add too little leave one at a time, the last in the list of kinds first.
     """
     baseline = fixes.wall_after([])
-    pay_alone = [kind for kind in kinds if baseline - fixes.wall_after([kind.name]) >= WORTH_FIXING * baseline > 0]
+    pay_alone = [kind for kind in kinds if _reaches(fixes.saved_by([kind.name]), WORTH_FIXING, baseline)]
     doubtful = [kind for kind in kinds if kind not in pay_alone and not kind.is_always_listed and kind.basis != "bound"]
     kept = frozenset(kind.name for kind in (*pay_alone, *doubtful) if kind.basis != "bound")
     for kind in reversed(doubtful):
-        if not fixes.added_by(kind.name, kept) >= _WORTH_FIXING_AFTERWARDS * fixes.wall_after(kept) > 0:
+        if not _reaches(fixes.added_by(kind.name, kept), _WORTH_FIXING_AFTERWARDS, fixes.wall_after(kept)):
             kept -= {kind.name}
     return [kind for kind in kinds if kind in pay_alone or kind.name in kept]
+
+
+def _reaches(saving_ns: int, share: float, wall_ns: int) -> bool:
+    """Tell whether a saving is at least this share of a time. Nothing can be saved of no time."""
+    return wall_ns > 0 and saving_ns >= share * wall_ns
 
 
 def _minor(context: Context, kind: Kind) -> Ranked:

@@ -8,7 +8,7 @@ from gpuwhy.support.units import counted
 
 @dataclass(frozen=True)
 class Advice:
-    """This says what to change, with a line of code from before the change and one from after."""
+    """A piece of advice says what to change, with a line of code from before the change and one from after."""
 
     text: str
     before: str
@@ -17,7 +17,7 @@ class Advice:
 
 @dataclass(frozen=True, kw_only=True)
 class Wording:
-    """This is what a finding says. Its advice is for plain CUDA; a module in `advice` can have better for a library."""
+    """A wording is what a finding says. Its advice is for plain CUDA, and `advice` can have better for a library."""
 
     title: str
     evidence: str
@@ -28,7 +28,7 @@ class Wording:
 
 @dataclass(frozen=True)
 class Repeats:
-    """A scope has this many instances, each of which is a step or a pass."""
+    """The repeats of a scope are its `instances`. The `unit` is the word for one, "step" or "pass"."""
 
     instances: int
     unit: str
@@ -42,7 +42,7 @@ class Repeats:
 
 @dataclass(frozen=True)
 class Facts(ABC):
-    """The numbers behind a finding. Each field is a key of its `facts` in the JSON, so add, never rename."""
+    """Facts are the numbers behind a finding. Each field is a key of `facts` in the JSON, so never rename one."""
 
     @abstractmethod
     def wording(self, repeats: Repeats) -> Wording: ...

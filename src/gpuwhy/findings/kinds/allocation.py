@@ -4,9 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuwhy.columns.arrays import (
-    distinct,
-)
+from gpuwhy.columns.arrays import distinct
 from gpuwhy.findings.context import Context
 from gpuwhy.findings.kind import Kind, Problem
 from gpuwhy.findings.wording import Advice, Facts, Repeats, Wording
@@ -26,7 +24,7 @@ _ADVICE = Advice(
 
 @dataclass(frozen=True)
 class AllocationFacts(Facts):
-    """The calls allocate or free, and took `overhead_ns` themselves. The frees among them also waited for the GPU."""
+    """The `calls` allocate or free, and took `overhead_ns`. The `frees` among them also waited for `waiting_ns`."""
 
     calls: int
     overhead_ns: int
@@ -56,10 +54,14 @@ def detect(context: Context) -> Problem | None:
     # Without frees, a whole trace shows only a program's buffers being set up, or a pool growing.
     telling = frees if context.scope.kind == "trace" else calls
     turns = distinct(np.searchsorted(np.flatnonzero(program.gives_work), telling))
+    facts = AllocationFacts(
+        calls=len(calls),
+        overhead_ns=int(graph.overhead[calls].sum()),
+        frees=len(frees),
+        waiting_ns=int(graph.waiting[frees].sum()),
+    )
     return Problem(
-        facts=AllocationFacts(
-            len(calls), int(graph.overhead[calls].sum()), len(frees), int(graph.waiting[frees].sum())
-        ),
+        facts=facts,
         calls=calls,
         worst=context.longest(calls),
         edit=lambda plan: plan.remove_calls(calls),

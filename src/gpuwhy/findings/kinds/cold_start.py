@@ -6,11 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuwhy.causes.stalls import context_creations
-from gpuwhy.columns.arrays import (
-    distinct,
-    is_among,
-    median,
-)
+from gpuwhy.columns.arrays import distinct, is_among, median
 from gpuwhy.columns.types import Mask
 from gpuwhy.findings.context import Context
 from gpuwhy.findings.kind import Kind, Problem
@@ -29,7 +25,11 @@ _ADVICE = Advice(
 
 @dataclass(frozen=True)
 class ColdStartFacts(Facts):
-    """Start-up is split into three parts. `warm_launch_ns` is a typical other launch, or None if there is none."""
+    """Start-up consists of creating contexts, loading code and first launches, whose times are totals.
+
+    `first_launches_ns` includes what those launches would take when warm. `warm_launch_ns` is a typical other launch,
+    or None if there is none.
+    """
 
     context_creation_ns: int
     loading_ns: int

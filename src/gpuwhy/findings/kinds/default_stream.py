@@ -5,9 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuwhy.causes.edges import Edge
-from gpuwhy.columns.arrays import (
-    take,
-)
+from gpuwhy.columns.arrays import take
 from gpuwhy.columns.types import NULL
 from gpuwhy.findings.context import Context
 from gpuwhy.findings.kind import Kind, Problem
@@ -23,7 +21,7 @@ _ADVICE = Advice(
 
 @dataclass(frozen=True)
 class DefaultStreamFacts(Facts):
-    """So many activities were held back by nothing but the default stream's order."""
+    """The `activities` were held back by nothing but the default stream's order."""
 
     activities: int
 
@@ -44,10 +42,11 @@ def detect(context: Context) -> Problem | None:
         return None
     activities = np.flatnonzero(context.scope.activities & (program.launcher != NULL))
     origin, via, _ = graph.through_markers(graph.nodes.activity_start(activities))
-    held = activities[via == Edge.DEFAULT_STREAM]
+    is_held = via == Edge.DEFAULT_STREAM
+    held = activities[is_held]
     if not len(held):
         return None
-    behind = graph.nodes.activity_of(origin[via == Edge.DEFAULT_STREAM])
+    behind = graph.nodes.activity_of(origin[is_held])
     calls = program.launcher[held]
     return Problem(
         facts=DefaultStreamFacts(len(held)),

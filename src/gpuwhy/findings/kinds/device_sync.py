@@ -5,10 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuwhy.causes.edges import Edge
-from gpuwhy.columns.arrays import (
-    mask_of,
-    take,
-)
+from gpuwhy.columns.arrays import mask_of, take
 from gpuwhy.columns.types import NULL, Mask, Rows, Times
 from gpuwhy.findings.context import Context, cached_per_context
 from gpuwhy.findings.kind import Kind, Problem
@@ -26,7 +23,7 @@ _ADVICE = Advice("Wait for your own stream only.", "cudaDeviceSynchronize();", "
 
 @dataclass(frozen=True)
 class DeviceSyncFacts(Facts):
-    """So many syncs went on waiting after their callers' streams were done, for `waiting_ns` together."""
+    """The `syncs` went on waiting after their callers' streams were done, for `waiting_ns` together."""
 
     syncs: int
     waiting_ns: int
@@ -61,10 +58,10 @@ def claims(context: Context) -> Mask:
     """Claim all device-wide syncs of a thread that does much of its waiting for others. They are one line of code."""
     syncs, beyond = _waits_for_others(context)
     thread = context.program.thread[syncs]
-    waits_for_others = np.bincount(thread, beyond) > _SHARE_FOR_OTHERS * np.bincount(
-        thread, context.graph.waiting[syncs]
-    )
-    return mask_of(syncs[waits_for_others[thread]], len(context.calls))
+    for_others = np.bincount(thread, beyond)
+    in_all = np.bincount(thread, context.graph.waiting[syncs])
+    is_held_by_others = for_others > _SHARE_FOR_OTHERS * in_all
+    return mask_of(syncs[is_held_by_others[thread]], len(context.calls))
 
 
 def detect(context: Context) -> Problem | None:
@@ -74,10 +71,12 @@ def detect(context: Context) -> Problem | None:
     time = context.graph.time
     ends = context.graph.nodes.call_end(syncs)
     own = _own_work(context, syncs)
+    # Work that ended after its sync returned cannot be what the sync was waiting for.
     own = np.where(take(time, own) <= time[ends], own, NULL)
 
     def edit(plan: Plan) -> None:
         waits = plan.into(ends) & plan.of_kind(Edge.WAIT)
+        # Another fix may have taken a sync away already, and this one must not bring its wait back.
         still_waits = np.isin(ends, plan.edges.target[waits & plan.alive])
         plan.drop(waits)
         plan.add(np.where(still_waits, own, NULL), ends, Edge.WAIT, plan.overheads(syncs))

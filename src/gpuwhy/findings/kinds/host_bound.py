@@ -6,11 +6,7 @@ import numpy as np
 
 from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.quality import unexplained_delays
-from gpuwhy.columns.arrays import (
-    median,
-    previous_in_group,
-    take,
-)
+from gpuwhy.columns.arrays import median, previous_in_group, take
 from gpuwhy.columns.intervals import Intervals
 from gpuwhy.columns.types import Floats, Rows, Times
 from gpuwhy.findings.context import Context
@@ -34,6 +30,7 @@ _FEWEST_STRETCHES: Threshold[int] = 2
 # The evidence counts the stretches that starve the GPU for this share of the worst one's time. This is a judgement,
 # which keeps many tiny gaps from passing for the typical stretch.
 _MAJOR_SHARE: Threshold[float] = 0.1
+_NEVER = 2**62  # Work with no launch in the trace is not known to have been queued before it ran.
 _ADVICE = Advice(
     "Do that work ahead of time on other threads, or make it faster.",
     "for (...) { Batch b = prepare(i); launch(b); }",
@@ -43,9 +40,9 @@ _ADVICE = Advice(
 
 @dataclass(frozen=True)
 class HostBoundFacts(Facts):
-    """The GPU idled behind host code for `idle_ns` of `wall_ns`, mostly in so many stretches of a typical length.
+    """The GPU idled behind host code for `idle_ns` of `wall_ns`. The `stretches` of that code omit slight ones.
 
-    `counted_share` is the share of that host work that removing waits would not hide anyway.
+    `counted_share` is the share of the host work that the fix moves away. Removing waits would hide the rest anyway.
     """
 
     stretches: int
@@ -72,6 +69,8 @@ class HostBoundFacts(Facts):
 
 
 def _moved_to_workers(calls: Rows, work: Times | Floats) -> Edit:
+    """Return the edit that takes this much work out of the host code before each of these calls."""
+
     def edit(plan: Plan) -> None:
         gaps = plan.host_gaps(calls)
         moved = np.minimum(work, gaps)
@@ -84,7 +83,7 @@ def _moved_to_workers(calls: Rows, work: Times | Floats) -> Edit:
 
 
 def _share_not_hidden_by_other_fixes(context: Context, calls: Rows, work: Times) -> float:
-    """Host work that shows only because a wait drained the GPU first belongs to that wait's finding."""
+    """Return the share of the work that still shows once needless waits are gone. The rest is those waits' fault."""
     problems = (context.problem(kind) for kind in context.kinds.values() if kind.removes_waits)
     fixes = [problem.edit for problem in problems if problem and problem.edit and problem.is_plausible]
     if not fixes:
@@ -100,7 +99,7 @@ def _gpu_fed(context: Context) -> Intervals:
     """Return when the GPU had work, running or queued."""
     program = context.program
     rows = context.scope.gpu_work
-    queued = take(program.calls.end, program.launcher[rows], 2**62)
+    queued = take(program.calls.end, program.launcher[rows], _NEVER)
     return Intervals(np.minimum(program.activities.start[rows], queued), program.activities.end[rows])
 
 
@@ -119,8 +118,16 @@ def detect(context: Context) -> Problem | None:
     share = _share_not_hidden_by_other_fixes(context, calls, work) if starves and not is_data_loader else 1.0
     is_worth_workers = starves and share * work.sum() >= _UNHIDDEN_SHARE * wall
     is_major = idle >= _MAJOR_SHARE * idle.max()
+    facts = HostBoundFacts(
+        stretches=int(is_major.sum()),
+        typical_stretch_ns=median(work[is_major]),
+        idle_ns=int(idle.sum()),
+        wall_ns=wall,
+        counted_share=share,
+        is_data_loader=is_data_loader,
+    )
     return Problem(
-        facts=HostBoundFacts(int(is_major.sum()), median(work[is_major]), int(idle.sum()), wall, share, is_data_loader),
+        facts=facts,
         calls=calls,
         worst=int(calls[np.argmax(idle)]),
         edit=_moved_to_workers(calls, work * share),

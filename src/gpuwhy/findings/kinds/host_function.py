@@ -6,10 +6,7 @@ import numpy as np
 
 from gpuwhy.causes.categories import Category
 from gpuwhy.causes.edges import Edge
-from gpuwhy.columns.arrays import (
-    all_rows,
-    distinct,
-)
+from gpuwhy.columns.arrays import all_rows, distinct
 from gpuwhy.columns.types import NULL, Rows
 from gpuwhy.findings.context import Context
 from gpuwhy.findings.kind import Kind, Problem
@@ -34,7 +31,7 @@ _ADVICE = Advice(
 
 @dataclass(frozen=True)
 class HostFunctionFacts(Facts):
-    """So many host functions ran for `running_ns`. Those on the critical path stopped their streams for `critical_ns`.
+    """The `functions` ran for `running_ns`. Those on the critical path stopped their streams for `critical_ns`.
 
     They are `inferred` where the trace has no record of them, and their times are then the gaps that they left.
     """
@@ -62,14 +59,16 @@ def _replaced_by_events(context: Context, functions: Rows) -> Edit:
     nodes = context.graph.nodes
     records = program.launcher[functions[~program.in_graph[functions]]]
     starts = nodes.activity_start(all_rows(nodes.activities))
-    resumed = starts[np.isin(context.graph.through_markers(starts)[0], nodes.activity_end(functions))]
+    ends = nodes.activity_end(functions)
+    held_by = context.graph.through_markers(starts)[0]
+    resumed = starts[np.isin(held_by, ends)]
     in_same_streams = np.flatnonzero(np.isin(program.call_stream, program.stream[functions]) & context.calls)
 
     def edit(plan: Plan) -> None:
         plan.set_durations(functions, 0)
         plan.set_overheads(records, np.minimum(plan.overheads(records), plan.costs.launch_ns))
         plan.cap(plan.into(nodes.activity_start(functions)), 0)
-        leaving = plan.into(resumed) | plan.out_of(nodes.activity_end(functions)) & ~plan.of_kind(Edge.WAIT)
+        leaving = plan.into(resumed) | (plan.out_of(ends) & ~plan.of_kind(Edge.WAIT))
         plan.cap(leaving, plan.scenario.pick(*_GAPS_AFTER_AN_EVENT) * STREAM_GAP_NS)
         # Host functions fill a launch queue far sooner than events do.
         plan.drop(plan.into(nodes.call_end(in_same_streams)) & plan.of_kind(Edge.QUEUE))
@@ -92,6 +91,7 @@ def detect(context: Context) -> Problem | None:
         running_ns=int(running.sum()),
         critical_functions=len(distinct(path.activity[on_path])),
         critical_ns=int(path.length[on_path].sum()),
+        # Inferred activities are numbered after the trace's own.
         inferred=bool(functions.max() >= len(program.trace.activities)),
     )
     worst = int(calls[np.argmax(running)])

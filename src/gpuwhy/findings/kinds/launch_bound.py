@@ -5,13 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuwhy.causes.edges import BLOCKING, Edge
-from gpuwhy.columns.arrays import (
-    median,
-    rows_where,
-    run_starts,
-    scattered,
-    take,
-)
+from gpuwhy.columns.arrays import median, rows_where, run_starts, scattered, take
 from gpuwhy.columns.types import Mask, Rows, Times
 from gpuwhy.findings.context import Context
 from gpuwhy.findings.dispatch import program_work
@@ -44,7 +38,11 @@ _ADVICE = Advice(
 
 @dataclass(frozen=True)
 class LaunchBoundFacts(Facts):
-    """Graphs would replace so many launches, some of which the GPU was waiting for. Dispatch counts as launching."""
+    """Graphs would replace the `launches`, among which are asynchronous copies and memsets.
+
+    The GPU was waiting for the `awaited_launches`, whose work then took less time than launching it had.
+    `typical_launch_ns` includes the dispatch before the call.
+    """
 
     launches: int
     awaited_launches: int
@@ -80,6 +78,7 @@ def _graphs(context: Context, scenario: Scenario) -> tuple[Mask, Rows]:
 
 
 def _capture(context: Context, plan: Plan) -> None:
+    """Replace launches by graphs, which leave only start-up, the program's own work and one launch for each graph."""
     nodes = context.graph.nodes
     startup = context.graph.startup
     own_work = program_work(context, plan.scenario)
@@ -119,8 +118,14 @@ def detect(context: Context) -> Problem | None:
     length = take(program.activities.duration, work)
     was_awaited = (take(graph.timeline.via[graph.nodes.activity_starts], work) == Edge.LAUNCH) & (length < cost)
     is_kernel = take(program.activities.kind, work) == ActivityKind.KERNEL
+    facts = LaunchBoundFacts(
+        launches=len(launches),
+        awaited_launches=int(was_awaited.sum()),
+        typical_kernel_ns=median(length[is_kernel]),
+        typical_launch_ns=median(cost),
+    )
     return Problem(
-        facts=LaunchBoundFacts(len(launches), int(was_awaited.sum()), median(length[is_kernel]), median(cost)),
+        facts=facts,
         calls=launches,
         worst=int(launches[np.argmax(cost * was_awaited)]),
         edit=lambda plan: _capture(context, plan),

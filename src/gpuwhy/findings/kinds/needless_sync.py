@@ -5,11 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuwhy.causes.edges import Edge
-from gpuwhy.columns.arrays import (
-    all_rows,
-    first_at_or_after,
-    take,
-)
+from gpuwhy.columns.arrays import all_rows, first_at_or_after, take
 from gpuwhy.columns.types import Rows
 from gpuwhy.findings.context import Context
 from gpuwhy.findings.drains import Drain, drain_by
@@ -33,7 +29,7 @@ _ADVICE = Advice(
 
 @dataclass(frozen=True)
 class NeedlessSyncFacts(Facts):
-    """The fix takes so many syncs away. The longest of them is a call of `function`."""
+    """The fix takes the `syncs` away. The `drain` covers those that waited, and `function` names the longest."""
 
     syncs: int
     function: str

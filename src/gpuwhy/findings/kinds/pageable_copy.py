@@ -4,9 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuwhy.columns.arrays import (
-    median,
-)
+from gpuwhy.columns.arrays import median
 from gpuwhy.columns.types import Mask
 from gpuwhy.findings.context import Context, cached_per_context
 from gpuwhy.findings.copies import copies_much_pageable_memory, link_assumption, pin, syncs_after
@@ -26,7 +24,7 @@ _ADVICE = Advice(
 
 @dataclass(frozen=True)
 class PageableCopyFacts(Facts):
-    """So many copies ran at `gbps`. The fix assumes `pinned_gbps` for uploads, from the given source."""
+    """The `copies` ran at `gbps`, in GB/s. The fix assumes that pinned uploads run at `pinned_gbps`."""
 
     copies: int
     typical_bytes: int

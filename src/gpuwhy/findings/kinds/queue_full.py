@@ -19,7 +19,7 @@ _ADVICE = Advice(
 
 @dataclass(frozen=True)
 class QueueFullFacts(Facts):
-    """So many launches waited for room in their queue, for `waiting_ns` together."""
+    """The `launches` waited for room in their queue, for `waiting_ns` together."""
 
     launches: int
     waiting_ns: int

@@ -4,10 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuwhy.columns.arrays import (
-    mask_of,
-    median,
-)
+from gpuwhy.columns.arrays import mask_of, median
 from gpuwhy.columns.types import NULL, Mask, Rows
 from gpuwhy.findings.context import Context, cached_per_context
 from gpuwhy.findings.copies import copy_of_sync, pin, syncs_after
@@ -32,7 +29,7 @@ _ADVICE = Advice(
 
 @dataclass(frozen=True)
 class ReadbackFacts(Facts):
-    """The host waited for so many downloads, in the copy's own call or in a sync right after it."""
+    """The host waited for the `downloads`, in the copy's own call or in a sync right after it."""
 
     downloads: int
     typical_bytes: int
@@ -53,7 +50,8 @@ def _awaited_downloads(context: Context) -> Mask:
     # A large asynchronous download that blocks does so only because its memory is pageable.
     means_to_wait = program.has_role(Role.COPY) | (program.per_call(program.activities.bytes) <= SMALL_COPY_BYTES)
     synced = copy_of_sync(context)
-    is_awaited = context.graph.blocks_on_copy & means_to_wait | mask_of(synced[synced != NULL], len(synced))
+    has_sync = mask_of(synced[synced != NULL], len(synced))
+    is_awaited = (context.graph.blocks_on_copy & means_to_wait) | has_sync
     is_download: Mask = program.per_call(program.activities.direction) == Direction.DOWNLOAD
     return context.calls & is_download & is_awaited
 
@@ -67,7 +65,9 @@ def _waits(context: Context, copies: Rows, syncs: Rows) -> Rows:
     """Return for each download the call that did most of its waiting, which is the copy or the sync after it."""
     waiting = context.graph.waiting
     synced = copy_of_sync(context)[syncs]
-    return np.concatenate([np.setdiff1d(copies, synced), np.where(waiting[synced] > waiting[syncs], synced, syncs)])
+    without_sync = np.setdiff1d(copies, synced)
+    longer_of_pair = np.where(waiting[synced] > waiting[syncs], synced, syncs)
+    return np.concatenate([without_sync, longer_of_pair])
 
 
 def detect(context: Context) -> Problem | None:

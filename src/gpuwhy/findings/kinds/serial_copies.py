@@ -5,12 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuwhy.causes.edges import Edge
-from gpuwhy.columns.arrays import (
-    distinct,
-    run_ends,
-    run_starts,
-    take,
-)
+from gpuwhy.columns.arrays import distinct, run_ends, run_starts, take
 from gpuwhy.columns.intervals import Intervals
 from gpuwhy.columns.types import NULL, Ids, Rows
 from gpuwhy.findings.context import Context
@@ -42,7 +37,7 @@ _ADVICE = Advice(
 
 @dataclass(frozen=True)
 class SerialCopiesFacts(Facts):
-    """The copies of so many chunks took `copy_ns`, with no kernel running for `exposed_ns`. The fix uses `streams`."""
+    """The copies of the `chunks` took `copy_ns`, with no kernel running for `exposed_ns`. The fix uses `streams`."""
 
     chunks: int
     copy_ns: int
@@ -62,7 +57,10 @@ class SerialCopiesFacts(Facts):
 
 @dataclass(frozen=True)
 class _Chunks:
-    """These are operations, by stream and in order. A run is a stretch of chunks between two waits that stay."""
+    """A chunk is a stream's uploads, work and downloads, in that order. A run is the chunks between waits that stay.
+
+    `rows` are the chunks' operations, by stream and in order. The other fields have an entry for each of those.
+    """
 
     rows: Rows
     stage: Ids
@@ -79,6 +77,7 @@ def _chunks(context: Context) -> _Chunks:
     is_large = take(activities.bytes, activity) > SMALL_COPY_BYTES
     direction = np.where(is_large, take(activities.direction, activity), NULL)
     stage = np.select([direction == Direction.UPLOAD, direction == Direction.DOWNLOAD], [_UPLOAD, _DOWNLOAD], _WORK)
+    # A run ends with its stream, at a sync that has to stay, and at an operation that is out of scope.
     closings_before = np.cumsum(context.closing_syncs)[operations.call[rows]]
     skipped_before = rows - np.arange(len(rows))
     opens_run = run_starts(operations.stream[rows], closings_before, skipped_before)

@@ -20,9 +20,9 @@ _CODE: dict[Suspect, tuple[str, str]] = {
 
 @dataclass(frozen=True)
 class SlowLaunchFacts(Facts):
-    """The costliest group of launches takes `typical_ns` after some things, against `usual_ns` after nothing.
+    """The costliest group of launches takes `typical_ns` each, against `usual_ns` with nothing before them.
 
-    The `suspects` are those of the things that no other group clears.
+    `after` lists all that came before those launches, and `suspects` the part of it that no other group clears.
     """
 
     launches: int
