@@ -8,6 +8,7 @@ from written import Written
 
 import gpuwhy
 from gpuwhy.platforms.software import software_of
+from gpuwhy.platforms.source_files import function_name
 from gpuwhy.trace.call_stacks import Frame
 from gpuwhy.trace.tables.frames import Language, Owner
 
@@ -93,3 +94,18 @@ def test_a_place_has_the_users_line_and_the_library_function_below_it():
 def test_the_page_names_lines_but_has_no_full_paths():
     page = loop(gap=1000, frames=[PYTHON_LINE])._repr_html_()
     assert ("sim.py:7 in step" in page, "/project" in page) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("demangled", "name"),
+    [
+        ("main", "main"),
+        ("Solver::step(float const*, int) const", "step"),
+        ("cuda::std::iterator_traits<It<int> >::value_type thrust::reduce<It<int> >(It<int>, It<int>)", "reduce"),
+        ("unsigned long (anonymous namespace)::count<void (*)(int)>(int)", "count"),
+        ("operator new(unsigned long)", "operator new"),
+        ("main::{lambda(int)#1}::operator()(int) const", "a lambda"),
+    ],
+)
+def test_a_native_function_is_named_without_its_types(demangled, name):
+    assert function_name(Frame(Language.NATIVE, Owner.USER, function=demangled)) == name

@@ -50,11 +50,26 @@ def own_frame_index(frames: Sequence[Frame]) -> int | None:
 
 
 def function_name(frame: Frame) -> str | None:
-    """Return the name of a frame's function, without the namespaces and parameters that C++ gives it."""
+    """Return the name of a frame's function, without the types and namespaces that C++ gives it."""
     if frame.function is None or frame.language != Language.NATIVE:
         return frame.function
-    name = bare_kernel(frame.function)
-    return "a lambda" if name == "operator" or "{lambda" in frame.function else name
+    if "{lambda" in frame.function:
+        return "a lambda"
+    name = bare_kernel(_without_return_type(frame.function))
+    return "a lambda" if name == "operator" else name
+
+
+def _without_return_type(function: str) -> str:
+    """A demangled template begins with its return type, as in "traits<T>::type thrust::reduce<T>(T, T)"."""
+    depth = 0
+    start = 0
+    for position, character in enumerate(function):
+        depth += (character == "<") - (character == ">")
+        if character == " " and depth == 0 and not function[:position].endswith(("operator", "(anonymous")):
+            start = position + 1
+        elif character == "(" and depth == 0 and not function.startswith("(anonymous", position):
+            return function[start:]
+    return function
 
 
 def source_line(frames: Sequence[Frame], directory: Path) -> str | None:

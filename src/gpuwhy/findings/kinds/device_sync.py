@@ -23,15 +23,15 @@ _ADVICE = Advice("Wait for your own stream only.", "cudaDeviceSynchronize();", "
 
 @dataclass(frozen=True)
 class DeviceSyncFacts(Facts):
-    """The `syncs` went on waiting after their callers' streams were done, for `waiting_ns` together."""
+    """The `syncs` went on waiting after their callers' streams were done, for `waiting_for_others_ns` together."""
 
     syncs: int
-    waiting_ns: int
+    waiting_for_others_ns: int
 
     def wording(self, repeats: Repeats) -> Wording:
         return Wording(
             title=f"Device-wide syncs wait for other streams' work ({repeats.often(self.syncs, 'sync')})",
-            evidence=f"Each waits {duration(self.waiting_ns / self.syncs)} on average "
+            evidence=f"Each waits {duration(self.waiting_for_others_ns / self.syncs)} on average "
             "after its caller's stream is done.",
             assumption="the caller needs only what it queued in its own stream",
             advice=_ADVICE,

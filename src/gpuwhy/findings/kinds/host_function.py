@@ -31,23 +31,23 @@ _ADVICE = Advice(
 
 @dataclass(frozen=True)
 class HostFunctionFacts(Facts):
-    """The `functions` ran for `running_ns`. Those on the critical path stopped their streams for `critical_ns`.
+    """The `calls` ran for `running_ns`. Those on the critical path stopped their streams for `critical_ns`.
 
     They are `inferred` where the trace has no record of them, and their times are then the gaps that they left.
     """
 
-    functions: int
+    calls: int
     running_ns: int
-    critical_functions: int
+    critical_calls: int
     critical_ns: int
     inferred: bool
 
     def wording(self, repeats: Repeats) -> Wording:
-        held = duration(self.critical_ns / max(self.critical_functions, 1))
-        running = duration(self.running_ns / self.functions)
+        held = duration(self.critical_ns / max(self.critical_calls, 1))
+        running = duration(self.running_ns / self.calls)
         detail = "inferred from the gaps" if self.inferred else f"it runs for {running}"
         return Wording(
-            title=f"Host functions hold up their stream ({repeats.often(self.functions, 'call')})",
+            title=f"Host functions hold up their stream ({repeats.often(self.calls, 'call')})",
             evidence=f"Each stops its stream for {held} ({detail}).",
             assumption="the stream's later work does not depend on what they do",
             advice=_ADVICE,
@@ -87,9 +87,9 @@ def detect(context: Context) -> Problem | None:
     path = context.scope.pooled_path
     on_path = path.category == Category.HOST_FUNCTION
     facts = HostFunctionFacts(
-        functions=len(functions),
+        calls=len(functions),
         running_ns=int(running.sum()),
-        critical_functions=len(distinct(path.activity[on_path])),
+        critical_calls=len(distinct(path.activity[on_path])),
         critical_ns=int(path.length[on_path].sum()),
         # Inferred activities are numbered after the trace's own.
         inferred=bool(functions.max() >= len(program.trace.activities)),

@@ -24,20 +24,20 @@ _ADVICE = Advice(
 
 @dataclass(frozen=True)
 class PageableCopyFacts(Facts):
-    """The `copies` ran at `gbps`, in GB/s. The fix assumes that pinned uploads run at `pinned_gbps`."""
+    """The `copies` ran at `gbps`, in GB/s. The fix assumes that pinned uploads run at `pinned_upload_gbps`."""
 
     copies: int
     typical_bytes: int
-    typical_blocked_ns: int
+    typical_call_ns: int
     gbps: float
-    pinned_gbps: float
-    pinned_gbps_source: CostSource
+    pinned_upload_gbps: float
+    pinned_upload_gbps_source: CostSource
 
     def wording(self, repeats: Repeats) -> Wording:
-        link = link_assumption(self.pinned_gbps, self.pinned_gbps_source)
+        link = link_assumption(self.pinned_upload_gbps, self.pinned_upload_gbps_source)
         return Wording(
             title=f"Copies of pageable memory block and crawl ({repeats.often(self.copies, 'copy', 'copies')})",
-            evidence=f"A copy of {size(self.typical_bytes)} holds the host for {duration(self.typical_blocked_ns)}; "
+            evidence=f"A copy of {size(self.typical_bytes)} holds the host for {duration(self.typical_call_ns)}; "
             f"they run at {self.gbps:.1f} GB/s.",
             assumption=f"{link}, and the host leaves the buffer alone meanwhile",
             advice=_ADVICE,
@@ -71,10 +71,10 @@ def detect(context: Context) -> Problem | None:
     facts = PageableCopyFacts(
         copies=len(calls),
         typical_bytes=median(copies.bytes),
-        typical_blocked_ns=median(program.calls.duration[calls]),
+        typical_call_ns=median(program.calls.duration[calls]),
         gbps=int(copies.bytes.sum()) / max(int(copies.duration.sum()), 1),
-        pinned_gbps=float(machine.costs.upload_gbps),
-        pinned_gbps_source=machine.link_source,
+        pinned_upload_gbps=float(machine.costs.upload_gbps),
+        pinned_upload_gbps_source=machine.link_source,
     )
     return Problem(facts=facts, calls=calls, worst=context.longest(calls), edit=edit)
 

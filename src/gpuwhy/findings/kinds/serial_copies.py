@@ -37,12 +37,12 @@ _ADVICE = Advice(
 
 @dataclass(frozen=True)
 class SerialCopiesFacts(Facts):
-    """The copies of the `chunks` took `copy_ns`, with no kernel running for `exposed_ns`. The fix uses `streams`."""
+    """The copies of the `chunks` took `copy_ns`, with no kernel running for `exposed_ns` of that."""
 
     chunks: int
     copy_ns: int
     exposed_ns: int
-    streams: int
+    assumed_streams: int
 
     def wording(self, repeats: Repeats) -> Wording:
         return Wording(
@@ -50,7 +50,7 @@ class SerialCopiesFacts(Facts):
             evidence=f"A chunk's copies take {duration(self.copy_ns / self.chunks)}, "
             f"{percent(self.exposed_ns, self.copy_ns)} of it with no kernel running.",
             assumption="a chunk's upload does not depend on earlier chunks, "
-            f"and {self.streams} streams share the chunks",
+            f"and {self.assumed_streams} streams share the chunks",
             advice=_ADVICE,
         )
 
