@@ -1,25 +1,31 @@
-"""Statistics of repeated timings. They are skewed and have outliers, so this goes by order and not by moments."""
+"""Statistics of repeated timings. Timings are skewed and have outliers, so these go by order and not by moments."""
 
 import math
 from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gpuwhy.columns.arrays import Array
+from gpuwhy.columns.types import Floats
+from gpuwhy.support.thresholds import Threshold
 
-CONFIDENCE = 0.95
-_NORMAL_QUANTILE = 1.959964
-_EXACT_UP_TO = 200
-_MAD_TO_DEVIATION = 1.4826
-_ENOUGH_FOR_SHAPE = 30
-_SMALLEST_MODE = 0.15
-_MODES_APART = 6  # in deviations within a mode
-_NOTABLE = 0.03
+# These are recorded times, or medians or ratios of such times.
+Measurements: TypeAlias = NDArray[np.signedinteger[Any] | np.floating[Any]]
+
+# An interval holds the true median this often. The level is the conventional one.
+_CONFIDENCE: Threshold[float] = 0.95
+_NORMAL_QUANTILE = 1.959964  # A normal value lies within this many deviations of its mean with that confidence.
+_FEWEST_FOR_CONFIDENCE = 6  # Even the extremes of five values miss the true median one time in 16.
+_EXACT_UP_TO = 200  # For more values the binomial sum is slow, and the normal approximation is close to it.
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A median and its interval, which holds the true one 95% of the time given six samples or more."""
+    """An estimate is the median of some timings, with an interval from `low_ns` to `high_ns`.
+
+    If `samples` is six or more, the interval holds the true median at least 95% of the time.
+    """
 
     median_ns: int
     low_ns: int
@@ -27,76 +33,163 @@ class Estimate:
     samples: int
 
     def is_within(self, share: float, floor_ns: int = 0) -> bool:
-        return self.samples >= 6 and self.high_ns - self.low_ns <= 2 * max(share * self.median_ns, floor_ns)
+        """Tell whether the median is known to plus or minus this share of itself, or else to `floor_ns`."""
+        tolerance = max(share * self.median_ns, floor_ns)
+        return self.samples >= _FEWEST_FOR_CONFIDENCE and self.high_ns - self.low_ns <= 2 * tolerance
 
 
-def median_interval(values: Array) -> tuple[float, float, float]:
-    """The median, and the order statistics that enclose the true one, whatever the distribution."""
-    ordered, count = np.sort(values), len(values)
+class MedianInterval(NamedTuple):
+    median: float
+    low: float
+    high: float
+
+
+def median_interval(values: Measurements) -> MedianInterval:
+    """Return the median, and the two of the values that enclose the true median whatever the distribution."""
+    ordered = np.sort(values)
+    outside = _count_outside_interval(len(values))
+    return MedianInterval(float(np.median(ordered)), float(ordered[outside]), float(ordered[-1 - outside]))
+
+
+def _count_outside_interval(count: int) -> int:
+    """Return how many of `count` values lie below the median's interval. As many lie above it."""
     if count > _EXACT_UP_TO:
-        outside = int((count - _NORMAL_QUANTILE * math.sqrt(count)) / 2) - 1
-    else:
-        below = np.cumsum([math.comb(count, k) / 2**count for k in range(count + 1)])
-        outside = max(int(np.searchsorted(below, (1 - CONFIDENCE) / 2, "right")) - 1, 0)
-    return float(np.median(ordered)), float(ordered[outside]), float(ordered[count - 1 - outside])
+        return int((count - _NORMAL_QUANTILE * math.sqrt(count)) / 2) - 1
+    # Each value falls below the true median as a coin falls heads.
+    chance_of_at_most = np.cumsum([math.comb(count, below) / 2**count for below in range(count + 1)])
+    return max(int(np.searchsorted(chance_of_at_most, (1 - _CONFIDENCE) / 2, "right")) - 1, 0)
 
 
-def estimate(values: Array) -> Estimate:
+def estimate(values: Measurements) -> Estimate:
     if not len(values):
         return Estimate(0, 0, 0, 0)
     median, low, high = map(round, median_interval(values))
     return Estimate(median, low, high, len(values))
 
 
-def deviation(values: Array) -> float:
-    """Robust where there are enough values for that."""
-    if len(values) < 5:
-        return float(np.std(values, ddof=1)) if len(values) > 1 else 0.0
+# From this many values on, an outlier does not count towards the spread. This is a judgement: among fewer, an outlier
+# cannot be told from the spread itself.
+_FEWEST_FOR_ROBUST_SPREAD: Threshold[int] = 5
+_MAD_TO_DEVIATION = 1.4826  # A normal distribution's standard deviation is this many median absolute deviations.
+
+
+def deviation(values: Measurements) -> float:
+    """Estimate the standard deviation, and ignore outliers if there are enough values to tell them."""
+    if len(values) < 2:
+        return 0.0
+    if len(values) < _FEWEST_FOR_ROBUST_SPREAD:
+        return float(np.std(values, ddof=1))
     return _MAD_TO_DEVIATION * float(np.median(np.abs(values - np.median(values))))
 
 
-def warmup_length(values: Array) -> int:
-    """How many to drop from the front, at most half: the number that leaves the least standard error (White's MSER)."""
-    if len(values) < 4:
+# A shorter series than this has no warm-up. This is a judgement: the later half needs two values to show a spread.
+_FEWEST_FOR_WARMUP: Threshold[int] = 4
+# A value counts as lying at most this many deviations from the warm median, so that a late outlier does not pass for
+# the end of warm-up. This is a judgement: ordinary noise hardly ever reaches so far.
+_CLIP_DEVIATIONS: Threshold[float] = 5.0
+# The clip is at least this share of the warm median. This is a judgement: a very steady series has no deviation to
+# speak of, and its warm-up must still stand out.
+_NARROWEST_CLIP: Threshold[float] = 0.03
+
+
+def warmup_length(values: Measurements) -> int:
+    """Return how many values to drop from the front, at most half, to leave the least standard error (White's MSER)."""
+    if len(values) < _FEWEST_FOR_WARMUP:
         return 0
-    # A late outlier must not pass for the end of warm-up.
-    late = values[len(values) // 2 :]
-    reach = max(5 * deviation(late), _NOTABLE * float(np.median(late)))
-    clipped = np.clip(values - np.median(late), -reach, reach)[::-1]
+    half = len(values) // 2
+    warm_median = float(np.median(values[half:]))
+    clip = max(_CLIP_DEVIATIONS * deviation(values[half:]), _NARROWEST_CLIP * warm_median)
+    errors = _squared_errors_of_tails(np.clip(values - warm_median, -clip, clip))
+    return int(np.argmin(errors[: half + 1]))
+
+
+def _squared_errors_of_tails(values: Floats) -> Floats:
+    """Return for each position the squared standard error of the mean of the values from there on."""
+    backwards = values[::-1]
     count = np.arange(1, len(values) + 1)
-    error = (np.cumsum(clipped**2) - np.cumsum(clipped) ** 2 / count) / count**2
-    return int(np.argmin(error[::-1][: len(values) // 2 + 1]))
+    sum_of_squares = np.cumsum(backwards**2) - np.cumsum(backwards) ** 2 / count
+    errors: Floats = sum_of_squares / count**2
+    return errors[::-1]
 
 
-def drift(values: Array) -> float | None:
-    """The last third against the first, as a share, where that is more than noise."""
-    if len(values) < _ENOUGH_FOR_SHAPE:
+# Drift and modes are looked for only in this many values. This is a judgement: it leaves ten for each third.
+_FEWEST_FOR_SHAPE: Threshold[int] = 30
+# A series drifts if the intervals of its first and last thirds lie this share of the first's median apart. This is a
+# judgement: a long series makes even a harmless change certain.
+_SMALLEST_DRIFT: Threshold[float] = 0.015
+
+
+def drift(values: Measurements) -> float | None:
+    """Return by what share the last third's median exceeds the first third's, or None if noise explains that."""
+    if len(values) < _FEWEST_FOR_SHAPE:
         return None
-    first, last = (median_interval(part) for part in np.array_split(values, 3)[::2])
-    gap = max(last[1] - first[2], first[1] - last[2])
-    return last[0] / first[0] - 1 if gap > _NOTABLE / 2 * first[0] > 0 else None
+    thirds = np.array_split(values, 3)
+    first, last = median_interval(thirds[0]), median_interval(thirds[-1])
+    gap = max(last.low - first.high, first.low - last.high)
+    if first.median > 0 and gap > _SMALLEST_DRIFT * first.median:
+        return last.median / first.median - 1
+    return None
 
 
-def two_modes(values: Array, resolution: float = 0) -> tuple[int, int] | None:
-    """The medians of two groups that lie clearly apart. A timer's own steps, of `resolution`, make no groups."""
-    if len(values) < _ENOUGH_FOR_SHAPE:
+# A mode holds at least this share of the values. This is a judgement: fewer are outliers, which the median withstands.
+_SMALLEST_MODE: Threshold[float] = 0.15
+# One value in this many may stray between two modes without joining them. This is a judgement.
+_VALUES_PER_STRAY: Threshold[int] = 50
+# Two modes lie this many of the wider one's deviations apart. This is a judgement, which gives each three of its own.
+_MODES_APART_DEVIATIONS: Threshold[float] = 6.0
+# Two modes lie this many of the timer's steps apart. This is a judgement: rounding the start and the end of one true
+# length spreads it over neighbouring steps.
+_MODES_APART_TIMER_STEPS: Threshold[float] = 3.0
+# Two modes lie this share of the lower one apart. This is a judgement: if they are closer, the median is good anyway.
+_MODES_APART_SHARE: Threshold[float] = 0.03
+# This share of the way from one mode to the other is empty but for strays. This is a judgement: with less, the values
+# may be one group with a long tail.
+_EMPTY_SHARE: Threshold[float] = 0.25
+
+
+def two_modes(values: Measurements, resolution: float = 0) -> tuple[int, int] | None:
+    """Return the lower and the higher median, if the values form two groups that lie clearly apart.
+
+    `resolution` is the step of the timer, whose neighbouring readings do not count as groups.
+    """
+    if len(values) < _FEWEST_FOR_SHAPE:
         return None
-    ordered, least = np.sort(values), math.ceil(_SMALLEST_MODE * len(values))
-    # A few strays may lie between the groups.
-    strays = len(values) // 50 + 1
-    gaps = (ordered[strays:] - ordered[:-strays])[least - 1 : len(values) - least - strays + 1]
-    split = least + int(np.argmax(gaps)) + strays // 2
-    low, high = ordered[:split], ordered[split:]
-    apart = np.median(high) - np.median(low)
-    is_clear = apart > max(
-        _MODES_APART * max(deviation(low), deviation(high)), 3 * resolution, _NOTABLE * np.median(low)
+    ordered = np.sort(values)
+    split, gap = _widest_gap(ordered)
+    lower, higher = ordered[:split], ordered[split:]
+    lower_mode, higher_mode = float(np.median(lower)), float(np.median(higher))
+    distance = higher_mode - lower_mode
+    least_distance = max(
+        _MODES_APART_DEVIATIONS * max(deviation(lower), deviation(higher)),
+        _MODES_APART_TIMER_STEPS * resolution,
+        _MODES_APART_SHARE * lower_mode,
     )
-    return (round(np.median(low)), round(np.median(high))) if is_clear and gaps.max() > apart / 4 else None
+    if distance > least_distance and gap > _EMPTY_SHARE * distance:
+        return round(lower_mode), round(higher_mode)
+    return None
 
 
-def noise_between(first: Array, second: Array) -> float | None:
-    """How far two medians can lie apart by chance, at about three standard errors. None without repeats."""
-    if min(len(first), len(second)) < 2:
+def _widest_gap(ordered: Measurements) -> tuple[int, float]:
+    """Find the widest gap that leaves room for a mode on each side. Return the count of values below, and its width."""
+    smallest_mode = math.ceil(_SMALLEST_MODE * len(ordered))
+    stride = len(ordered) // _VALUES_PER_STRAY + 1  # A gap spans this many places, so that it can hold the strays.
+    middle = ordered[smallest_mode - 1 : len(ordered) - smallest_mode + 1]
+    gaps = middle[stride:] - middle[:-stride]
+    return smallest_mode + int(np.argmax(gaps)) + stride // 2, float(gaps.max())
+
+
+# Two medians can lie this many standard errors apart by chance. This is the customary rule of three sigmas.
+_NOISE_ERRORS: Threshold[float] = 3.0
+# This many more standard errors are allowed, divided by the number of repeats, since few repeats also say little about
+# their own spread. This is a judgement, in the manner of Student's t.
+_NOISE_ERRORS_FOR_FEW: Threshold[float] = 6.0
+
+
+def noise_between(first: Measurements, second: Measurements) -> float | None:
+    """Return how far the medians of two series can lie apart by chance, or None unless both have repeats."""
+    repeats = min(len(first), len(second))
+    if repeats < 2:
         return None
-    error = math.sqrt(math.pi / 2 * sum(deviation(values) ** 2 / len(values) for values in (first, second)))
-    return error * (3 + 6 / min(len(first), len(second)))  # few samples also say little about their own spread
+    variance_of_means = sum(deviation(values) ** 2 / len(values) for values in (first, second))
+    standard_error = math.sqrt(math.pi / 2 * variance_of_means)  # A median's variance is pi / 2 times a mean's.
+    return standard_error * (_NOISE_ERRORS + _NOISE_ERRORS_FOR_FEW / repeats)

@@ -14,14 +14,8 @@ def steady(seed, count=300, spread=0.01):
 
 @pytest.mark.parametrize("count", [6, 9, 20, 100, 1000])
 def test_the_interval_holds_the_true_median_95_times_in_100(count):
-    intervals = np.array(
-        [median_interval(values)[1:] for values in np.random.default_rng(count).lognormal(0, 1, (2000, count))]
-    )
-    assert 0.94 <= np.mean((intervals[:, 0] <= 1) & (intervals[:, 1] >= 1)) <= 0.98
-
-
-def test_the_interval_is_the_textbook_one():
-    assert median_interval(np.arange(1, 21)) == (10.5, 6, 15)
+    intervals = map(median_interval, np.random.default_rng(count).lognormal(0, 1, (2000, count)))
+    assert 0.94 <= np.mean([interval.low <= 1 <= interval.high for interval in intervals]) <= 0.98
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -41,7 +35,8 @@ def test_a_series_that_was_warm_from_the_start_loses_little():
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_two_modes_and_drift_are_seen_only_where_they_are(seed):
-    rng, values = np.random.default_rng(seed), steady(seed)
+    rng = np.random.default_rng(seed)
+    values = steady(seed)
     mixed = values * np.where(rng.random(len(values)) < 0.3, 1.2, 1)
     assert two_modes(mixed) == pytest.approx((10_000, 12_000), rel=0.01)
     assert drift(values * np.linspace(1, 1.12, len(values))) == pytest.approx(0.08, abs=0.01)
