@@ -15,15 +15,20 @@ HOSTILE = "a|b <img src=x> @everyone [x](y)"
 
 
 def run(seed, middle=1.0, syncs=False, name="middle", marked=True):
-    """Each run has a speed of its own, and each kernel its jitter."""
-    rng, program = random.Random(seed), []
+    """Simulate six steps. Each run has a speed of its own, and each kernel its jitter."""
+    rng = random.Random(seed)
+    program = []
     speed = rng.gauss(1, 0.002)
     for _ in range(6):
-        program += [("begin",)] * marked
+        if marked:
+            program.append(("begin",))
         for kernel, length in (("first", 900), (name, 300 * middle), ("last", 800)) * 2:
             program += [("host", 100.0), ("launch", FREE, length * speed * rng.gauss(1, 0.003), kernel)]
-            program += [("sync_stream", FREE)] * syncs
-        program += [("sync_device",)] + [("end",)] * marked
+            if syncs:
+                program.append(("sync_stream", FREE))
+        program.append(("sync_device",))
+        if marked:
+            program.append(("end",))
     return Simulation(program).trace
 
 
@@ -52,7 +57,8 @@ def test_a_slower_kernel_is_the_cause_and_the_parts_add_up():
 
 
 def test_a_finding_that_came_or_went_is_the_cause():
-    worse, better = gpuwhy.diff(run(1), run(2, syncs=True)), gpuwhy.diff(run(1, syncs=True), run(2))
+    worse = gpuwhy.diff(run(1), run(2, syncs=True))
+    better = gpuwhy.diff(run(1, syncs=True), run(2))
     assert [(diff.causes[0].name, diff.findings[0].state) for diff in (worse, better)] == [
         ("needless-sync", "came"),
         ("needless-sync", "went"),
@@ -82,4 +88,5 @@ def test_a_log_is_compared_by_its_kernels(cli):
     diff = json.loads(cli("diff", "a", "b", "--json").stdout)
     assert (diff["scope"], diff["change_ns"], diff["causes"][0]["name"]) == ("totals", 121_000_000, "compute")
     run(1).save("b")
-    assert "only" not in cli("diff", "a", "b").stderr and "no timeline" in cli("diff", "a", "b").stdout
+    against_a_timeline = cli("diff", "a", "b")
+    assert "only" not in against_a_timeline.stderr and "no timeline" in against_a_timeline.stdout

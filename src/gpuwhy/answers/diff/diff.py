@@ -1,7 +1,7 @@
 """What changed between two runs, and whether it is more than noise."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -9,26 +9,24 @@ from gpuwhy.analysis import Analysis
 from gpuwhy.answers.diff.side import KernelSide, Side, comparable_scopes, side_of, side_of_totals
 from gpuwhy.answers.result import Result
 from gpuwhy.answers.robust_statistics import noise_between
-from gpuwhy.columns.types import NULL
+from gpuwhy.causes.categories import Category
+from gpuwhy.columns.types import NULL, Times
+from gpuwhy.findings.finding import Finding
 from gpuwhy.platforms.names import short_name
 from gpuwhy.support.progress import stage
+from gpuwhy.support.thresholds import Threshold
 from gpuwhy.trace.model import Trace
 from gpuwhy.trace.tables.activities import ActivityKind
 from gpuwhy.trace.tables.devices import Devices
 
-# Two runs of one program differ by more than the repeats within either show. These are shares of each kind of time.
-_GPU_NOISE, _COPY_NOISE, _HOST_NOISE, _STARTUP_NOISE = 0.01, 0.1, 0.15, 0.5
-_KERNEL_NOISE, _KERNEL_NOISE_NS = 0.015, 100
-_NOISE_BY_CATEGORY = {"kernel": _GPU_NOISE, "memset": _GPU_NOISE, "copy": _COPY_NOISE, "communication": _COPY_NOISE}
-_NOISE_BY_CATEGORY |= {"startup": _STARTUP_NOISE, "tracing": 1}
-_NEGLIGIBLE = 0.001
-_CAUSE_SHARE = 0.2
-_ABSENT = KernelSide("", 0, 0, 0, np.zeros(0))
-Verdict = Literal["slower", "faster", "same"]
+Verdict: TypeAlias = Literal["slower", "faster", "same"]
+_ComparedScope: TypeAlias = Literal["range", "steps", "trace", "totals"]
 
 
 @dataclass(frozen=True)
 class CategoryChange:
+    """This is how the time in one category of the critical path changed."""
+
     name: str
     before_ns: int
     after_ns: int
@@ -37,7 +35,11 @@ class CategoryChange:
 
 @dataclass(frozen=True)
 class KernelChange:
-    """`critical_change_ns` is its share of the change in wall time, and the verdict is on its own GPU time."""
+    """This is how one kernel changed.
+
+    `before_ns`, `after_ns` and `verdict` are about its own GPU time, over all its runs in an instance or step.
+    `critical_change_ns` is its part of the change in wall time.
+    """
 
     name: str
     before_ns: int
@@ -50,6 +52,8 @@ class KernelChange:
 
 @dataclass(frozen=True)
 class FindingChange:
+    """This is how one kind of finding changed. Its saving is 0 in a run that does not have it."""
+
     kind: str
     title: str
     state: Literal["came", "went", "stayed"]
@@ -59,7 +63,10 @@ class FindingChange:
 
 @dataclass(frozen=True)
 class ChangeCause:
-    """A finding by its kind, a kernel by its name, or a category of the critical path."""
+    """A cause accounts for `ns` of the change in wall time.
+
+    `name` is a finding's kind, a kernel's name or a category of the critical path, as `subject` says.
+    """
 
     subject: Literal["finding", "kernel", "category"]
     name: str
@@ -68,9 +75,13 @@ class ChangeCause:
 
 @dataclass(frozen=True)
 class Diff(Result):
-    """Times are means for one instance or step. The categories' changes add up to `change_ns`."""
+    """A diff says what changed between two runs, and whether that is more than `noise_ns`.
 
-    scope: Literal["range", "steps", "trace", "totals"]
+    Times are means for one instance or step, and `instances` counts those before and after. The changes in
+    `categories` add up to `change_ns`.
+    """
+
+    scope: _ComparedScope
     range: str | None
     instances: tuple[int, int]
     before_ns: int
@@ -85,127 +96,239 @@ class Diff(Result):
     cautions: tuple[str, ...]
 
     def is_slower_by(self, share: float) -> bool:
+        """Tell whether the later run is slower beyond noise, and by more than this share of the earlier run's time."""
         return self.verdict == "slower" and self.change_ns > share * self.before_ns
 
 
 @stage("Comparing")
 def diff(first: Analysis, second: Analysis, range_name: str | None = None) -> Diff:
-    """Compares two traces of any formats. Where one is a log of totals, only kernel time is compared."""
-    before, after = first.trace, second.trace
-    if before.is_summary or after.is_summary:
-        a, b = (side_of_totals(trace, range_name) for trace in (before, after))
-        a, b = (Side(p.instances, {"kernel": sum(k.gpu_ns for k in p.kernels.values())}, p.kernels, {}) for p in (a, b))
-        return _compare(
-            "totals", range_name, a, b, ["A log has no timeline, so this compares the kernels' total time alone."]
-        )
-    scopes = comparable_scopes(first, second, range_name)
-    exact = before.origin.tracer.name == after.origin.tracer.name or all(map(_has_mangled_names, (before, after)))
-    a, b = side_of(first, scopes[0], exact), side_of(second, scopes[1], exact)
-    return _compare(scopes[0].kind, scopes[0].name, a, b, _cautions(before, after, a, b))
+    """Compare two traces of any formats. If either is a log of totals, compare only the kernels' time."""
+    if first.trace.is_summary or second.trace.is_summary:
+        before, after = side_of_totals(first.trace, range_name), side_of_totals(second.trace, range_name)
+        caution = "A log has no timeline, so this compares the kernels' total time alone."
+        return _compare("totals", range_name, before, after, [caution])
+    first_scope, second_scope = comparable_scopes(first, second, range_name)
+    exact_names = _spell_kernels_alike(first.trace, second.trace)
+    before, after = side_of(first, first_scope, exact_names), side_of(second, second_scope, exact_names)
+    cautions = _cautions(first.trace, second.trace, both_repeat=len(first_scope) > 1 and len(second_scope) > 1)
+    return _compare(first_scope.kind, first_scope.name, before, after, cautions)
+
+
+def _spell_kernels_alike(first: Trace, second: Trace) -> bool:
+    return _share_a_tracer(first, second) or (_has_mangled_names(first) and _has_mangled_names(second))
+
+
+def _share_a_tracer(first: Trace, second: Trace) -> bool:
+    return first.origin.tracer.name == second.origin.tracer.name
 
 
 def _has_mangled_names(trace: Trace) -> bool:
-    return bool((trace.activities.mangled[trace.activities.kind == ActivityKind.KERNEL] != NULL).all())
+    is_kernel = trace.activities.kind == ActivityKind.KERNEL
+    return bool((trace.activities.mangled[is_kernel] != NULL).all())
 
 
-def _cautions(before: Trace, after: Trace, a: Side, b: Side) -> list[str]:
-    def gpus(trace: Trace) -> set[str]:
-        used = trace[Devices].name[np.isin(trace[Devices].device, trace.activities.device)]
-        return {trace.strings[name] for name in used if name != NULL}
-
+def _cautions(first: Trace, second: Trace, both_repeat: bool) -> list[str]:
     cautions = []
-    if min(len(a.instances), len(b.instances)) < 2:
+    if not both_repeat:
         cautions.append(
             "Nothing repeats alike in both, so the noise is a rule of thumb. Mark the step with an NVTX range."
         )
-    if before.origin.tracer.name != after.origin.tracer.name:
+    if not _share_a_tracer(first, second):
         cautions.append("The tracers differ, and each slows the host by its own amount.")
-    if gpus(before) and gpus(after) and gpus(before) != gpus(after):
-        cautions.append(f"The GPUs differ: {', '.join(sorted(gpus(before)))} and {', '.join(sorted(gpus(after)))}.")
-    if before.damage or after.damage:
+    first_gpus, second_gpus = _gpus_used(first), _gpus_used(second)
+    if first_gpus and second_gpus and first_gpus != second_gpus:
+        cautions.append(f"The GPUs differ: {', '.join(first_gpus)} and {', '.join(second_gpus)}.")
+    if first.damage or second.damage:
         cautions.append("A trace is damaged; its report says how.")
     return cautions
 
 
-def _verdict(change: float, noise: float) -> Verdict:
-    return "same" if abs(change) <= noise else "slower" if change > 0 else "faster"
+def _gpus_used(trace: Trace) -> list[str]:
+    """Return the names of the GPUs that did any work, sorted and each once."""
+    devices = trace[Devices]
+    names = devices.name[np.isin(devices.device, trace.activities.device)]
+    return sorted({trace.strings[name] for name in names if name != NULL})
 
 
-def _compare(
-    scope: Literal["range", "steps", "trace", "totals"], name: str | None, a: Side, b: Side, cautions: list[str]
-) -> Diff:
-    rounded = {key: (round(a.path[key]), round(b.path[key])) for key in a.path}
-    parts = [CategoryChange(key, old, new, new - old) for key, (old, new) in rounded.items() if old or new]
-    before, after = sum(part.before_ns for part in parts), sum(part.after_ns for part in parts)
-    # Only the time that both have can vary between them by chance.
-    between_runs = sum(_NOISE_BY_CATEGORY.get(p.name, _HOST_NOISE) * min(p.before_ns, p.after_ns) for p in parts)
-    noise = max(between_runs, noise_between(a.instances, b.instances) or 0)
-    verdict = _verdict(after - before, noise)
-    if len(a.instances) and verdict != _verdict(float(np.median(b.instances) - np.median(a.instances)), noise):
-        verdict, noise = "same", max(noise, abs(after - before))  # a few outliers moved the mean
-    kernels, findings = _kernel_changes(a, b, max(before, after)), _finding_changes(a, b)
+def _compare(scope: _ComparedScope, range_name: str | None, before: Side, after: Side, cautions: list[str]) -> Diff:
+    categories = _category_changes(before, after)
+    before_ns = sum(category.before_ns for category in categories.values())
+    after_ns = sum(category.after_ns for category in categories.values())
+    change = after_ns - before_ns
+    noise = max(_noise_between_runs(categories), noise_between(before.instance_times, after.instance_times) or 0)
+    verdict = _robust_verdict(change, before.instance_times, after.instance_times, noise)
+    kernels = _kernel_changes(before, after, wall_ns=max(before_ns, after_ns))
+    findings = _finding_changes(before, after)
+    causes: tuple[ChangeCause, ...] = ()
+    if verdict == "same":
+        noise = max(noise, abs(change))  # What a few outliers did to the mean is noise too.
+    else:
+        causes = _causes(change, categories, kernels, findings, has_timeline=scope != "totals")
     return Diff(
         scope=scope,
-        range=name,
-        instances=(max(len(a.instances), 1), max(len(b.instances), 1)),
-        before_ns=before,
-        after_ns=after,
-        change_ns=after - before,
+        range=range_name,
+        instances=(max(len(before.instance_times), 1), max(len(after.instance_times), 1)),
+        before_ns=before_ns,
+        after_ns=after_ns,
+        change_ns=change,
         noise_ns=round(noise),
         verdict=verdict,
-        causes=() if verdict == "same" else _causes(after - before, parts, kernels, findings, scope == "totals"),
-        categories=tuple(sorted(parts, key=lambda part: -abs(part.change_ns))),
+        causes=causes,
+        categories=tuple(sorted(categories.values(), key=lambda category: -abs(category.change_ns))),
         kernels=kernels,
         findings=findings,
         cautions=tuple(cautions),
     )
 
 
-def _kernel_changes(a: Side, b: Side, wall: int) -> tuple[KernelChange, ...]:
-    changes = []
-    for key in dict.fromkeys([*a.kernels, *b.kernels]):
-        old, new = a.kernels.get(key, _ABSENT), b.kernels.get(key, _ABSENT)
-        usual = max(_KERNEL_NOISE * old.gpu_ns, _KERNEL_NOISE_NS * old.runs, _NEGLIGIBLE * wall)
-        noise = max(usual, noise_between(old.samples, new.samples) or 0)
-        verdict = _verdict(new.gpu_ns - old.gpu_ns, noise)
-        if len(old.samples) and len(new.samples):
-            typical = _verdict(float(np.median(new.samples) - np.median(old.samples)), noise)
-            verdict = verdict if verdict == typical else "same"
-        times = round(old.gpu_ns), round(new.gpu_ns)
-        critical = round(new.critical_ns) - round(old.critical_ns)
-        changes.append(KernelChange(old.name or new.name, *times, old.runs, new.runs, critical, verdict))
-    return tuple(
-        sorted(changes, key=lambda k: (k.verdict == "same", -abs(k.after_ns - k.before_ns), short_name(k.name)))
+def _category_changes(before: Side, after: Side) -> dict[Category, CategoryChange]:
+    changes = {}
+    for category in before.path:
+        before_ns, after_ns = round(before.path[category]), round(after.path[category])
+        if before_ns or after_ns:
+            changes[category] = CategoryChange(category.name.lower(), before_ns, after_ns, after_ns - before_ns)
+    return changes
+
+
+# Kernel time can differ by this share between two runs of one program. On an H100, consecutive recordings of five
+# unchanged programs differed by at most 0.78% in wall time.
+_GPU_NOISE: Threshold[float] = 0.01
+# Copies and communication can differ by this share. This is a judgement: on an H200, three runs of a pipeline spanned
+# 1.4% with pinned memory and 16% with pageable memory.
+_TRANSFER_NOISE: Threshold[float] = 0.1
+# The host's time can differ by this share. This is a judgement: on an H200, two runs of a small, launch-bound
+# PyTorch model differed by 11%, and three runs of a loop of tiny kernels spanned 21%.
+_HOST_NOISE: Threshold[float] = 0.15
+# Start-up can differ by this share. This is a judgement, with room for cold file caches: on an H200, CUDA took from
+# 109 to 129 ms to start in 14 recordings of small C++ programs.
+_STARTUP_NOISE: Threshold[float] = 0.5
+# The tracer's own time can differ by this share. This is a judgement: its stalls come when they will.
+_TRACING_NOISE: Threshold[float] = 1.0
+_NOISE_BY_CATEGORY = {
+    Category.KERNEL: _GPU_NOISE,
+    Category.MEMSET: _GPU_NOISE,
+    Category.COPY: _TRANSFER_NOISE,
+    Category.COMMUNICATION: _TRANSFER_NOISE,
+    Category.STARTUP: _STARTUP_NOISE,
+    Category.TRACING: _TRACING_NOISE,
+}
+
+
+def _noise_between_runs(categories: dict[Category, CategoryChange]) -> float:
+    """Return how much two runs of one program can differ by chance, which the repeats within a run do not show."""
+    # Only the time that both runs have can vary between them by chance.
+    return sum(
+        _NOISE_BY_CATEGORY.get(category, _HOST_NOISE) * min(change.before_ns, change.after_ns)
+        for category, change in categories.items()
     )
 
 
-def _finding_changes(a: Side, b: Side) -> tuple[FindingChange, ...]:
+def _robust_verdict(mean_change: float, before: Times, after: Times, noise: float) -> Verdict:
+    """Judge a change in the mean. The medians of the repeats must agree, or else a few outliers have made it."""
+    verdict = _verdict(mean_change, noise)
+    if not len(before) or not len(after):
+        return verdict
+    median_change = float(np.median(after) - np.median(before))
+    return verdict if verdict == _verdict(median_change, noise) else "same"
+
+
+def _verdict(change: float, noise: float) -> Verdict:
+    if abs(change) <= noise:
+        return "same"
+    return "slower" if change > 0 else "faster"
+
+
+def _kernel_changes(before: Side, after: Side, wall_ns: int) -> tuple[KernelChange, ...]:
+    """Return the change in every kernel. Those beyond noise come first, and among equals the largest."""
+
+    def importance(change: KernelChange) -> tuple[bool, int, str]:
+        return change.verdict == "same", -abs(change.after_ns - change.before_ns), short_name(change.name)
+
+    absent = KernelSide.absent()
+    changes = [
+        _kernel_change(before.kernels.get(key, absent), after.kernels.get(key, absent), wall_ns)
+        for key in before.kernels | after.kernels
+    ]
+    return tuple(sorted(changes, key=importance))
+
+
+# One kernel's time can differ by this share between two runs. On an H100, it raised no alarm in 20 pairs of unchanged
+# recordings, and caught a kernel that was given 3% more work in 5 pairs of 5.
+_KERNEL_NOISE: Threshold[float] = 0.015
+# Each run of a kernel can differ by this much. This is a judgement: it is three steps of an H200's 32 ns timer.
+_KERNEL_RUN_NOISE_NS: Threshold[int] = 100
+# A kernel counts as the same if it changed by at most this share of the wall time. This is a judgement: among hundreds
+# of small kernels, some always move.
+_NEGLIGIBLE_SHARE: Threshold[float] = 0.001
+
+
+def _kernel_change(before: KernelSide, after: KernelSide, wall_ns: int) -> KernelChange:
+    noise = max(
+        _KERNEL_NOISE * before.gpu_ns,
+        _KERNEL_RUN_NOISE_NS * before.runs,
+        _NEGLIGIBLE_SHARE * wall_ns,
+        noise_between(before.repeats, after.repeats) or 0,
+    )
+    return KernelChange(
+        name=before.name or after.name,
+        before_ns=round(before.gpu_ns),
+        after_ns=round(after.gpu_ns),
+        runs_before=before.runs,
+        runs_after=after.runs,
+        critical_change_ns=round(after.critical_ns) - round(before.critical_ns),
+        verdict=_robust_verdict(after.gpu_ns - before.gpu_ns, before.repeats, after.repeats, noise),
+    )
+
+
+def _finding_changes(before: Side, after: Side) -> tuple[FindingChange, ...]:
+    """Return the change in every kind of finding that either run has, the largest first."""
     changes = []
-    for kind in dict.fromkeys([*a.findings, *b.findings]):
-        old, new = a.findings.get(kind), b.findings.get(kind)
-        savings = [max(f.saving_ns, f.saving_after_others_ns) // f.instances if f else 0 for f in (old, new)]
-        state: Literal["came", "went", "stayed"] = "stayed" if old and new else "came" if new else "went"
-        changes.append(FindingChange(kind, (b.findings.get(kind) or a.findings[kind]).title, state, *savings))
+    for kind, latest in (before.findings | after.findings).items():
+        old, new = before.findings.get(kind), after.findings.get(kind)
+        changes.append(FindingChange(kind, latest.title, _state(old, new), _mean_saving(old), _mean_saving(new)))
     return tuple(sorted(changes, key=lambda change: -abs(change.saving_after_ns - change.saving_before_ns)))
+
+
+def _state(before: Finding | None, after: Finding | None) -> Literal["came", "went", "stayed"]:
+    if before and after:
+        return "stayed"
+    return "came" if after else "went"
+
+
+def _mean_saving(finding: Finding | None) -> int:
+    """Return what a fix saves in one instance, alone or after the other fixes, whichever is more."""
+    return max(finding.saving_ns, finding.saving_after_others_ns) // finding.instances if finding else 0
+
+
+# A cause accounts for at least this share of the change. This is a judgement, which keeps the list to a handful.
+_CAUSE_SHARE: Threshold[float] = 0.2
 
 
 def _causes(
     change: int,
-    parts: list[CategoryChange],
+    categories: dict[Category, CategoryChange],
     kernels: tuple[KernelChange, ...],
     findings: tuple[FindingChange, ...],
-    is_log: bool,
+    has_timeline: bool,
 ) -> tuple[ChangeCause, ...]:
-    """Findings and kernels that moved the way that the run did; failing those, where the time moved."""
-    sign, found = 1 if change > 0 else -1, []
-    for finding in findings:
-        found.append(ChangeCause("finding", finding.kind, sign * (finding.saving_after_ns - finding.saving_before_ns)))
-    for kernel in (kernel for kernel in kernels if kernel.verdict != "same"):
-        own = sign * (kernel.after_ns - kernel.before_ns)
-        found.append(ChangeCause("kernel", kernel.name, own if is_log else min(own, sign * kernel.critical_change_ns)))
-    least = _CAUSE_SHARE * abs(change)
-    found = [cause for cause in found if cause.ns >= least] or [
-        ChangeCause("category", part.name, sign * part.change_ns) for part in parts if sign * part.change_ns >= least
+    """Return the findings and kernels that moved the way that the run did, or else the categories that did."""
+    direction = 1 if change > 0 else -1
+
+    def at_most(ns: int, limit: int) -> int:
+        return direction * min(direction * ns, direction * limit)
+
+    def large(causes: list[ChangeCause]) -> list[ChangeCause]:
+        return [cause for cause in causes if direction * cause.ns >= _CAUSE_SHARE * abs(change)]
+
+    specific = [
+        ChangeCause("finding", finding.kind, finding.saving_after_ns - finding.saving_before_ns) for finding in findings
     ]
-    found.sort(key=lambda cause: -cause.ns)
-    return tuple(ChangeCause(cause.subject, cause.name, sign * min(cause.ns, abs(change))) for cause in found)
+    for kernel in kernels:
+        if kernel.verdict != "same":
+            own_change = kernel.after_ns - kernel.before_ns
+            # A kernel moves the wall time only as far as it lies on the critical path.
+            ns = at_most(own_change, kernel.critical_change_ns) if has_timeline else own_change
+            specific.append(ChangeCause("kernel", kernel.name, ns))
+    general = [ChangeCause("category", category.name, category.change_ns) for category in categories.values()]
+    chosen = sorted(large(specific) or large(general), key=lambda cause: -abs(cause.ns))
+    return tuple(replace(cause, ns=at_most(cause.ns, change)) for cause in chosen)

@@ -1,129 +1,195 @@
-"""One side of a comparison: a trace's times for one instance or step, with the repeats that they come from."""
+"""One side of a comparison: which part of a trace is compared, and its times for one instance or step."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
 
 from gpuwhy.analysis import Analysis, Contexts
-from gpuwhy.causes.categories import KERNEL_CATEGORIES
+from gpuwhy.causes.categories import KERNEL_CATEGORIES, Category
 from gpuwhy.causes.log_estimates import merged, totals_in
-from gpuwhy.causes.path import by_category
 from gpuwhy.causes.scope import Scope, annotation_counts
-from gpuwhy.columns.arrays import Array, is_among, sum_by
-from gpuwhy.columns.types import NULL
+from gpuwhy.columns.arrays import all_rows, is_among, split_by, sum_by, take
+from gpuwhy.columns.types import NULL, Ids, Integers, Mask, Rows, Times
 from gpuwhy.findings.finding import Finding
 from gpuwhy.platforms.names import bare_kernel
 from gpuwhy.replay.predict import instance_times
+from gpuwhy.support.thresholds import Threshold
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.tables.activities import ActivityKind
+from gpuwhy.trace.tables.activities import Activities, ActivityKind
 from gpuwhy.trace.tables.totals import TotalKind
+
+# Of the ranges that repeat in both traces, this many of the longest are tried as the scope. This is a judgement: each
+# try builds two scopes, and a range that holds most of the GPU's work is usually among the longest.
+_RANGES_TRIED: Threshold[int] = 5
+# Two traces have as many steps if their counts differ by less than this. This is a judgement: the counts are estimated
+# from kernels, and the kernels of setting up add a fraction of a step.
+_STEP_COUNT_TOLERANCE: Threshold[float] = 1.0
+_NO_REPEATS: Times = np.zeros(0, np.int64)
 
 
 @dataclass(frozen=True)
 class KernelSide:
-    """Means for an instance, and `samples` of `gpu_ns`."""
+    """These are a kernel's figures in one trace, as means for an instance. `critical_ns` lies on the critical path."""
 
     name: str
     runs: float
     gpu_ns: float
     critical_ns: float
-    samples: Array
+    repeats: Times  # Each is one measurement of `gpu_ns`.
+
+    @classmethod
+    def absent(cls) -> "KernelSide":
+        return cls("", 0, 0, 0, _NO_REPEATS)
 
 
 @dataclass(frozen=True)
 class Side:
-    """A log of totals has only `kernels`."""
+    """A side is what one trace brings to a comparison. `path` holds the critical path's means for an instance."""
 
-    instances: Array
-    path: dict[str, float]
-    kernels: dict[str, KernelSide]
-    findings: dict[str, Finding]
+    instance_times: Times
+    path: dict[Category, float]
+    kernels: dict[str, KernelSide]  # The key is a spelling of the name that both traces share.
+    findings: dict[str, Finding]  # The key is the kind.
 
 
 def comparable_scopes(first: Analysis, second: Analysis, range_name: str | None) -> tuple[Scope, Scope]:
-    """The range given; else one that repeats in both; else the steps, if they are the same steps; else everything."""
+    """Return the scope to compare in each trace.
+
+    That is the range given, or else a range that repeats in both, or else steps that are alike, or else everything.
+    """
     if range_name is None:
         range_name = _shared_range(first, second)
     if range_name is not None:
         return first.scope(range_name), second.scope(range_name)
-    a, b = first.steps(), second.steps()
-    wholes = first.scope(), second.scope()
-    if a and b:
+    first_steps, second_steps = first.steps(), second.steps()
+    first_whole, second_whole = first.scope(), second.scope()
+    if first_steps and second_steps:
         # A step found in one trace can be several of the other's. Equal kernels or equal counts rule that out.
-        same_kernels = _kernels(a) * len(b) == _kernels(b) * len(a)
-        steps = [
-            _kernels(whole) * len(part) / max(_kernels(part), 1) for whole, part in zip(wholes, (a, b), strict=True)
-        ]
-        if same_kernels or abs(steps[0] - steps[1]) < 1:
-            return a, b
-    return wholes
-
-
-def _kernels(scope: Scope) -> int:
-    return int((scope.activities & (scope.graph.program.activities.kind == ActivityKind.KERNEL)).sum())
+        count_difference = _steps_worth(first_whole, first_steps) - _steps_worth(second_whole, second_steps)
+        if _have_as_many_kernels_a_step(first_steps, second_steps) or abs(count_difference) < _STEP_COUNT_TOLERANCE:
+            return first_steps, second_steps
+    return first_whole, second_whole
 
 
 def _shared_range(first: Analysis, second: Analysis) -> str | None:
-    """One that holds most of the GPU's work in both."""
-    ours, theirs = annotation_counts(first.graph), annotation_counts(second.graph)
-    for name in [name for name, count in ours.items() if min(count, theirs.get(name, 0)) >= 2][:5]:
-        if all(2 * one.scope(name).gpu_busy_ns >= one.scope().gpu_busy_ns for one in (first, second)):
+    """Return the longest range that repeats and holds most of the GPU's work in both traces, if there is one."""
+    first_counts, second_counts = annotation_counts(first.graph), annotation_counts(second.graph)
+    repeating = [name for name, count in first_counts.items() if count > 1 and second_counts.get(name, 0) > 1]
+    for name in repeating[:_RANGES_TRIED]:
+        if _holds_most_work(first, name) and _holds_most_work(second, name):
             return name
     return None
 
 
+def _holds_most_work(analysis: Analysis, range_name: str) -> bool:
+    return 2 * analysis.scope(range_name).gpu_busy_ns >= analysis.scope().gpu_busy_ns
+
+
+def _have_as_many_kernels_a_step(first: Scope, second: Scope) -> bool:
+    return _kernel_count(first) * len(second) == _kernel_count(second) * len(first)
+
+
+def _steps_worth(whole: Scope, steps: Scope) -> float:
+    """Return how many steps all of a trace's kernels would make, warm-up included."""
+    return _kernel_count(whole) * len(steps) / max(_kernel_count(steps), 1)
+
+
+def _kernel_count(scope: Scope) -> int:
+    return int(_kernels_in(scope).sum())
+
+
+def _kernels_in(scope: Scope) -> Mask:
+    mask: Mask = scope.activities & (scope.graph.program.activities.kind == ActivityKind.KERNEL)
+    return mask
+
+
 def side_of(analysis: Analysis, scope: Scope, exact_names: bool) -> Side:
-    graph, program, path, count = scope.graph, scope.graph.program, scope.pooled_path, len(scope)
-    rows = np.flatnonzero(scope.activities & (program.activities.kind == ActivityKind.KERNEL))
-    work, on_path = program.activities.rows(rows), is_among(path.category, KERNEL_CATEGORIES) & (path.activity != NULL)
-    critical = sum_by(path.activity[on_path], path.length[on_path], len(program.activities))[rows]
-    opened = np.sort(scope.opens.recorded)
-    launched = np.where(
-        program.launcher[rows] == NULL,
-        work.start,
-        program.calls.start[program.launcher[rows]] if len(program.calls) else 0,
-    )
-    instance = np.maximum(np.searchsorted(opened, launched, "right") - 1, 0)
-
-    members: dict[str, list[Array]] = {}
-    order = np.argsort(work.name, kind="stable")
-    for group in np.split(order, np.flatnonzero(np.diff(work.name[order])) + 1) if len(order) else ():
-        name, mangled = program.strings[work.name[group[0]]], work.mangled[group[0]]
-        members.setdefault(
-            program.strings[mangled] if exact_names and mangled != NULL else _key(name, exact_names), []
-        ).append(group)
-    kernels = {}
-    for key, groups in members.items():
-        own = np.concatenate(groups)
-        times, name = work.duration[own], program.strings[work.name[own[0]]]
-        samples = sum_by(instance[own], times, count) if count > 1 else times * len(own)
-        means = (len(own) / count, float(times.sum()) / count, float(critical[own].sum()) / count)
-        kernels[key] = KernelSide(name if len(groups) == 1 else key, *means, samples)
-
+    """Return the side of a timeline. With `exact_names`, kernels differ by their template arguments and parameters."""
+    path = scope.pooled_path
+    path_totals = sum_by(path.category, path.length, len(Category))
+    kernels = _kernel_sides(scope, exact_names)
     context = analysis.context(scope)
     ranking = analysis.ranking(Contexts(context, context))
-    findings = {finding.kind: finding for finding in ranking.findings if not finding.is_minor}
-    parts = {category: time / count for category, time in by_category(path).items()}
-    return Side(instance_times(scope, graph.timeline), parts, kernels, findings)
+    return Side(
+        instance_times=instance_times(scope, scope.graph.timeline),
+        path={category: int(path_totals[category]) / len(scope) for category in Category},
+        kernels=kernels,
+        findings={finding.kind: finding for finding in ranking.findings if not finding.is_minor},
+    )
 
 
-def _key(name: str, exact_names: bool) -> str:
-    """Each tool spells template arguments and parameters in its own way."""
-    return name if exact_names else bare_kernel(name)
+def _kernel_sides(scope: Scope, exact_names: bool) -> dict[str, KernelSide]:
+    program = scope.graph.program
+    rows = np.flatnonzero(_kernels_in(scope))
+    kernels = program.activities.rows(rows)
+    duration = kernels.duration
+    critical = _critical_times(scope)[rows]
+    instance = _launching_instance(scope, rows)
+    sides = {}
+    for key, variants in _runs_by_key(kernels, program.strings, exact_names).items():
+        runs = np.concatenate(variants)
+        sides[key] = KernelSide(
+            name=program.strings[kernels.name[runs[0]]] if len(variants) == 1 else key,
+            runs=len(runs) / len(scope),
+            gpu_ns=float(duration[runs].sum()) / len(scope),
+            critical_ns=float(critical[runs].sum()) / len(scope),
+            repeats=_repeats(duration[runs], instance[runs], len(scope)),
+        )
+    return sides
+
+
+def _repeats(durations: Times, instance: Ids, instance_count: int) -> Times:
+    """Return a kernel's time in each instance. If there is only one, each run stands in for a repeat of the total."""
+    return sum_by(instance, durations, instance_count) if instance_count > 1 else durations * len(durations)
+
+
+def _critical_times(scope: Scope) -> Times:
+    """Return for each activity the time that it spent on the critical path as a kernel."""
+    path = scope.pooled_path
+    in_kernel = is_among(path.category, KERNEL_CATEGORIES) & (path.activity != NULL)
+    return sum_by(path.activity[in_kernel], path.length[in_kernel], len(scope.graph.program.activities))
+
+
+def _launching_instance(scope: Scope, activities: Rows) -> Ids:
+    """Return for each of these activities the instance that launched it, counted in the order of time."""
+    program = scope.graph.program
+    launcher = program.launcher[activities]
+    launched = np.where(launcher == NULL, program.activities.start[activities], take(program.calls.start, launcher))
+    return np.maximum(np.searchsorted(np.sort(scope.opens.recorded), launched, "right") - 1, 0)
+
+
+def _runs_by_key(kernels: Activities, strings: tuple[str, ...], exact_names: bool) -> dict[str, list[Rows]]:
+    """Group the runs by the key that matches them with the other trace's, with a part for each name that has it."""
+    if not len(kernels):
+        return {}
+    variants = defaultdict(list)
+    for runs in split_by(kernels.name, all_rows(len(kernels))):
+        name, mangled = kernels.name[runs[0]], kernels.mangled[runs[0]]
+        # Each tool spells template arguments and parameters in its own way, but all agree on a mangled name.
+        key = strings[name if mangled == NULL else mangled] if exact_names else bare_kernel(strings[name])
+        variants[key].append(runs)
+    return variants
 
 
 def side_of_totals(trace: Trace, range_name: str | None) -> Side:
-    if trace.is_summary:
-        totals = totals_in(trace, range_name)
-        totals = merged(totals.rows(totals.kind == TotalKind.KERNEL))
-        names, counts, times = totals.name, totals.count, totals.total
-    else:
-        work = trace.activities.rows(trace.activities.kind == ActivityKind.KERNEL)
-        names, group, counts = np.unique(work.name, return_inverse=True, return_counts=True)
-        times = sum_by(group, work.duration, len(names))
+    """Return a side that has only what a log of totals can have: each kernel's runs and time, and their sum."""
+    names, counts, times = _kernel_totals(trace, range_name)
     kernels: dict[str, KernelSide] = {}
     for name, count, time in zip(names.tolist(), counts.tolist(), times.tolist(), strict=True):
-        key = _key(trace.strings[name], exact_names=False)
-        old = kernels.get(key, KernelSide(key, 0, 0, 0, np.zeros(0)))
-        kernels[key] = KernelSide(key, old.runs + count, old.gpu_ns + time, 0, old.samples)
-    return Side(np.zeros(0), {}, kernels, {})
+        key = bare_kernel(trace.strings[name])
+        so_far = kernels.get(key, KernelSide.absent())
+        kernels[key] = KernelSide(key, so_far.runs + count, so_far.gpu_ns + time, 0, _NO_REPEATS)
+    path = {Category.KERNEL: sum(kernel.gpu_ns for kernel in kernels.values())}
+    return Side(_NO_REPEATS, path, kernels, findings={})
+
+
+def _kernel_totals(trace: Trace, range_name: str | None) -> tuple[Ids, Integers, Times]:
+    """Return the name, the number of runs and the total time of each kernel."""
+    if trace.is_summary:
+        totals = totals_in(trace, range_name)
+        by_name = merged(totals.rows(totals.kind == TotalKind.KERNEL))
+        return by_name.name, by_name.count, by_name.total
+    kernels = trace.activities.rows(trace.activities.kind == ActivityKind.KERNEL)
+    names, group, counts = np.unique(kernels.name, return_inverse=True, return_counts=True)
+    return names, counts, sum_by(group, kernels.duration, len(names))
