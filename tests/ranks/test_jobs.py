@@ -35,12 +35,13 @@ def test_collectives_split_into_transfer_and_waiting_whatever_the_clocks_read(nu
     assert [rank.waiting_ns for rank in job.ranks] == pytest.approx([6e6, 6e6, 0, 6e6], rel=1e-3)
     assert [rank.transfer_ns for rank in job.ranks] == pytest.approx([6000 * TRANSFER] * 4, rel=1e-3)
     assert blamed(job) == [(2, "kernel", "backward")]
-    assert job.stragglers[0].cause_ns == pytest.approx(5e6, rel=0.01)  # the first has nothing before it to start from
+    assert job.stragglers[0].cause_ns == pytest.approx(5e6, rel=0.01)  # The first collective has no lead-up.
 
 
 def test_ranks_that_take_turns_at_being_last_are_not_blamed():
     job = gpuwhy.report_job(write_job("job", 4, steps=60, jitter=2000))
-    assert (job.stragglers, "No one rank causes it." in " ".join(str(job).split())) == ((), True)
+    assert job.stragglers == ()
+    assert "No one rank causes it." in " ".join(str(job).split())
 
 
 def test_ranks_that_recorded_different_steps_match_by_number_and_never_by_order():
@@ -77,11 +78,8 @@ def test_unreadable_and_repeated_ranks_are_reported_and_the_rest_still_are(cli):
     assert ([rank.rank for rank in job.ranks], job.stragglers[0].rank) == ([0, 2, 3], 3)
     assert [Path(entry.file).name for entry in job.left_out] == ["worker1.json", "worker2.again.json"]
     done = cli("report", folder)
-    assert (done.returncode, "3 of 4 ranks" in done.stdout, "worker1.json is not a trace" in done.stdout) == (
-        0,
-        True,
-        True,
-    )
+    assert done.returncode == 0
+    assert "3 of 4 ranks" in done.stdout and "worker1.json is not a trace" in done.stdout
 
 
 def test_a_folder_with_nothing_to_report_gets_one_line(cli):
@@ -115,7 +113,5 @@ def test_a_worker_that_dies_costs_only_its_rank():
 
     threading.Thread(target=kill_its_reader, daemon=True).start()
     job = gpuwhy.report_job("stuck", folder)
-    assert (len(job.ranks), [entry.reason.split(",")[0] for entry in job.left_out]) == (
-        3,
-        ["stuck ended the process that read it"],
-    )
+    assert len(job.ranks) == 3
+    assert [entry.reason.split(",")[0] for entry in job.left_out] == ["stuck ended the process that read it"]

@@ -1,7 +1,8 @@
-"""All that the job's report needs of one rank. It grows with the rank's collectives, and not with its trace."""
+"""The digest of a rank, which is all that a job's report needs of it. It grows with the collectives, not the trace."""
 
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,51 +11,66 @@ from gpuwhy.answers.common import activities_on
 from gpuwhy.answers.ranks.inputs import ranks_in
 from gpuwhy.answers.report.report import Report, timeline_report
 from gpuwhy.causes.categories import Category
+from gpuwhy.causes.graph import Graph
 from gpuwhy.causes.path import CausalPath, walk_back
 from gpuwhy.causes.program import Program
-from gpuwhy.columns.arrays import Array, group_ids, last_at_or_before, sum_by, take
-from gpuwhy.columns.types import NULL
+from gpuwhy.columns.arrays import group_ids, last_at_or_before, sum_by, take
+from gpuwhy.columns.types import NULL, Ids, Integers, Rows, Times
 from gpuwhy.findings.context import Context
 from gpuwhy.findings.place import describe_place, place_of_host_work
 from gpuwhy.readers.loading import load
 from gpuwhy.support.errors import GpuwhyError
+from gpuwhy.support.thresholds import Threshold
 from gpuwhy.trace.model import Trace
 from gpuwhy.trace.tables.processes import Processes
 
-_NAMES_KEPT = 50
+# Only this many of a rank's longest activities can be named as what makes it late. This is a judgement: it keeps the
+# digest small, and an activity that holds up a job is rarely further down.
+_NAMES_KEPT: Threshold[int] = 50
 # Only in these does every member wait for every other. Old releases of NCCL name every kernel SendRecv.
 _ALL_WAIT = re.compile("allreduce|allgather|reducescatter|alltoall|barrier")
 _NUMBERED_STEP = re.compile(r"ProfilerStep#\d+")
+_NEVER = 2**62
 
-# An operation, its communicator, and for one with no sequence number its step
-Series = tuple[str, str, str]
+
+class CollectiveSeries(NamedTuple):
+    """A series is the collectives that every member of a communicator launches in the same order."""
+
+    operation: str
+    communicator: str | int  # This is its name, or else the number of its stream, since each has a stream of its own.
+    step: str | None  # Collectives with no sequence number form a series for each numbered step.
 
 
 @dataclass(frozen=True)
 class Collectives:
-    """In the order of their launches, on the rank's own clock."""
+    """These are a rank's collectives, in the order of their launches and on the rank's own clock.
 
-    series: list[Series]
-    series_of: Array  # NULL where the members need not wait for each other
-    sequence: Array
-    start: Array
-    end: Array
-    lead_up: Array  # by category: the critical path from the end of the collective before to its start
+    A collective's lead-up is the critical path from the end of the collective before it to its own start.
+    """
+
+    series: list[CollectiveSeries]
+    series_of: Ids  # This is an index into `series`, or NULL where the members need not wait for each other.
+    sequence: Ids
+    start: Times
+    end: Times
+    lead_up: Times  # This has a column for each category.
 
 
 @dataclass(frozen=True)
 class RankDigest:
+    """A digest is what a worker returns for one rank. `rank` and `world_size` are None unless the trace states them."""
+
     file: str
     rank: int | None
     world_size: int | None
     report: Report
     collectives: Collectives
-    lead_up_work: dict[str, int]  # by name, for each collective on average
+    lead_up_work: dict[str, int]  # This is each activity's time in the mean lead-up, by name.
     lead_up_host_place: str | None
 
 
-def summarize(file: str, range_name: str | None) -> list[RankDigest] | str:
-    """The ranks in a file, or a sentence on why there are none."""
+def digests_of(file: str, range_name: str | None) -> list[RankDigest] | str:
+    """Return the digest of each rank in a file, or a sentence that says why there is none."""
     try:
         trace = load(file)
     except GpuwhyError as error:
@@ -62,68 +78,110 @@ def summarize(file: str, range_name: str | None) -> list[RankDigest] | str:
     if trace.is_summary:
         return f"{file} is a log of totals, with no timeline."
     try:
-        return [_summary(file, rank, range_name) for rank in ranks_in(trace)]
+        return [_digest(file, rank, range_name) for rank in ranks_in(trace)]
     except GpuwhyError as error:
         return f"{file}: {error}"
 
 
-def _summary(file: str, trace: Trace, range_name: str | None) -> RankDigest:
+def _digest(file: str, trace: Trace, range_name: str | None) -> RankDigest:
     analysis = Analysis(trace)
-    whole = analysis.context(analysis.scope(range_name))
-    program, work = whole.program, whole.program.activities
-    rows = np.flatnonzero(whole.scope.activities & (program.activity_category == Category.COMMUNICATION))
-    ends, start = np.sort(work.end[rows]), work.start[rows]
-    since = take(ends, np.searchsorted(ends, start, "right") - 1, 2**62)  # the first has no lead-up that ranks share
-    path = walk_back(whole.graph, whole.graph.timeline, whole.graph.nodes.activity_start(rows), since, start)
-    lead_up = sum_by(path.walk * len(Category) + path.category, path.length, len(rows) * len(Category))
-    series, series_of = _series(program, rows)
-    order = np.argsort(take(program.calls.start, program.launcher[rows], 0), kind="stable")
-    columns = (series_of, work.sequence[rows], start, work.end[rows], lead_up.reshape(-1, len(Category)))
-    processes = trace[Processes].rows(
-        np.isin(trace[Processes].process, work.process[:1]) | (len(trace[Processes]) == 1)
-    )
-    rank, world_size = (int(column.max(initial=NULL)) for column in (processes.rank, processes.world_size))
-    named = activities_on(program, path, path.category != Category.COMMUNICATION)[:_NAMES_KEPT]
+    context = analysis.context(analysis.scope(range_name))
+    program = context.program
+    rows = np.flatnonzero(context.scope.activities & (program.activity_category == Category.COMMUNICATION))
+    lead_ups = _lead_ups(context.graph, rows)
+    work = activities_on(program, lead_ups, lead_ups.category != Category.COMMUNICATION)
+    process = _own_process(program)
     return RankDigest(
         file=file,
-        rank=None if rank < 0 else rank,
-        world_size=None if world_size < 0 else world_size,
+        rank=_stated(process.rank),
+        world_size=_stated(process.world_size),
         report=timeline_report(analysis, range_name),
-        collectives=Collectives(series, *(column[order] for column in columns)),
-        lead_up_work={item.name: item.ns // len(rows) for item in named},
-        lead_up_host_place=_host_place(whole, path),
+        collectives=_collectives(program, rows, lead_ups),
+        lead_up_work={activity.name: activity.ns // len(rows) for activity in work[:_NAMES_KEPT]},
+        lead_up_host_place=_host_place(context, lead_ups),
     )
+
+
+def _lead_ups(graph: Graph, collectives: Rows) -> CausalPath:
+    """Walk back from the start of each collective to the last end of another. There is one walk for each."""
+    start = graph.program.activities.start[collectives]
+    ends = np.sort(graph.program.activities.end[collectives])
+    # The first collective gets an empty walk, since the ranks share no earlier moment.
+    previous_end = take(ends, np.searchsorted(ends, start, "right") - 1, _NEVER)
+    return walk_back(graph, graph.timeline, graph.nodes.activity_start(collectives), previous_end, start)
+
+
+def _own_process(program: Program) -> Processes:
+    """Return what the trace says about the process that used the GPU, or about its only process."""
+    processes = program.trace[Processes]
+    if len(processes) == 1:
+        return processes
+    return processes.rows(np.isin(processes.process, program.activities.process[:1]))
+
+
+def _stated(column: Integers) -> int | None:
+    value = int(column.max(initial=NULL))
+    return None if value < 0 else value
 
 
 def _host_place(context: Context, path: CausalPath) -> str | None:
-    rows = (path.category == Category.HOST_CODE) & (path.node >= 0) & (path.node < context.graph.nodes.calls)
-    if not rows.any():
+    """Say where in the program the host code on a path mostly is."""
+    before_a_call = (path.node >= 0) & (path.node < context.graph.nodes.calls)
+    in_host_code = (path.category == Category.HOST_CODE) & before_a_call
+    if not in_host_code.any():
         return None
-    place = place_of_host_work(context.scope, context.software, path.node[rows], path.length[rows])
+    place = place_of_host_work(context.scope, context.software, path.node[in_host_code], path.length[in_host_code])
     return describe_place(place) if place else None
 
 
-def _series(program: Program, rows: Array) -> tuple[list[Series], Array]:
-    work, strings = program.activities.rows(rows), program.strings
-    stream, step = group_ids(program.stream[rows]), _step_of(program, program.launcher[rows])
-    traits = (work.name, work.collective, work.communicator, stream, np.where(work.sequence == NULL, step, NULL))
-    group = group_ids(*traits)
-    numbers: dict[Series, int] = {}
-    number_of_group = []
-    for row in np.unique(group, return_index=True)[1]:
-        name, collective, communicator, stream_number, step_name = (int(column[row]) for column in traits)
-        operation = _ALL_WAIT.search(strings[name if collective == NULL else collective].replace("_", "").lower())
-        # A framework gives each communicator a stream of its own.
-        among = f"stream {stream_number}" if communicator == NULL else f"group {strings[communicator]}"
-        series = operation and (operation[0], among, "" if step_name == NULL else strings[step_name])
-        number_of_group.append(numbers.setdefault(series, len(numbers)) if series else NULL)
-    return list(numbers), take(np.array(number_of_group, np.int64), group)
+def _collectives(program: Program, rows: Rows, lead_ups: CausalPath) -> Collectives:
+    series, series_of = _series(program, rows)
+    cell = lead_ups.walk * len(Category) + lead_ups.category
+    lead_up = sum_by(cell, lead_ups.length, len(rows) * len(Category)).reshape(-1, len(Category))
+    by_launch = np.argsort(take(program.calls.start, program.launcher[rows], 0), kind="stable")
+    return Collectives(
+        series=series,
+        series_of=series_of[by_launch],
+        sequence=program.activities.sequence[rows[by_launch]],
+        start=program.activities.start[rows[by_launch]],
+        end=program.activities.end[rows[by_launch]],
+        lead_up=lead_up[by_launch],
+    )
 
 
-def _step_of(program: Program, calls: Array) -> Array:
-    """The name of the numbered step in which each call was made, which is the same on every rank."""
+def _series(program: Program, rows: Rows) -> tuple[list[CollectiveSeries], Ids]:
+    """Return the series that these collectives form, and for each collective the index of its series or NULL."""
+    kernels = program.activities.rows(rows)
+    stream = group_ids(program.stream[rows])
+    step = np.where(kernels.sequence == NULL, _numbered_step_of(program, program.launcher[rows]), NULL)
+
+    def series_of(row: int) -> CollectiveSeries | None:
+        name = kernels.name[row] if kernels.collective[row] == NULL else kernels.collective[row]
+        operation = _ALL_WAIT.search(program.strings[name].replace("_", "").lower())
+        if not operation:
+            return None
+        communicator = kernels.communicator[row]
+        return CollectiveSeries(
+            operation=operation[0],
+            communicator=int(stream[row]) if communicator == NULL else program.strings[communicator],
+            step=None if step[row] == NULL else program.strings[step[row]],
+        )
+
+    # Collectives that agree in these columns are in one series, so it is enough to look at one of each group.
+    group = group_ids(kernels.name, kernels.collective, kernels.communicator, stream, step)
+    index_of_series: dict[CollectiveSeries, int] = {}
+    index_of_group = []
+    for first_row in np.unique(group, return_index=True)[1]:
+        series = series_of(first_row)
+        index_of_group.append(index_of_series.setdefault(series, len(index_of_series)) if series else NULL)
+    return list(index_of_series), take(np.array(index_of_group, np.int64), group)
+
+
+def _numbered_step_of(program: Program, calls: Rows) -> Ids:
+    """Return the name of the numbered step in which each call was made, or NULL. All ranks use the same names."""
     ranges = program.trace.ranges
-    numbered = [index for index, text in enumerate(program.strings) if _NUMBERED_STEP.fullmatch(text)]
-    steps, time = ranges.rows(np.isin(ranges.name, numbered)), take(program.calls.start, calls)
+    step_names = [index for index, text in enumerate(program.strings) if _NUMBERED_STEP.fullmatch(text)]
+    steps = ranges.rows(np.isin(ranges.name, step_names))
+    time = take(program.calls.start, calls)
     step = last_at_or_before(steps.process, steps.start, take(program.calls.process, calls), time)
     return np.where(take(steps.end, step) >= time, take(steps.name, step), NULL)

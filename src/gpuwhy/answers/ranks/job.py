@@ -1,10 +1,9 @@
 """One report for all the ranks of a job."""
 
 import os
-import statistics
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, dataclass
 
 from gpuwhy.answers.bottleneck import Limit
 from gpuwhy.answers.common import Damage, NamedTime, describe_damage
@@ -12,21 +11,24 @@ from gpuwhy.answers.ranks import workers
 from gpuwhy.answers.ranks.digest import RankDigest
 from gpuwhy.answers.ranks.inputs import files_of
 from gpuwhy.answers.ranks.matching import Matched, match
-from gpuwhy.answers.report.report import ScopeSummary
+from gpuwhy.answers.ranks.stragglers import Straggler as Straggler, stragglers_among
+from gpuwhy.answers.report.report import Report, ScopeSummary
 from gpuwhy.answers.report.totals import Counts
 from gpuwhy.answers.result import Result
-from gpuwhy.causes.categories import Category
-from gpuwhy.findings.finding import WORTH_FIXING, Finding
+from gpuwhy.findings.finding import Finding
 from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.support.progress import stage
-
-# A straggler causes nearly all waiting, or a good part of it and is last more often than chance would have it.
-_NEARLY_ALL, _GOOD_PART, _DEVIATIONS = 0.9, 0.2, 3.5
 
 
 @dataclass(frozen=True)
 class RankReport:
-    """Up to `limit`, times cover its `instances` steps or passes; from `wall_ns` on, all of its scope."""
+    """These are the figures of one rank in a job.
+
+    `instances_ns`, `gpu_busy_ns`, `communication_ns`, `exposed_ns` and `limit` cover its `instances` steps or passes.
+    `wall_ns` and `collectives` cover its whole scope, warm-up included. `matched` counts those of its collectives that
+    were found on other ranks too, and `transfer_ns`, `waiting_ns`, `came_last` and `held_up_ns` are totals over them.
+    `held_up_ns` is how long each other rank waited for this one, on average.
+    """
 
     rank: int
     file: str
@@ -46,19 +48,8 @@ class RankReport:
 
 
 @dataclass(frozen=True)
-class Straggler:
-    """On its way to the collectives that it was last at, it spent `cause_ns` more in `cause` than the others did."""
-
-    rank: int
-    held_up_ns: int
-    cause: str | None
-    cause_ns: int
-    where: str | None
-
-
-@dataclass(frozen=True)
 class JobFinding(Finding):
-    """The figures are those of `rank`, the middle one of the `ranks` that have it."""
+    """This is a finding that all of `ranks` have. Its figures are those of `rank`, whose saving is the middle one."""
 
     rank: int
     ranks: tuple[int, ...]
@@ -66,13 +57,20 @@ class JobFinding(Finding):
 
 @dataclass(frozen=True)
 class LeftOutFile:
+    """This is a file that a job's report does not use, because it cannot be analysed or it repeats a rank."""
+
     file: str
     reason: str
 
 
 @dataclass(frozen=True)
 class JobReport(Result):
-    """`gpu_busy_ns`, `counts` and `quality` are sums. `scope`, `wall_ns` and the path are those of the longest rank."""
+    """A job's report says which ranks hold up the others, and what to fix on all of them.
+
+    `gpu_busy_ns`, `counts` and `quality` are sums over the ranks. `scope`, `wall_ns`, `critical_path` and
+    `critical_kernels` are those of the rank that took longest. Unless `ranks_are_stated`, the ranks are numbered in the
+    order of their files.
+    """
 
     world_size: int | None
     ranks_are_stated: bool
@@ -92,112 +90,129 @@ class JobReport(Result):
 
 
 def report_job(*traces: str | os.PathLike[str], range: str | None = None, scheduler: str | None = None) -> JobReport:
-    """Treats files, the files of a folder, or the processes of one file as ranks. `scheduler` is a Dask address."""
+    """Report on files, the files of a folder, or the processes of one file as the ranks of one job.
+
+    `scheduler` is the address of a Dask cluster that is to read the files.
+    """
     files = files_of(traces)
     arriving = workers.on_cluster(files, range, scheduler) if scheduler else workers.locally(files, range)
+    outcomes = _collected(arriving, len(files))
+    digests: list[RankDigest] = []
+    left_out: list[LeftOutFile] = []
+    for file in files:
+        outcome = outcomes[file]
+        if isinstance(outcome, str):
+            left_out.append(LeftOutFile(file, outcome))
+        else:
+            digests += outcome
+    if not digests:
+        about_others = " No other file could be used either." if len(left_out) > 1 else ""
+        raise GpuwhyError(left_out[0].reason + about_others)
+    return _job_report(digests, left_out)
+
+
+def _collected(arriving: Iterator[tuple[str, workers.Outcome]], file_count: int) -> dict[str, workers.Outcome]:
+    """Wait for the outcome of every file, and show the progress."""
     outcomes: dict[str, workers.Outcome] = {}
     while True:
-        with stage(f"Analyzing rank {min(len(outcomes) + 1, len(files))} of {len(files)}"):
-            if not (arrived := next(arriving, None)):
-                return _merged([(file, outcomes[file]) for file in files])
-        outcomes[arrived[0]] = arrived[1]
+        with stage(f"Analyzing rank {min(len(outcomes) + 1, file_count)} of {file_count}"):
+            arrived = next(arriving, None)
+        if arrived is None:
+            return outcomes
+        file, outcome = arrived
+        outcomes[file] = outcome
 
 
-def _merged(outcomes: Sequence[tuple[str, workers.Outcome]]) -> JobReport:
-    left_out = [LeftOutFile(file, outcome) for file, outcome in outcomes if isinstance(outcome, str)]
-    found = [summary for _, outcome in outcomes if not isinstance(outcome, str) for summary in outcome]
-    if not found:
-        raise GpuwhyError(left_out[0].reason + " No other file could be used either." * (len(left_out) > 1))
-    are_stated = all(summary.rank is not None for summary in found)
-    by_rank: dict[int, RankDigest] = {}
-    for position, summary in enumerate(found):
-        number = (summary.rank or 0) if are_stated else position
-        if by_rank.setdefault(number, summary) is not summary:
-            left_out.append(
-                LeftOutFile(summary.file, f"{summary.file} has rank {number} too, after {by_rank[number].file}.")
-            )
-    numbers = sorted(by_rank)
-    summaries = [by_rank[number] for number in numbers]
-    matched = match([summary.collectives for summary in summaries])
-    reports = [summary.report for summary in summaries]
+def _job_report(digests: list[RankDigest], unusable: list[LeftOutFile]) -> JobReport:
+    ranks_are_stated = all(digest.rank is not None for digest in digests)
+    by_rank, repeated = _by_stated_rank(digests) if ranks_are_stated else (dict(enumerate(digests)), [])
+    matched = match([digest.collectives for digest in by_rank.values()])
+    rank_reports = [_rank_report(rank, by_rank[rank], matched, position) for position, rank in enumerate(by_rank)]
+    reports = [digest.report for digest in by_rank.values()]
     longest = max(reports, key=lambda report: report.wall_ns)
-    damage: Counter[str] = Counter()
-    for report in reports:
-        damage.update({entry.kind: entry.count for entry in report.quality})
-    stragglers = tuple(_straggler(numbers, summaries, matched, index) for index in _holding_up(summaries, matched))
     return JobReport(
-        world_size=max((summary.world_size or 0 for summary in summaries), default=0) or None,
-        ranks_are_stated=are_stated,
-        ranks=tuple(_row(number, by_rank[number], matched, index) for index, number in enumerate(numbers)),
-        left_out=tuple(left_out),
+        world_size=max(digest.world_size or 0 for digest in by_rank.values()) or None,
+        ranks_are_stated=ranks_are_stated,
+        ranks=tuple(rank_reports),
+        left_out=(*unusable, *repeated),
         matched_by_sequence=matched.by_sequence,
         matched_by_order=matched.by_order,
-        stragglers=stragglers,
-        findings=_findings({number: by_rank[number] for number in numbers}),
+        stragglers=stragglers_among(by_rank, matched),
+        findings=_merged_findings(by_rank),
         scope=longest.scope,
         wall_ns=longest.wall_ns,
         gpu_busy_ns=sum(report.gpu_busy_ns for report in reports),
-        counts=Counts(*map(sum, zip(*(vars(report.counts).values() for report in reports), strict=True))),
+        counts=_total_counts(reports),
         critical_path=longest.critical_path,
         critical_kernels=longest.critical_kernels,
-        quality=describe_damage(damage),
+        quality=_total_damage(reports),
     )
 
 
-def _row(number: int, summary: RankDigest, matched: Matched, index: int) -> RankReport:
-    report, steady, talk = summary.report, summary.report.scope.steady_state, summary.report.communication
+def _by_stated_rank(digests: list[RankDigest]) -> tuple[dict[int, RankDigest], list[LeftOutFile]]:
+    """Return the first digest of each rank, in the order of the ranks, and the files that repeat a rank."""
+    by_rank: dict[int, RankDigest] = {}
+    repeated = []
+    for digest in digests:
+        assert digest.rank is not None
+        if digest.rank in by_rank:
+            reason = f"{digest.file} has rank {digest.rank} too, after {by_rank[digest.rank].file}."
+            repeated.append(LeftOutFile(digest.file, reason))
+        else:
+            by_rank[digest.rank] = digest
+    return {rank: by_rank[rank] for rank in sorted(by_rank)}, repeated
+
+
+def _rank_report(rank: int, digest: RankDigest, matched: Matched, position: int) -> RankReport:
+    report = digest.report
+    steady_state = report.scope.steady_state
+    focus = steady_state or report
     return RankReport(
-        rank=number,
-        file=summary.file,
-        instances=steady.steps if steady else report.scope.instances,
-        instances_ns=(steady or report).wall_ns,
-        gpu_busy_ns=(steady or report).gpu_busy_ns,
-        communication_ns=talk.ns if talk else 0,
-        exposed_ns=talk.exposed_ns if talk else 0,
+        rank=rank,
+        file=digest.file,
+        instances=steady_state.steps if steady_state else report.scope.instances,
+        instances_ns=focus.wall_ns,
+        gpu_busy_ns=focus.gpu_busy_ns,
+        communication_ns=report.communication.ns if report.communication else 0,
+        exposed_ns=report.communication.exposed_ns if report.communication else 0,
         limit=report.limit,
         wall_ns=report.wall_ns,
-        collectives=len(summary.collectives.start),
-        matched=int(matched.count[index]),
-        transfer_ns=int(matched.transfer[index]),
-        waiting_ns=int(matched.waiting[index]),
-        came_last=int(matched.came_last[index]),
-        held_up_ns=int(matched.held_up[index]),
+        collectives=len(digest.collectives.start),
+        matched=int(matched.count[position]),
+        transfer_ns=int(matched.transfer[position]),
+        waiting_ns=int(matched.waiting[position]),
+        came_last=int(matched.came_last[position]),
+        held_up_ns=int(matched.held_up[position]),
     )
 
 
-def _holding_up(summaries: Sequence[RankDigest], matched: Matched) -> list[int]:
-    """Some rank is always last. Where they take turns at it, none is to blame."""
-    chance, share = 1 / max((matched.count > 0).sum(), 1), matched.held_up / max(matched.held_up.sum(), 1)
-    is_often = matched.came_last > matched.count * chance + _DEVIATIONS * (matched.count * chance * (1 - chance)) ** 0.5
-    matters = matched.held_up > [WORTH_FIXING * summary.report.wall_ns for summary in summaries]
-    blamed = matters & ((share >= _NEARLY_ALL) | (share >= _GOOD_PART) & is_often)
-    return [int(index) for index in (-share).argsort(kind="stable") if blamed[index]]
+def _total_counts(reports: Sequence[Report]) -> Counts:
+    by_field = zip(*(astuple(report.counts) for report in reports), strict=True)
+    return Counts(*map(sum, by_field))
 
 
-def _straggler(numbers: Sequence[int], summaries: Sequence[RankDigest], matched: Matched, index: int) -> Straggler:
-    summary, held_up = summaries[index], int(matched.held_up[index])
-    cause = Category(int(matched.excess[index].argmax()))
-    excess, where = int(matched.excess[index, cause]), None
-    if 4 * excess < held_up or cause == Category.UNEXPLAINED:
-        return Straggler(numbers[index], held_up, None, 0, None)
-    if cause == Category.HOST_CODE:
-        where = summary.lead_up_host_place
-    elif cause in (Category.KERNEL, Category.COPY, Category.MEMSET):
-        others = [other.lead_up_work for other in summaries if other is not summary]
-        more = {
-            name: ns - statistics.median(o.get(name, 0) for o in others) for name, ns in summary.lead_up_work.items()
-        }
-        where = max(more, key=more.__getitem__, default=None)
-    return Straggler(numbers[index], held_up, cause.name.lower(), excess, where)
+def _total_damage(reports: Sequence[Report]) -> tuple[Damage, ...]:
+    counts: Counter[str] = Counter()
+    for report in reports:
+        counts.update({damage.kind: damage.count for damage in report.quality})
+    return describe_damage(counts)
 
 
-def _findings(summaries: dict[int, RankDigest]) -> tuple[JobFinding, ...]:
-    alike: dict[tuple[str, bool], list[tuple[int, Finding]]] = defaultdict(list)
-    for number, summary in summaries.items():
-        for finding in summary.report.findings:
-            alike[finding.kind, finding.is_minor].append((number, finding))
-    merged = []
-    for found in alike.values():
-        rank, middle = sorted(found, key=lambda entry: entry[1].saving_ns / entry[1].instances)[(len(found) - 1) // 2]
-        merged.append(JobFinding(**vars(middle), rank=rank, ranks=tuple(number for number, _ in found)))
-    return tuple(sorted(merged, key=lambda finding: (finding.is_minor, -finding.saving_ns / finding.instances)))
+def _merged_findings(by_rank: dict[int, RankDigest]) -> tuple[JobFinding, ...]:
+    """Merge the ranks' findings by kind, the largest saving first. Minor ones are merged apart, and come last."""
+    alike: dict[tuple[str, bool], dict[int, Finding]] = defaultdict(dict)
+    for rank, digest in by_rank.items():
+        for finding in digest.report.findings:
+            alike[finding.kind, finding.is_minor][rank] = finding
+    merged = map(_middle_finding, alike.values())
+    return tuple(sorted(merged, key=lambda finding: (finding.is_minor, -_mean_saving(finding))))
+
+
+def _middle_finding(by_rank: dict[int, Finding]) -> JobFinding:
+    by_saving = sorted(by_rank, key=lambda rank: _mean_saving(by_rank[rank]))
+    middle = by_saving[(len(by_saving) - 1) // 2]
+    return JobFinding(**vars(by_rank[middle]), rank=middle, ranks=tuple(by_rank))
+
+
+def _mean_saving(finding: Finding) -> float:
+    return finding.saving_ns / finding.instances

@@ -5,101 +5,158 @@ The members of a collective leave it together, so the one that spent the least t
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
-from gpuwhy.answers.ranks.digest import Collectives, Series
+from gpuwhy.answers.ranks.digest import Collectives, CollectiveSeries
 from gpuwhy.causes.categories import Category
-from gpuwhy.columns.arrays import Array
-from gpuwhy.columns.types import NULL
+from gpuwhy.columns.types import NULL, Integers, Rows, Times
+from gpuwhy.support.thresholds import Threshold
 
-_JITTER_NS = 50_000
-_DRIFT = 1e-4  # of one clock against another
-_AGREEING_SHARE = 0.9
+# The ranks may disagree by this much, beyond the transfer's own length, on the time from one collective's end to the
+# next one's. This is a judgement, not tried on a real job: the members' kernels do not end at the very same instant.
+_JITTER_NS: Threshold[int] = 50_000
+# They may also disagree by this share of that time, because their clocks run at different rates. This is a judgement,
+# which allows each of two quartz clocks an error of 50 parts in a million.
+_CLOCK_DRIFT: Threshold[float] = 1e-4
+# Collectives are matched by their order only if the ranks agree on this share of those times. This is a judgement: a
+# rank is sometimes held up as it leaves, whereas a wrong match disagrees wherever the steps differ in length.
+_AGREEING_SHARE: Threshold[float] = 0.9
 
-# For each rank that has it, its rows in one series
-Members = dict[int, Array]
+# This maps each rank that takes part in some collectives, by its position in the job, to its own rows for them.
+Members: TypeAlias = dict[int, Rows]
 
 
 @dataclass
 class Matched:
-    """The arrays have an entry for each rank."""
+    """These are totals over the matched collectives. Each array has an entry for each rank, by its position."""
 
-    count: Array
-    waiting: Array
-    transfer: Array
-    came_last: Array
-    held_up: Array  # how long the others waited for it, on average
-    excess: Array  # by category: how much longer its way to those collectives was than the others'
-    by_sequence: int = field(default=0, kw_only=True)
-    by_order: int = field(default=0, kw_only=True)
+    count: Integers
+    waiting: Times
+    transfer: Times
+    came_last: Integers
+    held_up: Times  # The others waited this long for the rank, as a mean over them.
+    excess: Times  # Where the rank came last, its lead-up was this much longer than theirs, in each category.
+    by_sequence: int = 0
+    by_order: int = 0
+
+    @classmethod
+    def nothing(cls, ranks: int) -> "Matched":
+        return cls(
+            count=np.zeros(ranks, np.int64),
+            waiting=np.zeros(ranks, np.int64),
+            transfer=np.zeros(ranks, np.int64),
+            came_last=np.zeros(ranks, np.int64),
+            held_up=np.zeros(ranks, np.int64),
+            excess=np.zeros((ranks, len(Category)), np.int64),
+        )
 
 
 def match(ranks: Sequence[Collectives]) -> Matched:
-    matched = Matched(*(np.zeros(shape, np.int64) for shape in [*[(len(ranks),)] * 5, (len(ranks), len(Category))]))
-    series: dict[tuple[Series, bool], Members] = defaultdict(dict)
-    for number, rank in enumerate(ranks):
-        for index, name in enumerate(rank.series):
-            for is_numbered in (True, False):
-                if len(rows := np.flatnonzero((rank.series_of == index) & ((rank.sequence != NULL) == is_numbered))):
-                    series[name, is_numbered][number] = rows
-    in_order: dict[tuple[str, str, tuple[int, ...]], list[Members]] = defaultdict(list)
-    for ((operation, among, _), is_numbered), members in series.items():
-        if is_numbered:
-            for alike in _by_sequence(ranks, members):
-                matched.by_sequence += _split(ranks, alike, matched)
-        else:
-            usual = Counter(map(len, members.values())).most_common(1)[0][0]
-            alike = {number: rows for number, rows in members.items() if len(rows) == usual}
-            in_order[operation, among, tuple(alike)].append(alike)
-    for (_, _, numbers), steps in in_order.items():
-        alike = {number: np.concatenate([step[number] for step in steps]) for number in numbers}
-        if _leave_together(ranks, alike):
-            matched.by_order += _split(ranks, alike, matched)
+    """Match collectives by their sequence numbers, or where they have none by their order, and add up their times."""
+    matched = Matched.nothing(len(ranks))
+    for members in _members_of_series(ranks, are_numbered=True).values():
+        for aligned in _aligned_by_sequence(ranks, members):
+            matched.by_sequence += _add_times(matched, ranks, aligned)
+    for aligned in _aligned_by_order(_members_of_series(ranks, are_numbered=False)):
+        if _leave_together(ranks, aligned):
+            matched.by_order += _add_times(matched, ranks, aligned)
     return matched
 
 
-def _by_sequence(ranks: Sequence[Collectives], members: Members) -> Iterator[Members]:
-    """Ranks may have recorded different stretches, so there is a part for each set of ranks that share numbers."""
-    numbers = np.unique(np.concatenate([ranks[number].sequence[rows] for number, rows in members.items()]))
+def _members_of_series(ranks: Sequence[Collectives], are_numbered: bool) -> dict[CollectiveSeries, Members]:
+    """Gather by series either the collectives that have a sequence number, or those that have none."""
+    found: dict[CollectiveSeries, Members] = defaultdict(dict)
+    for position, collectives in enumerate(ranks):
+        is_wanted = (collectives.sequence != NULL) == are_numbered
+        for index, series in enumerate(collectives.series):
+            rows = np.flatnonzero(is_wanted & (collectives.series_of == index))
+            if len(rows):
+                found[series][position] = rows
+    return found
+
+
+def _aligned_by_sequence(ranks: Sequence[Collectives], members: Members) -> Iterator[Members]:
+    """Yield parts of a series in which every member's nth row is the same collective.
+
+    Ranks may have recorded different stretches, so there is a part for each set of ranks that share some numbers.
+    """
+    table = _rows_by_number(ranks, members)
+    rank_sets, rank_set_of = np.unique(table != NULL, axis=1, return_inverse=True)
+    for index, rank_set in enumerate(rank_sets.T):
+        part = table[:, rank_set_of.ravel() == index]
+        yield {position: rows for position, rows, is_in in zip(members, part, rank_set, strict=True) if is_in}
+
+
+def _rows_by_number(ranks: Sequence[Collectives], members: Members) -> Rows:
+    """Return a table with a line for each member and a column for each sequence number. It holds a row, or NULL."""
+    numbers = np.unique(np.concatenate([ranks[position].sequence[rows] for position, rows in members.items()]))
     table = np.full((len(members), len(numbers)), NULL)
-    for line, (number, rows) in zip(table, members.items(), strict=True):
-        place = np.searchsorted(numbers, ranks[number].sequence[rows])
-        line[place] = np.where(np.bincount(place)[place] == 1, rows, NULL)  # a number on two kernels is no one's
-    patterns, pattern_of = np.unique(table != NULL, axis=1, return_inverse=True)
-    for index, present in enumerate(patterns.T):
-        columns = table[:, pattern_of.ravel() == index]
-        yield {number: rows for number, rows, has in zip(members, columns, present, strict=True) if has}
+    for line, (position, rows) in zip(table, members.items(), strict=True):
+        column = np.searchsorted(numbers, ranks[position].sequence[rows])
+        is_unambiguous = np.bincount(column)[column] == 1  # A number that two kernels carry identifies neither.
+        line[column] = np.where(is_unambiguous, rows, NULL)
+    return table
 
 
-def _gathered(ranks: Sequence[Collectives], members: Members, column: str) -> Array:
-    return np.stack([getattr(ranks[number], column)[rows] for number, rows in members.items()])
+def _aligned_by_order(members_of_series: dict[CollectiveSeries, Members]) -> Iterator[Members]:
+    """Yield groups in which every member's nth row may be the same collective, because all have as many rows."""
+    # The steps of one series are joined where they have the same members, so that there are more times to agree on.
+    steps_by_key: dict[tuple[CollectiveSeries, tuple[int, ...]], list[Members]] = defaultdict(list)
+    for series, members in members_of_series.items():
+        complete = _with_the_usual_count(members)
+        steps_by_key[series._replace(step=None), tuple(complete)].append(complete)
+    for steps in steps_by_key.values():
+        yield {position: np.concatenate([step[position] for step in steps]) for position in steps[0]}
 
 
-def _leave_together(ranks: Sequence[Collectives], members: Members) -> bool:
-    """If so, the time from one's end to the next one's is the same on every rank, whatever its clock reads."""
-    start, end = _gathered(ranks, members, "start"), _gathered(ranks, members, "end")
-    if min(end.shape) < 2:
+def _with_the_usual_count(members: Members) -> Members:
+    usual_count, _ = Counter(map(len, members.values())).most_common(1)[0]
+    return {position: rows for position, rows in members.items() if len(rows) == usual_count}
+
+
+def _spans(ranks: Sequence[Collectives], aligned: Members) -> tuple[Times, Times]:
+    """Return the starts and the ends, with a line for each member and a column for each collective."""
+    start = np.stack([ranks[position].start[rows] for position, rows in aligned.items()])
+    end = np.stack([ranks[position].end[rows] for position, rows in aligned.items()])
+    return start, end
+
+
+def _leave_together(ranks: Sequence[Collectives], aligned: Members) -> bool:
+    """Tell whether the ranks agree on the time from each collective's end to the next, whatever their clocks read."""
+    start, end = _spans(ranks, aligned)
+    member_count, collective_count = end.shape
+    if member_count < 2 or collective_count < 2:
         return False
-    transfer, between = (end - start).min(axis=0), np.diff(end, axis=1)
-    allowed = (transfer[1:] + transfer[:-1]) / 2 + _JITTER_NS + _DRIFT * np.abs(between[0])
-    return bool((np.ptp(between, axis=0) <= allowed).mean() >= _AGREEING_SHARE)
+    transfer = (end - start).min(axis=0)
+    between_ends = np.diff(end, axis=1)
+    tolerance = (transfer[1:] + transfer[:-1]) / 2 + _JITTER_NS + _CLOCK_DRIFT * np.abs(between_ends[0])
+    agrees = np.ptp(between_ends, axis=0) <= tolerance
+    return bool(agrees.mean() >= _AGREEING_SHARE)
 
 
-def _split(ranks: Sequence[Collectives], members: Members, matched: Matched) -> int:
-    if len(members) < 2:
+def _add_times(matched: Matched, ranks: Sequence[Collectives], aligned: Members) -> int:
+    """Split aligned collectives into transfer and waiting, and add that to the totals. Return how many were added."""
+    others = len(aligned) - 1
+    if others < 1:
         return 0
-    numbers = np.array(list(members))
-    length = _gathered(ranks, members, "end") - _gathered(ranks, members, "start")
-    last, transfer = length.argmin(axis=0), length.min(axis=0)
+    positions = np.array(list(aligned))
+    start, end = _spans(ranks, aligned)
+    length = end - start
+    transfer = length.min(axis=0)
     waiting = length - transfer
-    matched.count[numbers] += len(transfer)
-    matched.transfer[numbers] += transfer.sum()
-    matched.waiting[numbers] += waiting.sum(axis=1)
-    np.add.at(matched.came_last, numbers[last], waiting.any(axis=0))
-    np.add.at(matched.held_up, numbers[last], waiting.sum(axis=0) // (len(numbers) - 1))
-    lead_up = _gathered(ranks, members, "lead_up")
-    own = lead_up[last, np.arange(len(last))]
-    np.add.at(matched.excess, numbers[last], own - (lead_up.sum(axis=0) - own) // (len(numbers) - 1))
+    matched.count[positions] += len(transfer)
+    matched.transfer[positions] += transfer.sum()
+    matched.waiting[positions] += waiting.sum(axis=1)
+
+    last_member = length.argmin(axis=0)
+    np.add.at(matched.came_last, positions[last_member], waiting.any(axis=0))
+    np.add.at(matched.held_up, positions[last_member], waiting.sum(axis=0) // others)
+
+    lead_ups = np.stack([ranks[position].lead_up[rows] for position, rows in aligned.items()])
+    lead_up_of_last = lead_ups[last_member, np.arange(len(transfer))]
+    lead_up_of_others = (lead_ups.sum(axis=0) - lead_up_of_last) // others
+    np.add.at(matched.excess, positions[last_member], lead_up_of_last - lead_up_of_others)
     return len(transfer)

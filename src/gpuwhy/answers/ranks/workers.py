@@ -1,4 +1,4 @@
-"""Summarizes a job's files in other processes, here or on a Dask cluster."""
+"""The workers that digest a job's files: processes on this machine, or a Dask cluster."""
 
 import os
 import pickle
@@ -9,62 +9,84 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from dataclasses import replace
+from typing import TypeAlias
 
-from gpuwhy.answers.ranks.digest import RankDigest, summarize
+from gpuwhy.answers.ranks.digest import RankDigest, digests_of
 from gpuwhy.support.errors import GpuwhyError
 
-Outcome = list[RankDigest] | str
-_MOST_PROCESSES = 8  # each holds a whole trace
-_CONNECT_SECONDS = 20
+# A file gives the digests of its ranks, or a sentence that says why it is left out.
+Outcome: TypeAlias = list[RankDigest] | str
+_MOST_PROCESSES = 8  # Each holds a whole trace in memory.
+_CONNECT_SECONDS = 20  # A cluster that is still starting gets this long, and a wrong address costs no more.
 _SERVE = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 
 
 def outcome_of(file: str, range_name: str | None) -> Outcome:
     try:
-        return summarize(file, range_name)
-    except Exception as error:  # whatever it is, the other ranks are still worth reporting
+        return digests_of(file, range_name)
+    except Exception as error:  # Whatever it is, the other ranks are still worth reporting.
         if os.environ.get("GPUWHY_DEBUG"):
             raise
         return f"{file} could not be analyzed: {error!r}. Set GPUWHY_DEBUG=1 to see where."
 
 
 def serve() -> None:
-    answers, sys.stdout = sys.stdout.buffer, sys.stderr
+    """Act as a local worker: answer each pickled request on standard input with a pickled outcome."""
+    answers = sys.stdout.buffer
+    sys.stdout = sys.stderr  # Anything printed would otherwise corrupt the answers.
     with suppress(EOFError, KeyboardInterrupt, BrokenPipeError):
         while True:
-            pickle.dump(outcome_of(*pickle.load(sys.stdin.buffer)), answers)
+            file, range_name = pickle.load(sys.stdin.buffer)
+            pickle.dump(outcome_of(file, range_name), answers)
             answers.flush()
 
 
 def locally(files: Sequence[str], range_name: str | None) -> Iterator[tuple[str, Outcome]]:
-    """In any order. A multiprocessing pool would run the caller's script again, and lose every rank with one worker."""
+    """Yield each file with its outcome, in the order in which they finish.
+
+    A multiprocessing pool will not do: it runs the caller's script again, and loses every rank if one worker dies.
+    """
     if len(files) == 1:
         yield files[0], outcome_of(files[0], range_name)
         return
-    workers: dict[int, subprocess.Popen[bytes]] = {}
+    worker_of_thread: dict[int, subprocess.Popen[bytes]] = {}
 
-    def ask(file: str) -> tuple[str, Outcome]:
-        if (me := threading.get_ident()) not in workers:
-            command = [sys.executable, "-c", _SERVE, *sys.path]
-            workers[me] = subprocess.Popen(command, bufsize=-1, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        worker = workers[me]
-        assert worker.stdin and worker.stdout
+    def ask_own_worker(file: str) -> tuple[str, Outcome]:
+        thread = threading.get_ident()
+        if thread not in worker_of_thread:
+            worker_of_thread[thread] = _start_worker()
         try:
-            worker.stdin.write(pickle.dumps((file, range_name)))
-            worker.stdin.flush()
-            return file, pickle.load(worker.stdout)
+            return file, _ask(worker_of_thread[thread], file, range_name)
         except (EOFError, OSError, pickle.UnpicklingError):
-            _stop(workers.pop(me))
+            _stop(worker_of_thread.pop(thread))
             return file, _died_on(file)
 
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    threads = ThreadPoolExecutor(min(cores, _MOST_PROCESSES))
+    threads = ThreadPoolExecutor(min(_usable_cores(), _MOST_PROCESSES))
     try:
-        yield from (future.result() for future in as_completed([threads.submit(ask, file) for file in files]))
+        futures = [threads.submit(ask_own_worker, file) for file in files]
+        for future in as_completed(futures):
+            yield future.result()
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
-        for worker in list(workers.values()):
+        for worker in list(worker_of_thread.values()):
             _stop(worker)
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _start_worker() -> "subprocess.Popen[bytes]":
+    command = [sys.executable, "-c", _SERVE, *sys.path]
+    return subprocess.Popen(command, bufsize=-1, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+
+def _ask(worker: "subprocess.Popen[bytes]", file: str, range_name: str | None) -> Outcome:
+    assert worker.stdin and worker.stdout
+    worker.stdin.write(pickle.dumps((file, range_name)))
+    worker.stdin.flush()
+    outcome: Outcome = pickle.load(worker.stdout)
+    return outcome
 
 
 def _stop(worker: "subprocess.Popen[bytes]") -> None:
@@ -77,7 +99,10 @@ def _died_on(file: str) -> str:
 
 
 def on_cluster(files: Sequence[str], range_name: str | None, scheduler: str) -> Iterator[tuple[str, Outcome]]:
-    """The workers read the files themselves, under the same paths. Dask repeats the work of one that dies."""
+    """Yield each file with its outcome, in the order in which a cluster finishes them.
+
+    The workers read the files themselves, under the same paths. Dask repeats the work of a worker that dies.
+    """
     try:
         import distributed
     except ImportError as error:
@@ -102,7 +127,11 @@ def on_cluster(files: Sequence[str], range_name: str | None, scheduler: str) -> 
                 outcome = _died_on(file)
             except Exception as error:
                 raise GpuwhyError(f"The cluster failed: {error!r}. Its workers need this release of gpuwhy.") from error
-            if isinstance(outcome, str):
-                yield file, outcome.replace(os.path.abspath(file), file)
-            else:
-                yield file, [replace(summary, file=file) for summary in outcome]
+            yield file, _as_spelt(file, outcome)
+
+
+def _as_spelt(file: str, outcome: Outcome) -> Outcome:
+    """Put the user's spelling of a file in place of the absolute path that a cluster was given."""
+    if isinstance(outcome, str):
+        return outcome.replace(os.path.abspath(file), file)
+    return [replace(digest, file=file) for digest in outcome]

@@ -1,0 +1,21 @@
+"""How much of a rank's work its digest keeps. Times are microseconds."""
+
+import pytest
+from written import Written
+
+from gpuwhy.answers.ranks.digest import digests_of
+
+
+@pytest.mark.parametrize(("longer_kernels", "is_kept"), [(20, True), (100, False)])
+def test_a_digest_keeps_only_the_longest_activities_before_a_collective(longer_kernels, is_kept):
+    work = [(f"long{number}", 100) for number in range(longer_kernels)]
+    collective = ("ncclDevKernel_AllReduce", 50)
+    written = Written()
+    gpu_free = 10
+    for launched, (name, length) in enumerate([collective, *work, ("short", 20), collective]):
+        written.kernel(name, (launched, launched + 1), (gpu_free, gpu_free + length))
+        gpu_free += length + 1
+    written.trace().save("rank.gpuwhy")
+    (digest,) = digests_of("rank.gpuwhy", None)
+    assert "long0" in digest.lead_up_work
+    assert ("short" in digest.lead_up_work) == is_kept
