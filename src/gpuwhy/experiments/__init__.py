@@ -1,1 +1,1 @@
-"""What runs programs in order to measure them."""
+"""Experiments, which run code in order to measure it."""

@@ -1,66 +1,98 @@
-"""Gives each timed call its own GPU work, from a trace in which each is a range."""
+"""Gives each timed call its own GPU work, from a trace in which each timed call is marked by ranges."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from gpuwhy.answers.records import launch_rows
-from gpuwhy.columns.arrays import Array, sum_by, take
+from gpuwhy.columns.arrays import sum_by, take
 from gpuwhy.columns.intervals import Intervals
-from gpuwhy.columns.types import NULL
+from gpuwhy.columns.types import NULL, Ids, Integers, Rows, Times
 from gpuwhy.platforms.names import plain_function
 from gpuwhy.platforms.roles import SYNCS, Role, role_of
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.tables.activities import ActivityKind
+from gpuwhy.trace.tables.activities import Activities, ActivityKind
 from gpuwhy.trace.tables.ranges import Ranges
 
-WHOLE, UNTIL_RETURN = "gpuwhy: call and wait", "gpuwhy: call"
+# These name the two ranges of a timed call. One lasts until its GPU work is done, and the other until it returns.
+UNTIL_DONE = "gpuwhy: call and wait"
+UNTIL_RETURN = "gpuwhy: call"
+_BLOCKING_ROLES = (*SYNCS, Role.COPY, Role.FREE)
 
 
 @dataclass(frozen=True)
 class Attributed:
-    """Per timed call, in their order."""
+    """This is the GPU work of the timed calls. Each array has an entry for each call, in the order of time."""
 
-    busy: Array
-    kernel_times: dict[str, Array]
-    kernel_runs: dict[str, Array]
-    blocking: Array  # the name of a blocking function that it called, or NULL
+    busy: Times
+    kernel_times: dict[str, Times]
+    kernel_runs: dict[str, Integers]
+    blocking: Ids  # This indexes `strings` for a blocking CUDA function that was called inside, or is NULL.
     strings: tuple[str, ...]
 
-    def blocked_in(self, calls: Array) -> str | None:
+    def blocked_in(self, calls: Rows) -> str | None:
+        """Return the name of a CUDA function that blocked, if most of these timed calls were blocked."""
         names = self.blocking[calls]
-        return plain_function(self.strings[names.max()]) if 2 * (names != NULL).sum() > len(names) else None
-
-
-def _holding(trace: Trace, name: str, time: Array) -> tuple[Ranges, Array]:
-    ranges = trace.ranges.rows(trace.ranges.name == trace.strings.index(name))
-    last = np.searchsorted(ranges.start, time, "right") - 1
-    return ranges, np.where(take(ranges.end, last) >= time, last, NULL)
+        most_were_blocked = 2 * np.count_nonzero(names != NULL) > len(names)
+        return plain_function(self.strings[names.max()]) if most_were_blocked else None
 
 
 def attribute(trace: Trace) -> Attributed:
-    work, launch = trace.activities, launch_rows(trace)
-    ranges, owner = _holding(trace, WHOLE, np.where(launch == NULL, work.start, take(trace.calls.start, launch)))
-    counted = (owner != NULL) & (work.kind != ActivityKind.HOST_FUNCTION)
-    work, owner, busy = work.rows(counted), owner[counted], np.zeros(len(ranges), np.int64)
-    for device in np.unique(work.device):
-        rows = work.device == device
-        spans = Intervals(work.start[rows], work.end[rows])
-        busy += sum_by(
-            owner[rows][np.searchsorted(work.start[rows], spans.start)], spans.end - spans.start, len(ranges)
-        )
-    named = {trace.strings[name]: work.name == name for name in np.unique(work.name)}
-
-    blocks = [
-        name for name in np.unique(trace.calls.name) if role_of(trace.strings[name]) in (*SYNCS, Role.COPY, Role.FREE)
-    ]
-    waits = trace.calls.rows(np.isin(trace.calls.name, blocks))
-    inside, blocking = _holding(trace, UNTIL_RETURN, waits.start)[1], np.full(len(ranges), NULL)
-    blocking[inside[inside != NULL]] = waits.name[inside != NULL]
+    """Give each activity to the timed call during which it was launched."""
+    timed_calls = _ranges_named(trace, UNTIL_DONE)
+    work, owner = _owned_work(trace, timed_calls)
+    kernel_times = {}
+    kernel_runs = {}
+    for name in np.unique(work.name):
+        has_name = work.name == name
+        kernel_times[trace.strings[name]] = sum_by(owner[has_name], work.duration[has_name], len(timed_calls))
+        kernel_runs[trace.strings[name]] = np.bincount(owner[has_name], minlength=len(timed_calls))
     return Attributed(
-        busy,
-        {name: sum_by(owner[rows], work.duration[rows], len(ranges)) for name, rows in named.items()},
-        {name: np.bincount(owner[rows], minlength=len(ranges)) for name, rows in named.items()},
-        blocking,
-        trace.strings,
+        busy=_busy_times(work, owner, len(timed_calls)),
+        kernel_times=kernel_times,
+        kernel_runs=kernel_runs,
+        blocking=_blocking_functions(trace, len(timed_calls)),
+        strings=trace.strings,
     )
+
+
+def _ranges_named(trace: Trace, name: str) -> Ranges:
+    return trace.ranges.rows(trace.ranges.name == trace.strings.index(name))
+
+
+def _holding(ranges: Ranges, time: Times) -> Rows:
+    """Return the range that each time lies in, or NULL. The ranges must not overlap."""
+    last = np.searchsorted(ranges.start, time, "right") - 1
+    return np.where(take(ranges.end, last) >= time, last, NULL)
+
+
+def _owned_work(trace: Trace, timed_calls: Ranges) -> tuple[Activities, Rows]:
+    """Return the GPU work that the timed calls launched, and for each activity the call that launched it."""
+    launch = launch_rows(trace)
+    launched = np.where(launch == NULL, trace.activities.start, take(trace.calls.start, launch))
+    owner = _holding(timed_calls, launched)
+    is_counted = (owner != NULL) & (trace.activities.kind != ActivityKind.HOST_FUNCTION)
+    return trace.activities.rows(is_counted), owner[is_counted]
+
+
+def _busy_times(work: Activities, owner: Rows, call_count: int) -> Times:
+    """Return for each timed call how long any of its work ran, summed over the devices."""
+    busy = np.zeros(call_count, np.int64)
+    for device in np.unique(work.device):
+        on_device = work.device == device
+        stretches = Intervals(work.start[on_device], work.end[on_device])
+        # The device is idle between two timed calls, so a busy stretch has the owner of its first activity.
+        first_activity = np.searchsorted(work.start[on_device], stretches.start)
+        busy += sum_by(owner[on_device][first_activity], stretches.end - stretches.start, call_count)
+    return busy
+
+
+def _blocking_functions(trace: Trace, call_count: int) -> Ids:
+    """Return for each timed call the name of a blocking CUDA function that it called before it returned, or NULL."""
+    blocking_names = [name for name in np.unique(trace.calls.name) if role_of(trace.strings[name]) in _BLOCKING_ROLES]
+    waits = trace.calls.rows(np.isin(trace.calls.name, blocking_names))
+    owner = _holding(_ranges_named(trace, UNTIL_RETURN), waits.start)
+    is_owned = owner != NULL
+    blocking = np.full(call_count, NULL)
+    blocking[owner[is_owned]] = waits.name[is_owned]
+    return blocking

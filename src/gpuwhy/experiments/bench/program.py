@@ -9,25 +9,33 @@ import numpy as np
 from gpuwhy.analysis import Analysis
 from gpuwhy.answers.result import Result
 from gpuwhy.answers.robust_statistics import Estimate, estimate, warmup_length
-from gpuwhy.causes.scope import annotation_counts
-from gpuwhy.columns.arrays import Array, order_by, run_starts
+from gpuwhy.causes.scope import Scope, annotation_counts
+from gpuwhy.columns.arrays import rows_where, split_by
+from gpuwhy.columns.types import Times
 from gpuwhy.experiments.bench.results import GPU_TIMER_NS, Caution, cautions_about
 from gpuwhy.platforms.names import short_name
 from gpuwhy.recording.child import StartError
 from gpuwhy.recording.recorder import recorder
 from gpuwhy.support.errors import GpuwhyError
+from gpuwhy.support.thresholds import Threshold
 from gpuwhy.trace.model import Trace
 from gpuwhy.trace.tables.activities import ActivityKind
 
-_FEWEST_RUNS = 3
-_PRECISION = 0.01
-_RANGES = 20
-_NOTABLE = 0.05
+# A kernel matters if it takes this share of the GPU's busy time. Only such a kernel gets warnings, or prolongs the
+# benchmark. This is a judgement: the unsteadiness of a smaller one hardly shows in the program's time.
+_MATTERING_SHARE: Threshold[float] = 0.05
+_FEWEST_RUNS = 3  # A median of fewer runs cannot pass over one bad run.
+_PRECISION = 0.01  # Runs stop once the kernels that matter are known to this share, about what two runs differ by.
+_MOST_RANGES = 20  # Only the longest ranges are timed, since each needs a scope of its own in every run.
 
 
 @dataclass(frozen=True)
 class RepeatedTiming:
-    """`time` is that of one warm instance. Runs differ more than instances do, so a sample is a run's median."""
+    """This is the timing of a kernel or a range, of which a run has `per_run` instances.
+
+    `time` is for one warm instance. Runs differ more than instances do, so each of its samples is one run's median.
+    `first_ns` is the median, over the runs, of the first instance.
+    """
 
     name: str
     per_run: float
@@ -37,6 +45,8 @@ class RepeatedTiming:
 
 @dataclass(frozen=True)
 class ProgramBenchmark(Result):
+    """A program's benchmark times its kernels and ranges over several runs. `gpu_busy` is for one whole run."""
+
     program: str
     runs: int
     gpu_busy: Estimate
@@ -46,78 +56,126 @@ class ProgramBenchmark(Result):
 
 
 @dataclass(frozen=True)
-class _OneRun:
-    """Each series is in the order of time."""
+class RunTimes:
+    """These are the times of one run. Each kernel and range has the durations of its instances, in order of time."""
 
-    gpu_busy: int
-    kernels: dict[str, Array]
-    ranges: dict[str, Array]
-
-    @classmethod
-    def of(cls, trace: Trace, range_name: str | None) -> "_OneRun":
-        analysis = Analysis(trace)
-        graph = analysis.graph
-        scope, program = analysis.scope(range_name), graph.program
-        work = program.activities.rows(scope.activities & (program.activities.kind == ActivityKind.KERNEL))
-        work = work.rows(order_by(work.name))
-        firsts = np.flatnonzero(run_starts(work.name))
-        kernels = dict(
-            zip((program.strings[n] for n in work.name[firsts]), np.split(work.duration, firsts[1:]), strict=False)
-        )
-        names = list(annotation_counts(graph))[:_RANGES] if range_name is None else [range_name]
-        spans = {name: analysis.scope(name).spans(graph.time) for name in names}
-        return cls(scope.gpu_busy_ns, kernels, {name: end - start for name, (start, end) in spans.items()})
+    gpu_busy_ns: int
+    kernels: dict[str, Times]
+    ranges: dict[str, Times]
 
 
 def bench_program(
     command: Sequence[str], runs: int | None, seconds: float, range_name: str | None, warn: Callable[[str], None]
 ) -> ProgramBenchmark:
-    done, deadline = list[_OneRun](), time.perf_counter() + seconds
+    """Record a program `runs` times, or else until its kernels' times are precise or `seconds` have passed."""
+    done: list[RunTimes] = []
+    deadline = time.perf_counter() + seconds
     while True:
-        with recorder() as session:
-            if status := session.run(command, silent=True):
-                raise StartError(
-                    f"{command[0]} exited with status {status} in run {len(done) + 1}. Run it alone.", status
-                )
-            reasons: list[str] = []
-            if not (trace := session.trace_or_reason(command, reasons.append)):
-                raise GpuwhyError(reasons[0])
-        for reason in reasons if not done else ():
-            warn(reason)
-        done.append(_OneRun.of(trace, range_name))
-        result = summarize(trace.origin.program, done)
-        is_tight = all(
-            kernel.time.is_within(_PRECISION, GPU_TIMER_NS)
-            for kernel in result.kernels
-            if _matters(kernel, result.gpu_busy)
-        )
-        if len(done) == runs or (
-            runs is None and len(done) >= _FEWEST_RUNS and (is_tight or time.perf_counter() > deadline)
-        ):
-            return result
+        trace, warnings = _record(command, run_number=len(done) + 1)
+        if not done:  # Later runs would only repeat the warnings.
+            for warning in warnings:
+                warn(warning)
+        done.append(run_times(trace, range_name))
+        benchmark = benchmark_of(trace.origin.program, done)
+        if runs is None:
+            is_finished = len(done) >= _FEWEST_RUNS and (_is_precise(benchmark) or time.perf_counter() > deadline)
+        else:
+            is_finished = len(done) == runs
+        if is_finished:
+            return benchmark
 
 
-def _matters(kernel: RepeatedTiming, busy: Estimate) -> bool:
-    return kernel.per_run * kernel.time.median_ns >= _NOTABLE * busy.median_ns
+def _record(command: Sequence[str], run_number: int) -> tuple[Trace, list[str]]:
+    """Run the program once, and return its trace and the recorder's warnings."""
+    with recorder() as session:
+        status = session.run(command, silent=True)
+        if status:
+            raise StartError(f"{command[0]} exited with status {status} in run {run_number}. Run it alone.", status)
+        messages: list[str] = []
+        trace = session.trace_or_reason(command, messages.append)
+        if not trace:
+            raise GpuwhyError(messages[0])
+    return trace, messages
 
 
-def summarize(program: str, runs: list[_OneRun]) -> ProgramBenchmark:
-    busy, kernels = estimate(np.array([run.gpu_busy for run in runs])), _repeated([run.kernels for run in runs])
-    warnings = []
-    for kernel in (kernel for kernel in kernels if _matters(kernel, busy) and kernel.name in runs[-1].kernels):
-        series = runs[-1].kernels[kernel.name]
-        found = cautions_about(series[warmup_length(series) :])
-        warnings += [Caution(caution.kind, f"{short_name(kernel.name)}: {caution.text}") for caution in found]
-    if not kernels:
-        warnings.append(Caution("no-gpu-work", "It ran no kernel."))
-    return ProgramBenchmark(program, len(runs), busy, kernels, _repeated([run.ranges for run in runs]), tuple(warnings))
+def run_times(trace: Trace, range_name: str | None) -> RunTimes:
+    analysis = Analysis(trace)
+    scope = analysis.scope(range_name)
+    range_names = list(annotation_counts(analysis.graph))[:_MOST_RANGES] if range_name is None else [range_name]
+    return RunTimes(
+        gpu_busy_ns=scope.gpu_busy_ns,
+        kernels=_kernel_durations(scope),
+        ranges={name: _instance_durations(analysis.scope(name)) for name in range_names},
+    )
 
 
-def _repeated(runs: list[dict[str, Array]]) -> tuple[RepeatedTiming, ...]:
-    found = []
+def _kernel_durations(scope: Scope) -> dict[str, Times]:
+    program = scope.graph.program
+    activities = program.activities
+    kernels = rows_where(scope.activities & (activities.kind == ActivityKind.KERNEL))
+    if not len(kernels):
+        return {}
+    return {
+        program.strings[activities.name[rows[0]]]: activities.end[rows] - activities.start[rows]
+        for rows in split_by(activities.name, kernels)
+    }
+
+
+def _instance_durations(scope: Scope) -> Times:
+    start, end = scope.spans(scope.graph.time)
+    durations: Times = end - start
+    return durations
+
+
+def benchmark_of(program: str, runs: list[RunTimes]) -> ProgramBenchmark:
+    gpu_busy = estimate(np.array([run.gpu_busy_ns for run in runs]))
+    kernels = _timings([run.kernels for run in runs])
+    ranges = _timings([run.ranges for run in runs])
+    warnings = _warnings(kernels, gpu_busy, runs[-1])
+    return ProgramBenchmark(program, len(runs), gpu_busy, kernels, ranges, tuple(warnings))
+
+
+def _timings(runs: list[dict[str, Times]]) -> tuple[RepeatedTiming, ...]:
+    """Return a timing for each name that any run has. Those with the most time in a run come first."""
+    timings = []
     for name in dict.fromkeys(name for run in runs for name in run):
-        series = [run[name] for run in runs if name in run]
-        medians = np.array([np.median(times[warmup_length(times) :]) for times in series])
-        first = round(np.median([times[0] for times in series]))
-        found.append(RepeatedTiming(name, sum(map(len, series)) / len(runs), estimate(medians), first))
-    return tuple(sorted(found, key=lambda repeated: -repeated.per_run * repeated.time.median_ns))
+        durations_by_run = [run[name] for run in runs if name in run]
+        warm_medians = np.array([np.median(_warm(durations)) for durations in durations_by_run])
+        timings.append(
+            RepeatedTiming(
+                name=name,
+                per_run=sum(map(len, durations_by_run)) / len(runs),
+                time=estimate(warm_medians),
+                first_ns=round(np.median([durations[0] for durations in durations_by_run])),
+            )
+        )
+    return tuple(sorted(timings, key=lambda timing: -_time_in_a_run(timing)))
+
+
+def _warnings(kernels: tuple[RepeatedTiming, ...], gpu_busy: Estimate, last_run: RunTimes) -> list[Caution]:
+    """Warn about each kernel that matters and was unsteady in the last run, or that there is no kernel."""
+    if not kernels:
+        return [Caution("no-gpu-work", "It ran no kernel.")]
+    warnings = []
+    for kernel in kernels:
+        if _matters(kernel, gpu_busy) and kernel.name in last_run.kernels:
+            for caution in cautions_about(_warm(last_run.kernels[kernel.name])):
+                warnings.append(Caution(caution.kind, f"{short_name(kernel.name)}: {caution.text}"))
+    return warnings
+
+
+def _is_precise(benchmark: ProgramBenchmark) -> bool:
+    mattering = [kernel for kernel in benchmark.kernels if _matters(kernel, benchmark.gpu_busy)]
+    return all(kernel.time.is_within(_PRECISION, GPU_TIMER_NS) for kernel in mattering)
+
+
+def _matters(kernel: RepeatedTiming, gpu_busy: Estimate) -> bool:
+    return _time_in_a_run(kernel) >= _MATTERING_SHARE * gpu_busy.median_ns
+
+
+def _time_in_a_run(timing: RepeatedTiming) -> float:
+    return timing.per_run * timing.time.median_ns
+
+
+def _warm(durations: Times) -> Times:
+    return durations[warmup_length(durations) :]
