@@ -1,6 +1,7 @@
-"""Results show themselves: `print` and Jupyter give what the command line would."""
+"""The methods by which `print` and Jupyter show a result as the command line would."""
 
 import io
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -24,33 +25,38 @@ from gpuwhy.output.terminal.scan_text import show_scan
 from gpuwhy.output.terminal.screen import Screen
 from gpuwhy.output.terminal.whatif_text import show_whatif
 
+
+def _show_explanation(screen: Screen, explanation: Any) -> None:
+    show_explanation(screen, explanation, file="", range_name=None)
+
+
 _SHOWN_BY: dict[tuple[type, ...], Callable[[Screen, Any], None]] = {
     (Benchmark,): show_benchmark,
     (Diff,): show_diff,
     (JobReport,): show_job,
     (WhatIf,): show_whatif,
     (Scan,): lambda screen, scan: show_scan(screen, scan, everything=False),
-    (Overlap,): lambda screen, overlap: show_overlap(screen, overlap, ""),
-    (Report, SummaryReport): lambda screen, report: show_report(screen, report, ""),
-    (ActivityExplanation, CallExplanation, SummaryExplanation): lambda screen, why: show_explanation(
-        screen, why, "", None
-    ),
+    (Overlap,): lambda screen, overlap: show_overlap(screen, overlap, file=""),
+    (Report, SummaryReport): lambda screen, report: show_report(screen, report, file=""),
+    (ActivityExplanation, CallExplanation, SummaryExplanation): _show_explanation,
 }
 
 
 def screen_of(result: object) -> Screen:
+    """Return a screen that holds the result's text. It suggests no commands, since a result has no file to name."""
+    show = next(show for kinds, show in _SHOWN_BY.items() if isinstance(result, kinds))
     screen = Screen(io.StringIO(), suggests_commands=False)
-    next(show for kinds, show in _SHOWN_BY.items() if isinstance(result, kinds))(screen, result)
+    show(screen, result)
     return screen
 
 
 def show_results_as_text() -> None:
-    """Added from here, since results know nothing of how they are presented."""
+    """Give each result type its display methods. They are added here, since results know nothing of presentation."""
     methods = {
         "__str__": lambda result: screen_of(result).text(),
         "_repr_pretty_": lambda result, printer, _: printer.text(str(result)),
         "_repr_html_": lambda result: screen_of(result).html(),
     }
-    for kind in (kind for kinds in _SHOWN_BY for kind in kinds):
+    for kind in itertools.chain.from_iterable(_SHOWN_BY):
         for name, method in methods.items():
             setattr(kind, name, method)

@@ -44,13 +44,13 @@ def content_of(view: TimelineView, window: tuple[int, int] | None) -> dict[str, 
     timeline = TimelineData(view.laid_out.events, view.laid_out.tracks, window or window_around(start, view.opens_at))
     if window and len(timeline) > MOST_EVENTS:
         raise GpuwhyError(f"That window has {len(timeline):,} events, and a page holds {MOST_EVENTS:,}. Narrow it.")
-    instances, unit = report_text.instances_of(report)
+    instances, unit = report_text.per_instance(report)
     path = (report.scope.steady_state or report).critical_path
     index = {text: number for number, text in enumerate(view.laid_out.strings)}
     names, labels = _names_and_labels(view.laid_out)
     return {
         "verdict": _lines(lambda screen: report_text.show_verdict(screen, report)),
-        "pathTitle": f"Where the time{' of' + unit if unit else ''} went",
+        "pathTitle": report_text.path_heading(unit),
         "path": [
             {"category": category, "label": CATEGORY_NAMES[category], "ns": time / instances}
             for category, time in sorted(path.items(), key=lambda item: -item[1])

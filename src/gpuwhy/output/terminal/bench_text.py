@@ -1,63 +1,90 @@
-"""Benchmarks of functions and programs."""
+"""Benchmarks of functions and programs, as text."""
 
 from collections.abc import Iterable
 
 from gpuwhy.answers.robust_statistics import Estimate
 from gpuwhy.experiments.bench.program import ProgramBenchmark
-from gpuwhy.experiments.bench.results import Benchmark, Caution
+from gpuwhy.experiments.bench.results import Benchmark, Caution, Timing
 from gpuwhy.output.terminal.screen import Screen
 from gpuwhy.platforms.names import short_name
 from gpuwhy.support.units import counted, duration
 
 _KERNELS_SHOWN = 8
+# With fewer runs than this, even the shortest and the longest do not enclose the median with 95% confidence.
+_LEAST_RUNS_FOR_INTERVAL = 6
+# Times below this get a second decimal in microseconds, since benchmarks are read for small differences.
+_PRECISE_BELOW_NS = 100_000
 
 
-def _exact(ns: float) -> str:
-    return f"{ns / 1000:.2f} µs" if 1000 <= ns < 100_000 else duration(ns)
+def _precise(ns: float) -> str:
+    return f"{ns / 1000:.2f} µs" if 1000 <= ns < _PRECISE_BELOW_NS else duration(ns)
 
 
-def _cells(time: Estimate) -> tuple[str, str]:
+def _margin(time: Estimate) -> str:
+    """Return how far the interval reaches from the median, as in "±1.2%", or nothing if there is no interval."""
+    if not time.median_ns or time.samples <= 1:
+        return ""
     reach = max(time.high_ns - time.median_ns, time.median_ns - time.low_ns)
-    return _exact(time.median_ns), f"±{reach / time.median_ns:.1%}" if time.median_ns and time.samples > 1 else ""
+    return f"±{reach / time.median_ns:.1%}"
 
 
-def _warn(screen: Screen, cautions: Iterable[Caution]) -> None:
+def _median_and_margin(time: Estimate) -> tuple[str, str]:
+    return _precise(time.median_ns), _margin(time)
+
+
+def _estimate_phrase(time: Estimate) -> str:
+    return " ".join(_median_and_margin(time)).strip()
+
+
+def _show_cautions(screen: Screen, cautions: Iterable[Caution]) -> None:
     for caution in cautions:
         screen.paragraph(caution.text, "  ! ", "yellow")
 
 
 def show_benchmark(screen: Screen, benchmark: Benchmark) -> None:
-    what = "GPU time" if benchmark.method == "cupti" else "between events"
+    measure = "GPU time" if benchmark.method == "cupti" else "between events"
+    first = benchmark.timings[0]
     for timing in benchmark.timings:
-        screen.paragraph(f"{timing.name}: {' '.join(_cells(timing.gpu)).strip()} {what}", style="bold")
+        screen.paragraph(f"{timing.name}: {_estimate_phrase(timing.gpu)} {measure}", style="bold")
         if ratio := timing.ratio:
-            first = benchmark.timings[0].name
-            screen.paragraph(f"{ratio.median:.3f} times that of {first} ({ratio.low:.3f} to {ratio.high:.3f})", "  ")
-        rows = [
-            (short_name(k.name) + f" ×{k.runs_per_call:.4g}" * (k.runs_per_call != 1), *_cells(k.time))
-            for k in timing.kernels[:_KERNELS_SHOWN]
-        ]
-        rows += [("host, until it returns", *_cells(timing.launch)), ("end to end", *_cells(timing.latency))]
-        screen.table([*rows, ("first call", _exact(timing.first_call_ns), "")], "<>>")
-        _warn(screen, timing.warnings)
-    timing = benchmark.timings[0]
-    calls = f"{counted(timing.gpu.samples, 'call')} after {timing.warmup_calls + 1:,} to warm up"
+            interval = f"{ratio.low:.3f} to {ratio.high:.3f}"
+            screen.paragraph(f"{ratio.median:.3f} times that of {first.name} ({interval})", "  ")
+        screen.table(_timing_rows(timing), "<>>")
+        _show_cautions(screen, timing.warnings)
+    calls = f"{counted(first.gpu.samples, 'call')} after {first.warmup_calls + 1:,} to warm up"
     screen.paragraph(f"Medians with 95% intervals, from {calls}; L2 {benchmark.l2}.", style="dim")
-    _warn(screen, benchmark.warnings)
+    _show_cautions(screen, benchmark.warnings)
+
+
+def _timing_rows(timing: Timing) -> list[tuple[str, str, str]]:
+    """Return a label, a time and a margin for each kernel, and for the call as a whole."""
+    rows = []
+    for kernel in timing.kernels[:_KERNELS_SHOWN]:
+        name = short_name(kernel.name)
+        if kernel.runs_per_call != 1:
+            name += f" ×{kernel.runs_per_call:.4g}"
+        rows.append((name, *_median_and_margin(kernel.time)))
+    return [
+        *rows,
+        ("host, until it returns", *_median_and_margin(timing.launch)),
+        ("end to end", *_median_and_margin(timing.latency)),
+        ("first call", _precise(timing.first_call_ns), ""),
+    ]
 
 
 def show_program_benchmark(screen: Screen, benchmark: ProgramBenchmark, everything: bool) -> None:
-    busy = " ".join(_cells(benchmark.gpu_busy)).strip()
+    busy = _estimate_phrase(benchmark.gpu_busy)
     screen.paragraph(f"{benchmark.program}: {counted(benchmark.runs, 'run')}, GPU busy {busy} in each", style="bold")
+    most_rows = None if everything else _KERNELS_SHOWN
     for title, items in (("kernel", benchmark.kernels), ("range", benchmark.ranges)):
         rows = [
-            (short_name(item.name), f"{item.per_run:,g}", *_cells(item.time), _exact(item.first_ns))
-            for item in items[: None if everything else _KERNELS_SHOWN]
+            (short_name(item.name), f"{item.per_run:,g}", *_median_and_margin(item.time), _precise(item.first_ns))
+            for item in items[:most_rows]
         ]
         if rows:
             screen.line()
             screen.table([(title, "a run", "each, warm", "", "first"), *rows], "<>>>>", has_header=True)
     screen.line()
-    interval = "95% intervals" if benchmark.runs >= 6 else "their extremes"
+    interval = "95% intervals" if benchmark.runs >= _LEAST_RUNS_FOR_INTERVAL else "their extremes"
     screen.paragraph(f"Medians over the runs, with {interval}. Ranges include the cost of tracing.", style="dim")
-    _warn(screen, benchmark.warnings)
+    _show_cautions(screen, benchmark.warnings)

@@ -2,115 +2,153 @@
 
 import re
 
-from gpuwhy.answers.diff.diff import ChangeCause, Diff
+from gpuwhy.answers.diff.diff import CategoryChange, ChangeCause, Diff
 from gpuwhy.output.terminal.path_text import CATEGORY_NAMES
 from gpuwhy.output.terminal.screen import Screen, printable
 from gpuwhy.platforms.names import is_collective, short_name
 from gpuwhy.support.units import duration
 
 _KERNELS_SHOWN = 5
-_SHOWN_SHARE = 0.005
+# A category or a kernel gets a row if it changed by this share of the longer run.
+_NOTABLE_CHANGE = 0.005
+# A category also gets a row if it now takes this many times a notable change.
+_LARGE_CATEGORY_FACTOR = 20
+# The kernels that are left over get a row unless their change is this many times smaller than a notable one.
+_NEGLIGIBLE_REST_FACTOR = 10
+_VERDICT_STYLES = {"slower": "bold red", "faster": "bold green", "same": "bold"}
 _MARKUP = re.compile(r"[\\`*_{}\[\]<>()#|~&@!$:]")
-_Cells = list[tuple[str, ...]]
+_WORD_JOINER = "\u2060"
 
-
-def _signed(ns: float) -> str:
-    return f"{'+' * (ns > 0)}{duration(ns)}"
-
-
-def _headline(diff: Diff) -> str:
-    subject = {"range": f"A pass of {diff.range}", "steps": "A step", "trace": "The run", "totals": "Kernel time"}[
-        diff.scope
-    ]
-    share = f"{abs(diff.change_ns) / max(diff.before_ns, 1):.1%}"
-    verdict = (
-        "the same within noise"
-        if diff.verdict == "same"
-        else f"{share} {'more' if diff.change_ns > 0 else 'less'} time"
-    )
-    return f"{subject}: {duration(diff.before_ns)} → {duration(diff.after_ns)}, {verdict}"
-
-
-def _cause(diff: Diff, cause: ChangeCause) -> str:
-    if cause.subject == "finding":
-        finding = next(finding for finding in diff.findings if finding.kind == cause.name)
-        state = {"came": "New", "went": "Fixed", "stayed": "Worse" if cause.ns > 0 else "Better"}[finding.state]
-        return f"{state}: {finding.title} [{finding.kind}]"
-    if cause.subject == "kernel":
-        kernel = next(kernel for kernel in diff.kernels if kernel.name == cause.name)
-        runs = f", in {kernel.runs_before:g} → {kernel.runs_after:g} runs" * (kernel.runs_before != kernel.runs_after)
-        return f"Kernel {short_name(cause.name)}: {duration(kernel.before_ns)} → {duration(kernel.after_ns)}{runs}"
-    return f"{'More' if cause.ns > 0 else 'Less'} time in {CATEGORY_NAMES[cause.name]}"
-
-
-def _path_rows(diff: Diff) -> _Cells:
-    """Kernels are listed under their category, and small parts are gathered, so that each level adds up."""
-    least, rows = _SHOWN_SHARE * max(diff.before_ns, diff.after_ns), _Cells()
-    shown = [part for part in diff.categories if abs(part.change_ns) >= least or part.after_ns >= 20 * least]
-    kernels = sorted(diff.kernels, key=lambda kernel: -abs(kernel.critical_change_ns))[:_KERNELS_SHOWN]
-    kernels = [kernel for kernel in kernels if abs(kernel.critical_change_ns) >= least]
-    for part in shown:
-        rows.append(
-            (CATEGORY_NAMES[part.name], duration(part.before_ns), duration(part.after_ns), _signed(part.change_ns))
-        )
-        if part.name == "kernel" and (own := [k for k in kernels if not is_collective(k.name)]):
-            rows += [(f"  {short_name(kernel.name)}", "", "", _signed(kernel.critical_change_ns)) for kernel in own]
-            if abs(rest := part.change_ns - sum(kernel.critical_change_ns for kernel in own)) >= least / 10:
-                rows.append(("  other kernels", "", "", _signed(rest)))
-    if others := [part for part in diff.categories if part not in shown]:
-        before, after = sum(part.before_ns for part in others), sum(part.after_ns for part in others)
-        rows.append(("other", duration(before), duration(after), _signed(after - before)))
-    return rows
-
-
-def _tables(diff: Diff) -> dict[str, _Cells]:
-    kernels: _Cells = [
-        (
-            short_name(k.name),
-            duration(k.before_ns),
-            duration(k.after_ns),
-            f"{k.after_ns / k.before_ns - 1:+.1%}" if k.before_ns else "new",
-        )
-        for k in diff.kernels[:_KERNELS_SHOWN]
-        if k.verdict != "same"
-    ]
-    findings: _Cells = [
-        (f.kind, *(duration(ns) if ns else "-" for ns in (f.saving_before_ns, f.saving_after_ns)), f.state)
-        for f in diff.findings
-    ]
-    path = _path_rows(diff) if diff.scope != "totals" else []
-    tables = {"Critical path": path, "Kernels that changed": kernels, "Findings, by saving": findings}
-    return {title: rows for title, rows in tables.items() if rows}
-
-
-def _method(diff: Diff) -> str:
-    repeats = f"Means of {diff.instances[0]:,} and {diff.instances[1]:,}; " * (max(diff.instances) > 1)
-    text = f"{repeats}a change of up to {duration(diff.noise_ns)} counts as noise."
-    return " ".join([text[0].upper() + text[1:], *diff.cautions])
+# A row holds a name, a time before, a time after and the change.
+_ChangeRow = tuple[str, str, str, str]
 
 
 def show_diff(screen: Screen, diff: Diff) -> None:
-    screen.paragraph(
-        _headline(diff), style={"slower": "bold red", "faster": "bold green", "same": "bold"}[diff.verdict]
-    )
+    screen.paragraph(_headline(diff), style=_VERDICT_STYLES[diff.verdict])
     for number, cause in enumerate(diff.causes, start=1):
-        screen.paragraph(f"{_cause(diff, cause)}  {_signed(cause.ns)}", f"  {number}. ")
+        screen.paragraph(f"{_cause_phrase(diff, cause)}  {_signed(cause.ns)}", f"  {number}. ")
     for title, rows in _tables(diff).items():
         screen.line()
         screen.table([(title, "before", "after", "change"), *rows], "<>>>", has_header=True)
     screen.line()
-    screen.paragraph(_method(diff), style="dim")
+    screen.paragraph(_method_note(diff), style="dim")
 
 
 def diff_markdown(diff: Diff) -> str:
-    def plain(text: str) -> str:
-        """As entities, which no renderer takes for markup, a link or a mention."""
-        escaped = _MARKUP.sub(lambda match: f"&#{ord(match[0])};" + "\u2060" * (match[0] == "@"), printable(text))
-        return re.sub("^  ", "&emsp;", escaped)
-
-    lines = [f"**{plain(_headline(diff))}**", ""]
-    lines += [f"{n}. {plain(_cause(diff, cause))}, {_signed(cause.ns)}" for n, cause in enumerate(diff.causes, start=1)]
+    lines = [f"**{_escaped(_headline(diff))}**", ""]
+    for number, cause in enumerate(diff.causes, start=1):
+        lines.append(f"{number}. {_escaped(_cause_phrase(diff, cause))}, {_signed(cause.ns)}")
     for title, rows in _tables(diff).items():
         lines += ["", f"| {title} | Before | After | Change |", "|---|--:|--:|--:|"]
-        lines += [f"| {' | '.join(map(plain, row))} |" for row in rows]
-    return "\n".join([*lines, "", plain(_method(diff))])
+        lines += [f"| {' | '.join(map(_escaped, row))} |" for row in rows]
+    return "\n".join([*lines, "", _escaped(_method_note(diff))])
+
+
+def _escaped(text: str) -> str:
+    """Write special characters as entities, which no renderer takes for markup, a link or a mention."""
+
+    def entity(match: re.Match[str]) -> str:
+        code = f"&#{ord(match[0])};"
+        return code + _WORD_JOINER if match[0] == "@" else code
+
+    # A renderer would drop the spaces that indent a kernel under its category.
+    return re.sub("^  ", "&emsp;", _MARKUP.sub(entity, printable(text)))
+
+
+def _signed(ns: float) -> str:
+    return f"+{duration(ns)}" if ns > 0 else duration(ns)
+
+
+def _headline(diff: Diff) -> str:
+    subjects = {"range": f"A pass of {diff.range}", "steps": "A step", "trace": "The run", "totals": "Kernel time"}
+    if diff.verdict == "same":
+        verdict = "the same within noise"
+    else:
+        share = abs(diff.change_ns) / max(diff.before_ns, 1)
+        verdict = f"{share:.1%} {'more' if diff.change_ns > 0 else 'less'} time"
+    return f"{subjects[diff.scope]}: {duration(diff.before_ns)} → {duration(diff.after_ns)}, {verdict}"
+
+
+def _cause_phrase(diff: Diff, cause: ChangeCause) -> str:
+    if cause.subject == "finding":
+        finding = next(finding for finding in diff.findings if finding.kind == cause.name)
+        states = {"came": "New", "went": "Fixed", "stayed": "Worse" if cause.ns > 0 else "Better"}
+        return f"{states[finding.state]}: {finding.title} [{finding.kind}]"
+    if cause.subject == "kernel":
+        kernel = next(kernel for kernel in diff.kernels if kernel.name == cause.name)
+        text = f"Kernel {short_name(cause.name)}: {duration(kernel.before_ns)} → {duration(kernel.after_ns)}"
+        if kernel.runs_before != kernel.runs_after:
+            text += f", in {kernel.runs_before:g} → {kernel.runs_after:g} runs"
+        return text
+    return f"{'More' if cause.ns > 0 else 'Less'} time in {CATEGORY_NAMES[cause.name]}"
+
+
+def _tables(diff: Diff) -> dict[str, list[_ChangeRow]]:
+    """Return the rows of each table that has any, by title."""
+    tables = {
+        "Critical path": _path_rows(diff) if diff.scope != "totals" else [],
+        "Kernels that changed": _changed_kernel_rows(diff),
+        "Findings, by saving": _finding_rows(diff),
+    }
+    return {title: rows for title, rows in tables.items() if rows}
+
+
+def _path_rows(diff: Diff) -> list[_ChangeRow]:
+    """List the categories with the kernels under theirs. Small parts are gathered, so that each level adds up."""
+    notable_ns = _NOTABLE_CHANGE * max(diff.before_ns, diff.after_ns)
+    rows = []
+    small = []
+    for part in diff.categories:
+        if abs(part.change_ns) < notable_ns and part.after_ns < _LARGE_CATEGORY_FACTOR * notable_ns:
+            small.append(part)
+            continue
+        name = CATEGORY_NAMES[part.name]
+        rows.append((name, duration(part.before_ns), duration(part.after_ns), _signed(part.change_ns)))
+        if part.name == "kernel":
+            rows += _rows_under_kernels(diff, part, notable_ns)
+    if small:
+        before = sum(part.before_ns for part in small)
+        after = sum(part.after_ns for part in small)
+        rows.append(("other", duration(before), duration(after), _signed(after - before)))
+    return rows
+
+
+def _rows_under_kernels(diff: Diff, category: CategoryChange, notable_ns: float) -> list[_ChangeRow]:
+    """Split the category's change by kernel. Collectives are left out, since they count as communication."""
+    most_changed = sorted(diff.kernels, key=lambda kernel: -abs(kernel.critical_change_ns))[:_KERNELS_SHOWN]
+    kernels = [
+        kernel
+        for kernel in most_changed
+        if abs(kernel.critical_change_ns) >= notable_ns and not is_collective(kernel.name)
+    ]
+    rows = [(f"  {short_name(kernel.name)}", "", "", _signed(kernel.critical_change_ns)) for kernel in kernels]
+    rest = category.change_ns - sum(kernel.critical_change_ns for kernel in kernels)
+    if kernels and abs(rest) >= notable_ns / _NEGLIGIBLE_REST_FACTOR:
+        rows.append(("  other kernels", "", "", _signed(rest)))
+    return rows
+
+
+def _changed_kernel_rows(diff: Diff) -> list[_ChangeRow]:
+    rows = []
+    for kernel in diff.kernels[:_KERNELS_SHOWN]:
+        if kernel.verdict != "same":
+            change = f"{kernel.after_ns / kernel.before_ns - 1:+.1%}" if kernel.before_ns else "new"
+            rows.append((short_name(kernel.name), duration(kernel.before_ns), duration(kernel.after_ns), change))
+    return rows
+
+
+def _finding_rows(diff: Diff) -> list[_ChangeRow]:
+    def saving(ns: int) -> str:
+        return duration(ns) if ns else "-"
+
+    return [
+        (finding.kind, saving(finding.saving_before_ns), saving(finding.saving_after_ns), finding.state)
+        for finding in diff.findings
+    ]
+
+
+def _method_note(diff: Diff) -> str:
+    """Say what was averaged and what counts as noise, and add the comparison's cautions."""
+    before, after = diff.instances
+    opening = f"Means of {before:,} and {after:,}; a" if max(before, after) > 1 else "A"
+    return " ".join([f"{opening} change of up to {duration(diff.noise_ns)} counts as noise.", *diff.cautions])

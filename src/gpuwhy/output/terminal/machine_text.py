@@ -1,4 +1,4 @@
-"""What `doctor` and `calibrate` found."""
+"""The results of `doctor` and `calibrate`, as text."""
 
 from collections.abc import Sequence
 
@@ -7,9 +7,8 @@ from gpuwhy.recording.machine.calibration import Calibration
 from gpuwhy.recording.machine.doctor import DoctorCheck
 from gpuwhy.support.units import duration
 
-_COSTS = {
-    "upload_gbps": "pinned upload",
-    "download_gbps": "pinned download",
+_SPEED_LABELS = {"upload_gbps": "pinned upload", "download_gbps": "pinned download"}
+_TIME_LABELS = {
     "launch_ns": "a launch",
     "graph_launch_ns": "a graph launch",
     "graph_gap_ns": "a graph node, beyond its kernel",
@@ -29,7 +28,7 @@ def show_checks(screen: Screen, checks: Sequence[DoctorCheck]) -> None:
 def show_calibration(screen: Screen, calibration: Calibration) -> None:
     screen.line(calibration.device, "bold")
     rows = [
-        (_COSTS[name], f"{value:.1f} GB/s" if name.endswith("gbps") else duration(value))
+        (_SPEED_LABELS[name], f"{value:.1f} GB/s") if name in _SPEED_LABELS else (_TIME_LABELS[name], duration(value))
         for name, value in calibration.costs.items()
     ]
     screen.table(rows, "<>")

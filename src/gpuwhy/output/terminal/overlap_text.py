@@ -17,10 +17,14 @@ _REASONS = {
     "issue_order": "no kernel had been issued that could run beside them",
     "no_kernel": "no kernel runs on that device",
 }
-_SYMBOLS = "123456789abcdefghijklmnopqrstuvwxyz"
+_CHUNK_SYMBOLS = "123456789abcdefghijklmnopqrstuvwxyz"
+# A row of the sweep or of the drawn pipeline leaves this many characters for its label and margins.
+_LABEL_WIDTH = 14
+_SWEEP_COLUMN_WIDTH = 11
 
 
-def _fit(copies: float) -> str:
+def _fit_sentence(copies: float) -> str:
+    """Say how many uploads fit behind one kernel."""
     if copies < 1:
         return (
             f"Only {copies:.2g} of an upload fits behind each kernel, so even one per kernel makes the run copy-bound."
@@ -29,49 +33,48 @@ def _fit(copies: float) -> str:
 
 
 def show_overlap(screen: Screen, result: Overlap, file: str) -> None:
-    total = result.hidden_copy_ns + result.exposed_copy_ns
     if not result.directions:
         screen.paragraph("There are no copies to or from a GPU here, so nothing can overlap.", style="bold")
         return
-    screen.paragraph(
-        f"{percent(result.hidden_copy_ns, total)} of {duration(total)} of copying is hidden behind kernels",
-        style="bold",
-    )
+    total = result.hidden_copy_ns + result.exposed_copy_ns
+    hidden = percent(result.hidden_copy_ns, total)
+    screen.paragraph(f"{hidden} of {duration(total)} of copying is hidden behind kernels", style="bold")
     if result.copies_per_kernel:
-        typical = (duration(ns or 0) for ns in (result.typical_upload_ns, result.typical_kernel_ns))
-        screen.paragraph(
-            "{} A typical upload takes {} and a typical kernel {}.".format(_fit(result.copies_per_kernel), *typical)
-        )
+        fit = _fit_sentence(result.copies_per_kernel)
+        upload = duration(result.typical_upload_ns or 0)
+        kernel = duration(result.typical_kernel_ns or 0)
+        screen.paragraph(f"{fit} A typical upload takes {upload} and a typical kernel {kernel}.")
     screen.line()
-    rows = [
-        (
-            d.direction,
-            f"{d.copies:,}",
-            size(d.bytes),
-            duration(d.hidden_ns),
-            duration(d.exposed_ns),
-            percent(d.engine_use, 1),
-        )
-        for d in result.directions
-    ]
-    screen.table([("", "copies", "size", "hidden", "exposed", "engine busy"), *rows], "<>>>>>", has_header=True)
+    _show_directions(screen, result)
     if result.exposures:
-        screen.heading("Why copies are exposed")
-        screen.table(
-            [
-                (duration(e.exposed_ns), counted(e.copies, "copy", "copies"), _REASONS[e.reason])
-                for e in result.exposures
-            ],
-            ">><",
-        )
+        _show_exposures(screen, result)
     if result.sweep:
-        _sweep(screen, result.sweep)
+        _show_sweep(screen, result.sweep)
     if result.exposures and (worst := result.exposures[0].worst):
-        screen.next(command("explain", file, result.range, worst))
+        screen.suggest(command("explain", file, result.range, worst))
 
 
-def _sweep(screen: Screen, sweep: PipelineSweep) -> None:
-    best, times = sweep.best, {(layout.streams, layout.chunks): layout.predicted_ns for layout in sweep.layouts}
+def _show_directions(screen: Screen, result: Overlap) -> None:
+    rows = [("", "copies", "size", "hidden", "exposed", "engine busy")]
+    for total in result.directions:
+        hidden = duration(total.hidden_ns)
+        exposed = duration(total.exposed_ns)
+        busy = percent(total.engine_use, 1)
+        rows.append((total.direction, f"{total.copies:,}", size(total.bytes), hidden, exposed, busy))
+    screen.table(rows, "<>>>>>", has_header=True)
+
+
+def _show_exposures(screen: Screen, result: Overlap) -> None:
+    screen.heading("Why copies are exposed")
+    rows = [
+        (duration(exposure.exposed_ns), counted(exposure.copies, "copy", "copies"), _REASONS[exposure.reason])
+        for exposure in result.exposures
+    ]
+    screen.table(rows, ">><")
+
+
+def _show_sweep(screen: Screen, sweep: PipelineSweep) -> None:
+    best = sweep.best
     if best.predicted_ns >= sweep.recorded_ns:
         screen.heading("No other count of chunks or streams is predicted to be faster")
         return
@@ -79,20 +82,18 @@ def _sweep(screen: Screen, sweep: PipelineSweep) -> None:
         f"Best pipeline for one pass: {counted(best.chunks, 'chunk')} in {counted(best.streams, 'stream')}, "
         f"{duration(best.predicted_ns)} (now {duration(sweep.recorded_ns)})"
     )
-    chunks = sorted({count for _, count in times})[: (screen.width - 14) // 11]
-    rows = [
-        (
-            counted(streams, "stream"),
-            *(duration(times[streams, count]) if (streams, count) in times else "" for count in chunks),
-        )
-        for streams in sorted({streams for streams, _ in times})
-    ]
-    screen.table([("chunks", *map(str, chunks)), *rows], "<" + ">" * len(chunks), has_header=True)
+    times = {(layout.streams, layout.chunks): duration(layout.predicted_ns) for layout in sweep.layouts}
+    most_columns = (screen.width - _LABEL_WIDTH) // _SWEEP_COLUMN_WIDTH
+    chunk_counts = sorted({layout.chunks for layout in sweep.layouts})[:most_columns]
+    rows = [["chunks", *map(str, chunk_counts)]]
+    for streams in sorted({layout.streams for layout in sweep.layouts}):
+        rows.append([counted(streams, "stream"), *(times.get((streams, chunks), "") for chunks in chunk_counts)])
+    screen.table(rows, "<" + ">" * len(chunk_counts), has_header=True)
     screen.paragraph(f"Assumes {sweep.assumption}.", "  ")
 
 
 def show_pipeline(screen: Screen, result: Pipeline) -> None:
-    screen.paragraph(_fit(result.copies_per_kernel), style="bold")
+    screen.paragraph(_fit_sentence(result.copies_per_kernel), style="bold")
     limit = "too few streams" if result.limit == "streams" else f"the {result.limit}s"
     screen.paragraph(
         f"{counted(result.chunks, 'chunk')} in {counted(result.streams, 'stream')}: "
@@ -100,10 +101,19 @@ def show_pipeline(screen: Screen, result: Pipeline) -> None:
         f"The limit is {limit}; {duration(result.exposed_copy_ns)} of copying is exposed."
     )
     screen.line()
-    columns, end = screen.width - 14, duration(result.predicted_ns)
-    lanes = {stage: ["·"] * columns for stage in STAGES if any(slot.stage == stage for slot in result.schedule)}
+    _draw_schedule(screen, result)
+
+
+def _draw_schedule(screen: Screen, result: Pipeline) -> None:
+    """Draw a lane for each stage, in which each chunk has a symbol of its own, and a time axis below."""
+    width = screen.width - _LABEL_WIDTH
+    used_stages = {slot.stage for slot in result.schedule}
+    lanes = {stage: ["·"] * width for stage in STAGES if stage in used_stages}
     for slot in result.schedule:
-        first = min(round(columns * slot.start_ns / result.predicted_ns), columns - 1)
-        stop = max(round(columns * slot.end_ns / result.predicted_ns), first + 1)
-        lanes[slot.stage][first:stop] = _SYMBOLS[slot.chunk % len(_SYMBOLS)] * (stop - first)
-    screen.table([*((stage, "".join(lane)) for stage, lane in lanes.items()), ("", "0" + end.rjust(columns - 1))], "<<")
+        first = min(round(width * slot.start_ns / result.predicted_ns), width - 1)
+        stop = max(round(width * slot.end_ns / result.predicted_ns), first + 1)
+        symbol = _CHUNK_SYMBOLS[slot.chunk % len(_CHUNK_SYMBOLS)]
+        lanes[slot.stage][first:stop] = symbol * (stop - first)
+    rows = [(stage, "".join(lane)) for stage, lane in lanes.items()]
+    axis = "0" + duration(result.predicted_ns).rjust(width - 1)
+    screen.table([*rows, ("", axis)], "<<")

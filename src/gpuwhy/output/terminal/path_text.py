@@ -7,7 +7,10 @@ from gpuwhy.output.terminal.screen import Screen
 from gpuwhy.platforms.names import short_name
 from gpuwhy.support.units import duration, percent
 
-_BAR = 30
+_BAR_WIDTH = 30
+# A category with less than this share of the path goes into "other", which needs a share of its own to be shown.
+_LEAST_SHARE = 0.01
+_LEAST_SHARE_OF_OTHER = 0.005
 CATEGORY_NAMES = {
     "kernel": "kernels",
     "communication": "communication",
@@ -24,17 +27,24 @@ CATEGORY_NAMES = {
 
 
 def show_path(screen: Screen, path: Mapping[str, int], instances: int) -> None:
-    wall, ordered = sum(path.values()), sorted(path.items(), key=lambda item: -item[1])
-    parts = [(CATEGORY_NAMES[category], time) for category, time in ordered if 100 * time >= wall > 0]
-    if 200 * (rest := wall - sum(time for _, time in parts)) >= wall > 0:
+    """Show a bar for each category of the path, longest first, with its time in one instance."""
+    wall = sum(path.values())
+    if wall <= 0:
+        return
+    longest_first = sorted(path.items(), key=lambda item: -item[1])
+    parts = [(CATEGORY_NAMES[category], time) for category, time in longest_first if time / wall >= _LEAST_SHARE]
+    rest = wall - sum(time for _, time in parts)
+    if rest / wall >= _LEAST_SHARE_OF_OTHER:
         parts.append(("other", rest))
-    rows = [
-        (name, duration(time / instances), percent(time, wall), "█" * round(_BAR * time / wall)) for name, time in parts
-    ]
+    rows = []
+    for name, time in parts:
+        bar = "█" * round(_BAR_WIDTH * time / wall)
+        rows.append((name, duration(time / instances), percent(time, wall), bar))
     screen.table(rows, "<>><")
 
 
 def limit_phrase(limit: Limit, wall_ns: int) -> str:
+    """Return a phrase such as "kernels, 80% of the critical path (all matmul)"."""
     text = "time that the trace does not explain" if limit.category == "unexplained" else CATEGORY_NAMES[limit.category]
     text += f", {percent(limit.ns, wall_ns)} of the critical path"
     if limit.name and limit.category != "host_function":

@@ -1,12 +1,16 @@
+"""The list of what is wrong with a trace, which ends every kind of report."""
+
 from collections.abc import Sequence
 
 from gpuwhy.answers.common import Damage
 from gpuwhy.output.terminal.screen import Screen
+
+_UNCOUNTED_DAMAGE = ("cut-off", "no-api-calls")
 
 
 def show_quality(screen: Screen, quality: Sequence[Damage]) -> None:
     if quality:
         screen.heading("Trace quality")
     for damage in quality:
-        count = "" if damage.kind in ("cut-off", "no-api-calls") else f" ({damage.count:,})"
+        count = "" if damage.kind in _UNCOUNTED_DAMAGE else f" ({damage.count:,})"
         screen.paragraph(f"{damage.meaning}{count}.", "  ", "yellow")

@@ -12,34 +12,49 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-_WIDTHS = (60, 120)
-# Colours that can be read on light and dark alike.
-_CSS = {"bold": "font-weight:bold", "dim": "opacity:.7", "green": "color:#2e9e57", "red": "color:#d9534f"}
-_CSS |= {"yellow": "color:#b8860b", "cyan": "color:#1b95a8"}
+_LEAST_WIDTH = 60
+_MOST_WIDTH = 120
+# These colours can be read on light and dark backgrounds alike.
+_CSS = {
+    "bold": "font-weight:bold",
+    "dim": "opacity:.7",
+    "green": "color:#2e9e57",
+    "red": "color:#d9534f",
+    "yellow": "color:#b8860b",
+    "cyan": "color:#1b95a8",
+}
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_SPACE_BEFORE_UNIT = re.compile(r"(?<=\d) (?=[nµm]?s\b|[kMG]?B\b)")
+_NO_BREAK_SPACE = "\xa0"
 
 
 def printable(text: str) -> str:
+    """Replace each control character with its escape sequence."""
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def command(verb: str, file: str, range_name: str | None, *words: str) -> str:
-    """A command that is safe to paste."""
-    scope = (
-        [] if range_name is None else [f"--range={range_name}"] if range_name[:1] == "-" else ["--range", range_name]
-    )
-    return shlex.join(["gpuwhy", verb, f"./{file}" if file.startswith("-") and file != "-" else file, *words, *scope])
+    """Return a gpuwhy command that is safe to paste, even if the file or the range looks like a flag."""
+    if file.startswith("-") and file != "-":
+        file = f"./{file}"
+    line = ["gpuwhy", verb, file, *words]
+    if range_name is not None:
+        line += [f"--range={range_name}"] if range_name.startswith("-") else ["--range", range_name]
+    return shlex.join(line)
 
 
 class Screen:
+    """A screen collects styled lines, and then writes them to its stream or returns them as text or HTML."""
+
     def __init__(self, stream: TextIO, suggests_commands: bool = True) -> None:
-        columns = shutil.get_terminal_size().columns if stream.isatty() else _WIDTHS[1]
-        self.width = min(max(columns, _WIDTHS[0]), _WIDTHS[1])
-        self._stream, self._suggests_commands = stream, suggests_commands
+        columns = shutil.get_terminal_size().columns if stream.isatty() else _MOST_WIDTH
+        self.width = min(max(columns, _LEAST_WIDTH), _MOST_WIDTH)
+        self._stream = stream
+        self._suggests_commands = suggests_commands
         self._lines: list[Text] = []
 
     def line(self, text: str = "", style: str = "") -> None:
-        """Never wrapped, for tables and commands."""
+        """Add a line that is never wrapped, as tables and commands need."""
         self._lines.append(Text(printable(text).rstrip(), style))
 
     def heading(self, text: str) -> None:
@@ -47,24 +62,26 @@ class Screen:
         self.line(text, "bold")
 
     def paragraph(self, text: str, indent: str = "", style: str = "") -> None:
-        """Later lines are indented as far as the first."""
+        """Add wrapped text after `indent`, which may hold a bullet. A number stays on the line of its unit."""
         wrapper = textwrap.TextWrapper(
             self.width, indent, " " * len(indent), break_long_words=False, break_on_hyphens=False
         )
-        # A number stays with its unit.
-        for line in wrapper.wrap(re.sub(r"(?<=\d) (?=[nµm]?s\b|[kMG]?B\b)", "\xa0", printable(text))):
-            self.line(line.replace("\xa0", " "), style)
+        for line in wrapper.wrap(_SPACE_BEFORE_UNIT.sub(_NO_BREAK_SPACE, printable(text))):
+            self.line(line.replace(_NO_BREAK_SPACE, " "), style)
 
     def table(self, rows: Sequence[Sequence[str]], align: str, has_header: bool = False) -> None:
+        """Add an indented table. `align` has a < or > for each column."""
         for number, text in enumerate(aligned(rows, align)):
             self.line(f"  {text}", "dim" if has_header and number == 0 else "")
 
-    def next(self, *commands: str) -> None:
+    def suggest(self, *commands: str) -> None:
+        """Add the commands to run next, unless this screen suggests none."""
         if not self._suggests_commands:
             return
         self.line()
         for number, text in enumerate(commands):
-            self.line(f"{'      ' if number else 'Next: '}{text}", "cyan")
+            lead = "Next: " if number == 0 else "      "
+            self.line(lead + text, "cyan")
 
     def text(self) -> str:
         return "\n".join(line.plain for line in self._lines)
@@ -87,7 +104,7 @@ class Screen:
 
 
 def aligned(rows: Sequence[Sequence[str]], align: str) -> list[str]:
-    """`align` has a < or > for each column."""
+    """Return each row as a line of padded cells. `align` has a < or > for each column."""
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
 

@@ -1,34 +1,43 @@
-"""A prediction."""
+"""A prediction as text."""
 
-from gpuwhy.answers.whatif import WhatIf
+from gpuwhy.answers.whatif import SteadyPrediction, WhatIf
 from gpuwhy.output.terminal.path_text import limit_phrase
 from gpuwhy.output.terminal.screen import Screen
 from gpuwhy.support.units import duration, percent
 
+# A change of less than this share of the baseline is said to gain nothing.
+_NEGLIGIBLE_CHANGE = 0.005
 
-def _change(baseline: float, predicted: float, low: float, high: float) -> str:
-    difference = baseline - predicted
-    if abs(difference) < 0.005 * baseline or not difference:
+
+def _change_phrase(prediction: WhatIf | SteadyPrediction, instances: int) -> str:
+    """Say how the time of one instance changes."""
+    baseline = prediction.baseline_ns / instances
+    predicted = prediction.predicted_ns / instances
+    low = duration(prediction.low_ns / instances)
+    high = duration(prediction.high_ns / instances)
+    difference = abs(baseline - predicted)
+    if difference < _NEGLIGIBLE_CHANGE * baseline or not difference:
         effect = "gains nothing"
     else:
-        verb = "saves" if difference > 0 else "costs"
-        effect = f"{verb} {duration(abs(difference))} ({percent(abs(difference), baseline)})"
-    return f"{duration(baseline)} → {duration(predicted)} (range {duration(low)} to {duration(high)}); {effect}"
+        verb = "saves" if predicted < baseline else "costs"
+        effect = f"{verb} {duration(difference)} ({percent(difference, baseline)})"
+    return f"{duration(baseline)} → {duration(predicted)} (range {low} to {high}); {effect}"
+
+
+def _scope_name(result: WhatIf) -> str:
+    if result.range is None:
+        return "The whole trace"
+    return f"A pass of {result.range}" if len(result.instances) > 1 else result.range
 
 
 def show_whatif(screen: Screen, result: WhatIf) -> None:
-    count, steady = max(len(result.instances), 1), result.steady_state
-    times = (result.baseline_ns, result.predicted_ns, result.low_ns, result.high_ns)
+    instances = max(len(result.instances), 1)
+    steady = result.steady_state
     if steady:
-        per_step = (
-            ns / steady.steps for ns in (steady.baseline_ns, steady.predicted_ns, steady.low_ns, steady.high_ns)
-        )
-        screen.paragraph(f"A step: {_change(*per_step)}", style="bold")
-    name = "The whole trace" if result.range is None else f"A pass of {result.range}" if count > 1 else result.range
-    screen.paragraph(f"{name}: {_change(*(ns / count for ns in times))}", style="" if steady else "bold")
-    screen.paragraph(
-        f"Times leave out the cost of tracing; as recorded it took {duration(result.recorded_ns / count)}.", style="dim"
-    )
+        screen.paragraph(f"A step: {_change_phrase(steady, steady.steps)}", style="bold")
+    screen.paragraph(f"{_scope_name(result)}: {_change_phrase(result, instances)}", style="" if steady else "bold")
+    recorded = duration(result.recorded_ns / instances)
+    screen.paragraph(f"Times leave out the cost of tracing; as recorded it took {recorded}.", style="dim")
     if result.not_found:
         screen.paragraph(f"Not found here, so not changed: {', '.join(result.not_found)}.", style="yellow")
     if result.predicted_ns:
