@@ -1,1 +1,1 @@
-"""The timeline as one self-contained page. The scripts in assets only display what Python has worked out."""
+"""The timeline as one self-contained page. The scripts in assets/ only display what Python has worked out."""

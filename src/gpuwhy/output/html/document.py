@@ -1,4 +1,4 @@
-"""Puts the content, the styles and the scripts into one file that needs no network."""
+"""The page's content, styles and scripts, put into one file that needs no network."""
 
 import base64
 import html
@@ -16,17 +16,18 @@ _ASSETS = Path(__file__).with_name("assets")
 
 
 def _inert_json(value: object) -> str:
-    """Without a "<", no name can end the script element that holds it."""
+    """Return JSON without a "<", so that no name in it can end the script element that holds it."""
     return json.dumps(value, separators=(",", ":")).replace("<", "\\u003c")
 
 
 def _modules() -> dict[str, str]:
-    """An import map of data URLs keeps them modules, with no bundler."""
-    sources = {f.name: f.read_text("utf-8").replace('from "./', 'from "gpuwhy/') for f in sorted(_ASSETS.glob("*.js"))}
-    return {
-        f"gpuwhy/{name}": f"data:text/javascript;base64,{base64.b64encode(text.encode()).decode()}"
-        for name, text in sources.items()
-    }
+    """Return a data URL for each script, by name. As an import map, this keeps them modules without a bundler."""
+    urls = {}
+    for script in sorted(_ASSETS.glob("*.js")):
+        source = script.read_text("utf-8").replace('from "./', 'from "gpuwhy/')
+        encoded = base64.b64encode(source.encode()).decode()
+        urls[f"gpuwhy/{script.name}"] = f"data:text/javascript;base64,{encoded}"
+    return urls
 
 
 def _title(program: str) -> str:
@@ -41,11 +42,12 @@ def timeline_document(view: TimelineView, window: tuple[int, int] | None = None)
         "modules": _inert_json({"imports": _modules()}),
         "content": _inert_json(content_of(view, window)),
     }
-    return re.sub(r"\{\{(\w+)\}\}", lambda slot: parts[slot[1]], (_ASSETS / "page.html").read_text("utf-8"))
+    template = (_ASSETS / "page.html").read_text("utf-8")
+    return re.sub(r"\{\{(\w+)\}\}", lambda slot: parts[slot[1]], template)
 
 
 def summary_document(report: SummaryReport) -> str:
-    """A log of totals has no timeline, so its page is its report."""
+    """Return the report as a page, since a log of totals has no timeline to draw."""
     head = '<!doctype html><meta charset="utf-8"><meta name="color-scheme" content="light dark">'
     return f"{head}<title>{_title(report.program)}</title>{screen_of(report).html()}"
 

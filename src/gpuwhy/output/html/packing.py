@@ -6,13 +6,16 @@ from typing import TypedDict
 
 import numpy as np
 
-from gpuwhy.columns.arrays import Array
+from gpuwhy.columns.types import Integers
 
-_LEVEL = 3
+_ZLIB_LEVEL = 3
 
 
 class EncodedColumn(TypedDict):
-    """Deflated byte planes, lowest first, of each value less `base`; with `steps`, of the differences."""
+    """An encoded column holds each value less `base`, as deflated byte planes with the lowest first.
+
+    With `steps`, the values are the differences between neighbours.
+    """
 
     length: int
     base: int
@@ -21,11 +24,19 @@ class EncodedColumn(TypedDict):
     data: str
 
 
-def pack(values: Array, steps: bool = False) -> EncodedColumn:
-    values = values.astype(np.int64)
-    values = np.diff(values, prepend=0) if steps else values
-    base = int(values.min()) if len(values) else 0
-    planes = ((int(values.max(initial=base)) - base).bit_length() + 7) // 8
-    data = (values - base).astype("<u8").view(np.uint8).reshape(-1, 8)[:, :planes].T.tobytes()
-    text = base64.b64encode(zlib.compress(data, _LEVEL)).decode()
-    return {"length": len(values), "base": base, "planes": planes, "steps": steps, "data": text}
+def pack(values: Integers, steps: bool = False) -> EncodedColumn:
+    """Encode a column. Ask for `steps` if it mostly rises, since the differences are then small."""
+    numbers = values.astype(np.int64)
+    if steps:
+        numbers = np.diff(numbers, prepend=0)
+    base = int(numbers.min()) if len(numbers) else 0
+    largest = int(numbers.max(initial=base)) - base
+    planes = (largest.bit_length() + 7) // 8
+    data = base64.b64encode(zlib.compress(_byte_planes(numbers - base, planes), _ZLIB_LEVEL)).decode()
+    return {"length": len(numbers), "base": base, "planes": planes, "steps": steps, "data": data}
+
+
+def _byte_planes(values: Integers, planes: int) -> bytes:
+    """Return the lowest byte of every value, then the second lowest of every value, and so on."""
+    bytes_by_value = values.astype("<u8").view(np.uint8).reshape(-1, 8)
+    return bytes_by_value[:, :planes].T.tobytes()

@@ -8,35 +8,48 @@ import numpy as np
 from gpuwhy.answers.timeline.after import After
 from gpuwhy.answers.timeline.events import ON_THE_GPU, Events
 from gpuwhy.answers.timeline.tracks import Tracks, lanes
-from gpuwhy.columns.arrays import Array, group_ids, is_among, max_by, order_by, run_starts, take
+from gpuwhy.columns.arrays import group_ids, is_among, min_by, order_by, run_starts, take
 from gpuwhy.columns.intervals import Intervals
-from gpuwhy.columns.types import NULL
-from gpuwhy.output.html.packing import pack
+from gpuwhy.columns.types import NULL, Ids, Integers, Rows, Times
+from gpuwhy.output.html.packing import EncodedColumn, pack
 
 MOST_EVENTS = 1_200_000
+# Of the events in a window that is chosen for the user, one in this many comes before the instant of interest.
+_LEAD_IN_ONE_OF = 10
 _BINS = 1500
-_STEPPED = ("start", "correlation")
-_LINKS = ("cause", "partner")
+_FULLY_BUSY = 255
+# These columns mostly rise, so they are packed as differences.
+_RISING_COLUMNS = ("start", "correlation", "event")
+_LINK_COLUMNS = ("cause", "partner")
 
 
-def window_around(start: Array, first: int) -> tuple[int, int] | None:
-    """As many events as fit from `first` on, or the last that many. None where all fit."""
+def window_around(start: Times, instant: int) -> tuple[int, int] | None:
+    """Return a start and an end that hold as many events as fit, from a little before `instant`. None means all fit."""
     if len(start) <= MOST_EVENTS:
         return None
     times = np.sort(start)
-    begin = min(max(int(np.searchsorted(times, first)) - MOST_EVENTS // 10, 0), len(times) - MOST_EVENTS)
-    return int(times[begin]), int(times[begin + MOST_EVENTS - 1])
+    wanted = int(np.searchsorted(times, instant)) - MOST_EVENTS // _LEAD_IN_ONE_OF
+    first = min(max(wanted, 0), len(times) - MOST_EVENTS)
+    return int(times[first]), int(times[first + MOST_EVENTS - 1])
 
 
 class TimelineData:
+    """This selects the events that touch a window, and packs them for the page.
+
+    `number` gives each event of the trace its number on the page, or NULL if the page leaves it out.
+    """
+
     def __init__(self, events: Events, tracks: Tracks, window: tuple[int, int] | None) -> None:
-        self._events, self._tracks, self.window = events, tracks, window
+        self._events = events
+        self._tracks = tracks
+        self.window = window
         self._start = events.columns["start"]
         self._end = self._start + events.columns["length"]
-        self._kept = np.arange(len(self._start))
         if window:
             self._kept = np.flatnonzero((self._end >= window[0]) & (self._start <= window[1]))
-        self.number = np.full(len(self._start), NULL)  # on the page
+        else:
+            self._kept = np.arange(len(self._start))
+        self.number = np.full(len(self._start), NULL)
         self.number[self._kept] = np.arange(len(self._kept))
         self.span = (int(self._start.min()), int(self._end.max())) if len(self._start) else (0, 1)
 
@@ -44,68 +57,103 @@ class TimelineData:
         return len(self._kept)
 
     def packed(self) -> dict[str, Any]:
-        kept, tracks, own = self._kept, self._tracks, np.arange(len(self._kept))
-        columns = {name: values[kept] for name, values in self._events.columns.items()}
-        for name in _LINKS:  # as distances, which repeat; 0 is none
-            linked = take(self.number, columns[name])
-            columns[name] = np.where(linked == NULL, 0, linked - own)
-        start, end, engine = self._start[kept], self._end[kept], tracks.engine[kept]
-        columns |= {"track": tracks.home[kept], "lane": lanes(tracks.home[kept], start, end), "engine": engine}
-        columns["engineLane"] = np.zeros(len(kept), np.int64)
-        columns["engineLane"][engine != NULL] = lanes(*(column[engine != NULL] for column in (engine, start, end)))
-        call, name, time = (
-            column[self.number[self._events.waited_for[0]] != NULL] for column in self._events.waited_for
-        )
-        on_gpu = is_among(self._events.columns["kind"], ON_THE_GPU)
+        on_gpu = np.flatnonzero(is_among(self._events.columns["kind"], ON_THE_GPU))
         return {
             "span": self.span,
             "window": self.window,
-            "tracks": [asdict(track) for track in tracks.tracks],
-            "events": {name: pack(values, name in _STEPPED) for name, values in columns.items()},
-            "waitedFor": {"call": pack(self.number[call], steps=True), "name": pack(name), "time": pack(time)},
-            "overview": {"gpu": pack(self._busy(np.flatnonzero(on_gpu))), "tracks": pack(self._summaries())},
+            "tracks": [asdict(track) for track in self._tracks.tracks],
+            "events": _pack_columns(self._event_columns() | self._placement_columns()),
+            "waitedFor": self._packed_waits(),
+            "overview": {"gpu": pack(self._busy(on_gpu)), "tracks": pack(self._busy_by_track())},
         }
 
-    def _busy(self, events: Array) -> Array:
-        """From 0 to 255, for equal parts of the trace."""
+    def _event_columns(self) -> dict[str, Integers]:
+        columns = {name: values[self._kept] for name, values in self._events.columns.items()}
+        # A link becomes the distance to its target, or 0 for none, because distances repeat and so pack well.
+        for name in _LINK_COLUMNS:
+            target = take(self.number, columns[name])
+            columns[name] = np.where(target == NULL, 0, target - np.arange(len(self)))
+        return columns
+
+    def _placement_columns(self) -> dict[str, Integers]:
+        """Return each event's track and lane, and for a copy also those of its engine."""
+        start, end = self._start[self._kept], self._end[self._kept]
+        track = self._tracks.home[self._kept]
+        engine = self._tracks.engine[self._kept]
+        is_copy = engine != NULL
+        engine_lane = np.zeros(len(self), np.int64)
+        engine_lane[is_copy] = lanes(engine[is_copy], start[is_copy], end[is_copy])
+        return {"track": track, "lane": lanes(track, start, end), "engine": engine, "engineLane": engine_lane}
+
+    def _packed_waits(self) -> dict[str, EncodedColumn]:
+        call, name, time = self._events.waited_for
+        number = self.number[call]
+        is_kept = number != NULL
+        return {"call": pack(number[is_kept], steps=True), "name": pack(name[is_kept]), "time": pack(time[is_kept])}
+
+    def _busy(self, events: Rows) -> Integers:
+        """Cut the trace into equal bins, and return how much of each the events cover, from 0 to 255."""
         edges = np.linspace(*self.span, _BINS + 1).astype(np.int64)
         covered = Intervals(self._start[events], self._end[events]).overlap(edges[:-1], edges[1:])
-        busy: Array = np.ceil(255 * covered / np.maximum(np.diff(edges), 1))
+        busy: Integers = np.ceil(_FULLY_BUSY * covered / np.maximum(np.diff(edges), 1)).astype(np.int64)
         return busy
 
-    def _summaries(self) -> Array:
-        summaries = np.zeros((len(self._tracks.tracks) if self.window else 0, _BINS))
-        for track in (self._tracks.home, self._tracks.engine) if self.window else ():
-            order = order_by(track)
-            for events in np.split(order, np.flatnonzero(run_starts(track[order]))[1:]):
-                if track[events[0]] != NULL:
-                    summaries[track[events[0]]] = self._busy(events)
-        return summaries.ravel()
-
-    def _predicted_lanes(self, events: Array, start: Array, end: Array) -> Array:
-        """Where a fix makes a stream's work overlap, uploads, kernels and downloads get lanes apart."""
-        track = self._tracks.home[events]
-        overlaps = np.isin(track, track[lanes(track, start, end) > 0])
-        engine = np.where(overlaps, self._tracks.engine[events], NULL)
-        row = group_ids(track, engine, lanes(group_ids(track, engine), start, end))
-        lane: Array = row + max_by(track, -row, len(self._tracks.tracks), -len(row))[track]
-        return lane
+    def _busy_by_track(self) -> Integers:
+        """Return the bins of one track after another. A page that has every event needs none."""
+        if not self.window:
+            return np.zeros(0, np.int64)
+        busy = np.zeros((len(self._tracks.tracks), _BINS), np.int64)
+        for track_of in (self._tracks.home, self._tracks.engine):
+            for events in _rows_by_track(track_of):
+                track = track_of[events[0]]
+                if track != NULL:
+                    busy[track] = self._busy(events)
+        return busy.ravel()
 
     def packed_after(self, after: After) -> dict[str, Any]:
-        order = np.argsort(after.start, kind="stable")
-        order = order[self.number[after.events[order]] != NULL]
-        events, start, end = after.events[order], after.start[order], after.end[order]
-        columns = {"event": self.number[events], "start": start, "length": end - start, "waiting": after.waiting[order]}
-        columns["lane"] = self._predicted_lanes(events, start, end)
-        passes = {}
-        for name, (opens, closes) in (("passes", after.passes), ("predictedPasses", after.predicted_passes)):
-            order = np.argsort(opens, kind="stable")
-            # Where the host runs ahead, passes overlap; each is shown from the end of the one before.
-            closes = np.maximum.accumulate(closes[order])
-            opens = np.maximum(opens[order], np.concatenate([opens[order][:1], closes[:-1]]))
-            passes[name] = {"start": pack(opens, steps=True), "length": pack(closes - opens)}
+        """Pack the timeline that a fix would give, for the events that the page has."""
+        by_start = np.argsort(after.start, kind="stable")
+        rows = by_start[self.number[after.events[by_start]] != NULL]
+        events = after.events[rows]
+        start, end = after.start[rows], after.end[rows]
+        columns = {
+            "event": self.number[events],
+            "start": start,
+            "length": end - start,
+            "waiting": after.waiting[rows],
+            "lane": self._predicted_lanes(events, start, end),
+        }
         return {
             "focus": after.focus,
-            "events": {n: pack(v, n in ("start", "event")) for n, v in columns.items()},
-            **passes,
+            "events": _pack_columns(columns),
+            "passes": _pack_passes(*after.passes),
+            "predictedPasses": _pack_passes(*after.predicted_passes),
         }
+
+    def _predicted_lanes(self, events: Rows, start: Times, end: Times) -> Ids:
+        """Return each event's lane. Where a fix makes a stream's work overlap, each engine gets lanes of its own."""
+        track = self._tracks.home[events]
+        track_has_overlap = np.isin(track, track[lanes(track, start, end) > 0])
+        engine = np.where(track_has_overlap, self._tracks.engine[events], NULL)
+        lane_of_engine = lanes(group_ids(track, engine), start, end)
+        lane_of_page = group_ids(track, engine, lane_of_engine)
+        first_lane = min_by(track, lane_of_page, len(self._tracks.tracks))
+        return lane_of_page - first_lane[track]
+
+
+def _rows_by_track(track: Ids) -> list[Rows]:
+    order = order_by(track)
+    return np.split(order, np.flatnonzero(run_starts(track[order]))[1:])
+
+
+def _pack_columns(columns: dict[str, Integers]) -> dict[str, EncodedColumn]:
+    return {name: pack(values, steps=name in _RISING_COLUMNS) for name, values in columns.items()}
+
+
+def _pack_passes(opens: Times, closes: Times) -> dict[str, EncodedColumn]:
+    """Pack the passes in order. They overlap where the host runs ahead, so each starts only when the last has ended."""
+    order = np.argsort(opens, kind="stable")
+    start = opens[order]
+    end = np.maximum.accumulate(closes[order])
+    start[1:] = np.maximum(start[1:], end[:-1])
+    return {"start": pack(start, steps=True), "length": pack(end - start)}
