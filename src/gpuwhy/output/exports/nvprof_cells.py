@@ -11,51 +11,73 @@ from gpuwhy.support.units import half_up
 TIME_UNITS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9}
 _SIZES = {"B": 1, "KB": 1 << 10, "MB": 1 << 20, "GB": 1 << 30}
 _SCALES = {"time": TIME_UNITS, "size": _SIZES, "speed": {f"{name}/s": size for name, size in _SIZES.items()}}
+_WHOLE_UNITS = ("ns", "B")
+_USUAL_DIGITS = 8
+# In a cell with its own unit, a number and a unit of two letters fill the usual width together.
+_DIGITS_BESIDE_UNIT = 6
+# Under a column's unit, nvprof writes a number outside these bounds with an exponent.
+_EXPONENT_BELOW = 0.01
+_EXPONENT_FROM = 1000
+_EXPONENT_CHARACTERS = len("1.e+00")
 
 
 @dataclass(frozen=True)
 class NvprofColumn:
-    """`width` is that in text, and `digits` how many characters a time takes."""
+    """A column is `width` characters wide in text, and a number in it takes `digits` characters."""
 
     title: str
     kind: Literal["text", "number", "share", "time", "size", "speed"]
     width: int = 0
-    digits: int = 8
+    digits: int = _USUAL_DIGITS
+
+    @property
+    def is_wide(self) -> bool:
+        """A wide column has room for six decimals, whatever the number."""
+        return self.digits > _USUAL_DIGITS
 
 
 @dataclass(frozen=True)
 class NvprofStyle:
-    """`unit` is one of TIME_UNITS, "col" or "auto"."""
+    """A style is what --csv and -u ask for. `unit` is one of TIME_UNITS, "col" or "auto"."""
 
     is_csv: bool
     unit: str
 
     def lines(self, columns: Sequence[NvprofColumn], rows: Sequence[Sequence[Any]], leading: int = 0) -> Iterator[str]:
-        """The first `leading` rows, or else all, choose the units."""
-        per_cell = self.unit == "auto" and not self.is_csv
-        deciding = rows[: leading or None]
-        units = ["" if per_cell else self._unit(c, [row[i] for row in deciding]) for i, c in enumerate(columns)]
+        """Yield a table's lines. The columns' units suit the first `leading` rows, or all rows if that is 0."""
+        has_unit_in_each_cell = self.unit == "auto" and not self.is_csv
+        units = [""] * len(columns) if has_unit_in_each_cell else self._units(columns, rows[: leading or None])
         if self.is_csv:
             yield ",".join(f'"{column.title}"' for column in columns)
             yield ",".join(units)
-            yield from (",".join(map(_csv_cell, columns, units, row)) for row in rows)
+            for row in rows:
+                yield ",".join(map(_csv_cell, columns, units, row))
             return
         yield _aligned(columns, [column.title for column in columns])
-        if not per_cell:
+        if not has_unit_in_each_cell:
             yield _aligned(columns, units)
-        yield from (_aligned(columns, list(map(_text_cell, columns, units, row))) for row in rows)
+        for row in rows:
+            yield _aligned(columns, list(map(_text_cell, columns, units, row)))
+
+    def _units(self, columns: Sequence[NvprofColumn], rows: Sequence[Sequence[Any]]) -> list[str]:
+        return [self._unit(column, [row[index] for row in rows]) for index, column in enumerate(columns)]
 
     def _unit(self, column: NvprofColumn, values: list[Any]) -> str:
         if column.kind not in _SCALES:
-            return "%" * (column.kind == "share")
+            return "%" if column.kind == "share" else ""
         if column.kind == "time" and self.unit in TIME_UNITS:
             return self.unit
-        return _fitting_unit(column, max((value for value in values if value is not None), default=0))
+        largest = max((value for value in values if value is not None), default=0)
+        return _fitting_unit(column, largest)
 
 
 def _fitting_unit(column: NvprofColumn, value: float) -> str:
+    """Return the largest unit that the value reaches, or else the smallest."""
     scales = _SCALES[column.kind]
-    return next((unit for unit, size in reversed(scales.items()) if value >= size), next(iter(scales)))
+    for unit, size in reversed(scales.items()):
+        if value >= size:
+            return unit
+    return next(iter(scales))
 
 
 def _aligned(columns: Sequence[NvprofColumn], cells: list[str]) -> str:
@@ -63,15 +85,16 @@ def _aligned(columns: Sequence[NvprofColumn], cells: list[str]) -> str:
 
 
 def _filling(value: float, characters: int) -> str:
-    """As many decimals as fit."""
-    for decimals in range(characters - 2, -1, -1):
-        if len(text := f"{half_up(value):.{decimals}f}") <= characters and decimals:
+    """Write a number with as many decimals as fit into `characters`, and with an exponent if none fit."""
+    for decimals in range(characters - len("0."), 0, -1):
+        text = f"{half_up(value):.{decimals}f}"
+        if len(text) <= characters:
             return text
-    return f"{value:.0e}" if value >= 10 ** (characters - 2) else text
+    return f"{value:.0e}" if value >= 10 ** (characters - len(".0")) else f"{half_up(value):.0f}"
 
 
-def _is_plain(unit: str, value: float) -> bool:
-    return unit in ("ns", "B") and value < 1000
+def _is_small_and_whole(unit: str, value: float) -> bool:
+    return unit in _WHOLE_UNITS and value < _EXPONENT_FROM
 
 
 def _csv_cell(column: NvprofColumn, unit: str, value: Any) -> str:
@@ -79,25 +102,39 @@ def _csv_cell(column: NvprofColumn, unit: str, value: Any) -> str:
         return ""
     if column.kind == "text":
         return '"' + inert(str(value)).replace('"', '""') + '"'
-    if column.kind == "number" or _is_plain(unit, value):
+    if column.kind == "number" or _is_small_and_whole(unit, value):
         return str(int(value))
-    return f"{value / _SCALES.get(column.kind, {}).get(unit, 1):f}"
+    if column.kind == "share":
+        return f"{value:f}"
+    return f"{value / _SCALES[column.kind][unit]:f}"
 
 
 def _text_cell(column: NvprofColumn, unit: str, value: Any) -> str:
-    if value is None or column.kind in ("text", "number"):
-        return "-" if value is None else printable(str(value))
+    """Write a value in its column's `unit`, or with a unit of its own if that is empty."""
+    if value is None:
+        return "-"
+    if column.kind in ("text", "number"):
+        return printable(str(value))
     if column.kind == "share":
-        return f"{value:.2f}{'' if unit else '%'}"
-    own_unit = unit or _fitting_unit(column, value)
-    number = value / _SCALES[column.kind][own_unit]
-    if not unit:
-        if own_unit in ("ns", "B"):
-            return f"{int(value)}{own_unit}"
-        wide = column.digits > NvprofColumn.digits
-        return (f"{number:f}" if wide else _filling(number, 6 + (own_unit == "s"))) + own_unit
-    if _is_plain(unit, value):
+        return f"{value:.2f}" if unit else f"{value:.2f}%"
+    return _in_unit(column, unit, value) if unit else _with_own_unit(column, value)
+
+
+def _with_own_unit(column: NvprofColumn, value: float) -> str:
+    unit = _fitting_unit(column, value)
+    if unit in _WHOLE_UNITS:
+        return f"{int(value)}{unit}"
+    number = value / _SCALES[column.kind][unit]
+    if column.is_wide:
+        return f"{number:f}{unit}"
+    characters = _DIGITS_BESIDE_UNIT + 1 if unit == "s" else _DIGITS_BESIDE_UNIT
+    return _filling(number, characters) + unit
+
+
+def _in_unit(column: NvprofColumn, unit: str, value: float) -> str:
+    if _is_small_and_whole(unit, value):
         return str(int(value))
-    if number >= 1000 or 0 < number < 0.01:
-        return f"{number:.{column.digits - 6}e}"
-    return f"{number:f}" if column.digits > NvprofColumn.digits else _filling(number, column.digits)
+    number = value / _SCALES[column.kind][unit]
+    if number >= _EXPONENT_FROM or 0 < number < _EXPONENT_BELOW:
+        return f"{number:.{column.digits - _EXPONENT_CHARACTERS}e}"
+    return f"{number:f}" if column.is_wide else _filling(number, column.digits)

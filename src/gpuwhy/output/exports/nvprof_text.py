@@ -4,50 +4,61 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gpuwhy.answers.nvprof import Dependency, NvprofTables, SummaryRow
+from gpuwhy.answers.nvprof import Dependency, NvprofTables, RangeSummary, SummaryRow
 from gpuwhy.answers.records import launch_rows
 from gpuwhy.answers.stats.listings import MEMORY_NAMES, cells, device_labels, texts
 from gpuwhy.columns.arrays import max_by, take
 from gpuwhy.columns.types import NULL
 from gpuwhy.output.exports.nvprof_cells import NvprofColumn, NvprofStyle
 from gpuwhy.output.terminal.screen import printable
-from gpuwhy.trace.tables.activities import ActivityKind
+from gpuwhy.trace.tables.activities import Activities, ActivityKind
 
 _NAME = NvprofColumn("Name", "text")
+_CORRELATION = NvprofColumn("Correlation_ID", "number")
 _WHEN = [NvprofColumn("Start", "time", 8), NvprofColumn("Duration", "time", 8)]
-_SUMMARY = [NvprofColumn("Type", "text", 16), NvprofColumn("Time(%)", "share", 7), NvprofColumn("Time", "time", 8)]
-_SUMMARY += [
+_SUMMARY = [
+    NvprofColumn("Type", "text", 16),
+    NvprofColumn("Time(%)", "share", 7),
+    NvprofColumn("Time", "time", 8),
     NvprofColumn("Calls", "number", 8),
-    *(NvprofColumn(title, "time", 8) for title in ("Avg", "Min", "Max")),
+    NvprofColumn("Avg", "time", 8),
+    NvprofColumn("Min", "time", 8),
+    NvprofColumn("Max", "time", 8),
     _NAME,
 ]
-_DEPENDENCIES = [NvprofColumn("Critical path(%)", "share", 16), NvprofColumn("Critical path", "time", 13, 13)]
-_DEPENDENCIES += [NvprofColumn("Waiting time", "time", 12, 13), _NAME]
-_SHAPE_IN_TEXT = [
+_DEPENDENCIES = [
+    NvprofColumn("Critical path(%)", "share", 16),
+    NvprofColumn("Critical path", "time", 13, digits=13),
+    NvprofColumn("Waiting time", "time", 12, digits=13),
+    _NAME,
+]
+_KERNEL_IN_TEXT = [
     NvprofColumn("Grid Size", "text", 19),
     NvprofColumn("Block Size", "text", 14),
     NvprofColumn("Regs*", "number", 8),
+    NvprofColumn("SSMem*", "size", 8),
+    NvprofColumn("DSMem*", "size", 8),
 ]
-_SHAPE_IN_TEXT += [NvprofColumn("SSMem*", "size", 8), NvprofColumn("DSMem*", "size", 8)]
-_SHAPE_IN_CSV = [NvprofColumn(f"{part} {axis}", "number") for part in ("Grid", "Block") for axis in "XYZ"]
-_SHAPE_IN_CSV += [
+_KERNEL_IN_CSV = [
+    *(NvprofColumn(f"{part} {axis}", "number") for part in ("Grid", "Block") for axis in "XYZ"),
     NvprofColumn("Registers Per Thread", "number"),
     NvprofColumn("Static SMem", "size"),
     NvprofColumn("Dynamic SMem", "size"),
 ]
-_PLACE = [
+_TRANSFER = [
     NvprofColumn("Size", "size", 8),
     NvprofColumn("Throughput", "speed", 10),
     NvprofColumn("SrcMemType", "text", 10),
-]
-_PLACE += [
     NvprofColumn("DstMemType", "text", 10),
-    NvprofColumn("Device", "text", 15),
-    NvprofColumn("Context", "text", 8),
 ]
-_PLACE += [NvprofColumn("Stream", "text", 8)]
-_DEVICE_CHARACTERS = 15
+_DEVICE_WIDTH = 15
+_PLACE = [
+    NvprofColumn("Device", "text", _DEVICE_WIDTH),
+    NvprofColumn("Context", "text", 8),
+    NvprofColumn("Stream", "text", 8),
+]
 _LEGEND = """
 Regs: Registers per thread, with those that the driver and tools use.
 SSMem: Static shared memory per block.
@@ -56,98 +67,168 @@ SrcMemType: The kind of memory that the operation reads.
 DstMemType: The kind of memory that the operation writes."""
 
 
-def _table(style: NvprofStyle, groups: dict[str, list[SummaryRow]]) -> Iterator[str]:
-    rows: list[list[Any]] = []
-    for label, group in groups.items():
-        whole = max(sum(row.total for row in group), 1)
-        for number, row in enumerate(group):
-            kind = label if style.is_csv else "" if number else f"{label.rstrip(':')}:"
-            average = row.total // max(row.count, 1)
-            rows.append([kind, 100 * row.total / whole, row.total, row.count, average, row.least, row.most, row.name])
-    return (
-        style.lines(_SUMMARY, rows, next((len(group) for group in groups.values() if group), 0)) if rows else iter(())
-    )
-
-
 def summary_lines(tables: NvprofTables, style: NvprofStyle, prefix: str, gpu: bool, api: bool) -> Iterator[str]:
-    work, calls = tables.gpu_summary() * gpu, tables.api_summary() * api
-    yield from ["No kernels were profiled."] * (gpu and not work)
-    yield from _table(style, {"GPU activities": work, "API calls": calls})
-    yield from ["No API activities were profiled."] * (api and not calls)
-    thread = domain = None
-    for part in tables.range_summaries():
-        yield ""
-        yield from [f"{prefix} NVTX result:"] * (thread is None)
-        if part.thread != thread:
-            yield f'{prefix}   Thread "<unnamed>" (id = {part.thread})'
-        if (part.thread, part.domain) != (thread, domain):
-            yield f'{prefix}     Domain "{printable(part.domain or "<unnamed>")}"'
-        thread, domain = part.thread, part.domain
-        yield f'{prefix}       Range "{printable(part.own.name)}"'
-        yield from _table(
-            style, {"Range:": [part.own], "GPU activities": part.gpu_work * gpu, "API calls": part.calls * api}
-        )
-        yield from ["No kernels were profiled in this range."] * (gpu and not part.gpu_work)
-        yield from ["No API activities were profiled in this range."] * (api and not part.calls)
+    """Yield the summary of the whole process and of each NVTX range. `gpu` and `api` choose the parts."""
+    work = tables.gpu_summary() if gpu else []
+    calls = tables.api_summary() if api else []
+    if gpu and not work:
+        yield "No kernels were profiled."
+    yield from _summary_table(style, {"GPU activities": work, "API calls": calls})
+    if api and not calls:
+        yield "No API activities were profiled."
+    previous = None
+    for summary in tables.range_summaries():
+        yield from _range_headings(summary, previous, prefix)
+        yield from _range_table(summary, style, gpu, api)
+        previous = summary
 
 
-def _gpu_rows(tables: NvprofTables, is_csv: bool) -> Iterator[list[Any]]:
-    trace, work = tables.trace, tables.trace.activities
-    is_memset = work.kind == ActivityKind.MEMSET
-    columns = [
-        work.start,
-        work.duration,
-        *(getattr(work, f"{part}_{axis}") for part in ("grid", "block") for axis in "xyz"),
-        work.registers,
-        work.static_shared,
-        work.dynamic_shared,
-        work.bytes,
-        np.where((work.bytes == NULL) | (work.duration == 0), NULL, 1e9 * work.bytes / np.maximum(work.duration, 1)),
-        texts(MEMORY_NAMES, np.where(is_memset, work.target_memory, work.source_memory)),
-        texts(MEMORY_NAMES, np.where(is_memset, NULL, work.target_memory)),
-        device_labels(trace, work.device),
-        work.context,
-        work.stream,
-        texts(tables.labels, tables.label_of),
-        work.correlation,
-    ]
-    for row, kind in zip(map(list, cells(*columns)), work.kind.tolist(), strict=True):
-        if not is_csv:
-            correlation = row.pop()
-            row[-1] += f" [{correlation}]" * (kind == ActivityKind.KERNEL)
-            row[-4] = row[-4][:_DEVICE_CHARACTERS]
-            row[2:8] = [f"({x} {y} {z})" if x else None for x, y, z in (row[2:5], row[5:8])]
-        yield row
+def _range_headings(summary: RangeSummary, previous: RangeSummary | None, prefix: str) -> Iterator[str]:
+    """Yield the range's heading, after those of its thread and its domain if they differ from the previous range's."""
+    yield ""
+    if previous is None:
+        yield f"{prefix} NVTX result:"
+    if previous is None or summary.thread != previous.thread:
+        yield f'{prefix}   Thread "<unnamed>" (id = {summary.thread})'
+    if previous is None or (summary.thread, summary.domain) != (previous.thread, previous.domain):
+        yield f'{prefix}     Domain "{printable(summary.domain or "<unnamed>")}"'
+    yield f'{prefix}       Range "{printable(summary.own.name)}"'
 
 
-def _api_rows(tables: NvprofTables, is_csv: bool, blanks: int) -> Iterator[list[Any]]:
-    calls, launch = tables.trace.calls, launch_rows(tables.trace)
-    kernels = np.flatnonzero((launch != NULL) & (tables.trace.activities.kind == ActivityKind.KERNEL))
-    kernel = texts(tables.labels, take(tables.label_of, max_by(launch[kernels], kernels, len(calls))))
-    columns = (calls.start, calls.duration, texts(tables.functions, calls.name), calls.correlation, kernel)
-    for start, length, name, correlation, launched in cells(*columns):
-        last = [name, correlation] if is_csv else [f"{name} ({launched} [{correlation}])" if launched else name]
-        yield [start, length, *[None] * blanks, *last]
+def _range_table(summary: RangeSummary, style: NvprofStyle, gpu: bool, api: bool) -> Iterator[str]:
+    work = summary.gpu_work if gpu else []
+    calls = summary.calls if api else []
+    yield from _summary_table(style, {"Range:": [summary.own], "GPU activities": work, "API calls": calls})
+    if gpu and not work:
+        yield "No kernels were profiled in this range."
+    if api and not calls:
+        yield "No API activities were profiled in this range."
+
+
+def _summary_table(style: NvprofStyle, groups: dict[str, list[SummaryRow]]) -> Iterator[str]:
+    """Yield one table of all the groups, whose keys are their labels in CSV. The first group chooses the units."""
+    sections = [_summary_rows(label, group, style.is_csv) for label, group in groups.items() if group]
+    if sections:
+        rows = [row for section in sections for row in section]
+        yield from style.lines(_SUMMARY, rows, leading=len(sections[0]))
+
+
+def _summary_rows(label: str, group: list[SummaryRow], is_csv: bool) -> list[list[Any]]:
+    """Return a group's rows. CSV has the label in each, and text only in the first, where it ends in a colon."""
+    whole = max(sum(row.total for row in group), 1)
+    rows: list[list[Any]] = []
+    for row in group:
+        share = 100 * row.total / whole
+        average = row.total // max(row.count, 1)
+        rows.append([label if is_csv else "", share, row.total, row.count, average, row.least, row.most, row.name])
+    if not is_csv:
+        rows[0][0] = f"{label.rstrip(':')}:"
+    return rows
 
 
 def trace_lines(tables: NvprofTables, style: NvprofStyle, gpu: bool, api: bool) -> Iterator[str]:
-    middle = ((_SHAPE_IN_CSV if style.is_csv else _SHAPE_IN_TEXT) + _PLACE) * gpu
-    rows = list(_api_rows(tables, style.is_csv, len(middle))) if api else []
-    rows = sorted(rows + (list(_gpu_rows(tables, style.is_csv)) if gpu else []), key=lambda row: row[0])
+    """Yield one table of single activities, calls or both, in order of time and counted from the first."""
+    kernel_columns = _KERNEL_IN_CSV if style.is_csv else _KERNEL_IN_TEXT
+    gpu_columns = [*kernel_columns, *_TRANSFER, *_PLACE] if gpu else []
+    name_columns = [_NAME, _CORRELATION] if style.is_csv else [_NAME]
+    rows: list[list[Any]] = []
+    if api:
+        rows += _api_rows(tables, style.is_csv, blanks=len(gpu_columns))
+    if gpu:
+        rows += _gpu_rows(tables, style.is_csv)
     if not rows:
         yield "No kernels were profiled." if gpu else "No API activities were profiled."
         return
-    zero = rows[0][0]
+    rows.sort(key=lambda row: row[0])
+    first_start = rows[0][0]
     for row in rows:
-        row[0] -= zero
-    yield from style.lines([*_WHEN, *middle, _NAME, *[NvprofColumn("Correlation_ID", "number")] * style.is_csv], rows)
+        row[0] -= first_start
+    yield from style.lines([*_WHEN, *gpu_columns, *name_columns], rows)
     if gpu and not style.is_csv:
         yield from _LEGEND.split("\n")
 
 
-def dependency_lines(rows: list[Dependency], style: NvprofStyle, prefix: str) -> Iterator[str]:
-    whole = max(sum(row.critical_ns for row in rows), 1)
-    yield from ("", f"{prefix} Dependency Analysis:")
-    yield from style.lines(
-        _DEPENDENCIES, [[100 * r.critical_ns / whole, r.critical_ns, r.waiting_ns, r.name] for r in rows]
+def _gpu_rows(tables: NvprofTables, is_csv: bool) -> Iterator[list[Any]]:
+    work = tables.trace.activities
+    parts = zip(
+        cells(work.start, work.duration),
+        _shape_cells(work, is_csv),
+        cells(work.registers, work.static_shared, work.dynamic_shared),
+        _transfer_cells(work),
+        _place_cells(tables, is_csv),
+        _name_cells(tables, is_csv),
+        strict=True,
     )
+    for when, shape, resources, transfer, place, name in parts:
+        yield [*when, *shape, *resources, *transfer, *place, *name]
+
+
+def _shape_cells(work: Activities, is_csv: bool) -> Iterator[tuple[Any, ...]]:
+    """Yield each activity's grid and block: in CSV as six numbers, and in text as two cells like "(8 1 1)"."""
+
+    def joined(x: int | None, y: int | None, z: int | None) -> str | None:
+        return f"({x} {y} {z})" if x else None
+
+    grids = cells(work.grid_x, work.grid_y, work.grid_z)
+    blocks = cells(work.block_x, work.block_y, work.block_z)
+    for grid, block in zip(grids, blocks, strict=True):
+        yield (*grid, *block) if is_csv else (joined(*grid), joined(*block))
+
+
+def _transfer_cells(work: Activities) -> Iterator[tuple[Any, ...]]:
+    """Yield each activity's size, throughput, source and target. nvprof gives a memset's target as its source."""
+    has_speed = (work.bytes != NULL) & (work.duration != 0)
+    bytes_per_second = np.where(has_speed, 1e9 * work.bytes / np.maximum(work.duration, 1), NULL)
+    is_memset = work.kind == ActivityKind.MEMSET
+    source = texts(MEMORY_NAMES, np.where(is_memset, work.target_memory, work.source_memory))
+    target = texts(MEMORY_NAMES, np.where(is_memset, NULL, work.target_memory))
+    return cells(work.bytes, bytes_per_second, source, target)
+
+
+def _place_cells(tables: NvprofTables, is_csv: bool) -> Iterator[tuple[Any, ...]]:
+    """Yield each activity's device, context and stream."""
+    work = tables.trace.activities
+    for device, context, stream in cells(device_labels(tables.trace, work.device), work.context, work.stream):
+        yield device if is_csv else device[:_DEVICE_WIDTH], context, stream
+
+
+def _name_cells(tables: NvprofTables, is_csv: bool) -> Iterator[tuple[Any, ...]]:
+    """Yield each activity's name and correlation id. In text they share a cell, and only a kernel shows the id."""
+    work = tables.trace.activities
+    for name, correlation, kind in cells(texts(tables.labels, tables.label_of), work.correlation, work.kind):
+        if is_csv:
+            yield name, correlation
+        elif kind == ActivityKind.KERNEL:
+            yield (f"{name} [{correlation}]",)
+        else:
+            yield (name,)
+
+
+def _api_rows(tables: NvprofTables, is_csv: bool, blanks: int) -> Iterator[list[Any]]:
+    """Yield a row for each call, with `blanks` empty cells where the activities have their own columns."""
+    calls = tables.trace.calls
+    padding = [None] * blanks
+    names = texts(tables.functions, calls.name)
+    values = cells(calls.start, calls.duration, names, calls.correlation, _launched_kernels(tables))
+    for start, length, name, correlation, kernel in values:
+        if is_csv:
+            yield [start, length, *padding, name, correlation]
+        else:
+            yield [start, length, *padding, f"{name} ({kernel} [{correlation}])" if kernel else name]
+
+
+def _launched_kernels(tables: NvprofTables) -> NDArray[np.object_]:
+    """Return for each call the name of the last kernel that it launched, or None."""
+    trace = tables.trace
+    launch = launch_rows(trace)
+    kernels = np.flatnonzero((launch != NULL) & (trace.activities.kind == ActivityKind.KERNEL))
+    last_kernel = max_by(launch[kernels], kernels, len(trace.calls))
+    return texts(tables.labels, take(tables.label_of, last_kernel))
+
+
+def dependency_lines(dependencies: list[Dependency], style: NvprofStyle, prefix: str) -> Iterator[str]:
+    whole = max(sum(item.critical_ns for item in dependencies), 1)
+    rows = [[100 * item.critical_ns / whole, item.critical_ns, item.waiting_ns, item.name] for item in dependencies]
+    yield ""
+    yield f"{prefix} Dependency Analysis:"
+    yield from style.lines(_DEPENDENCIES, rows)

@@ -1,5 +1,6 @@
 """A trace as the JSON that Perfetto and chrome://tracing open, with each wait's cause as arguments and arrows."""
 
+import itertools
 import json
 from collections.abc import Iterator
 from typing import IO, Any
@@ -12,86 +13,150 @@ from gpuwhy.answers.stats.listings import cells
 from gpuwhy.answers.timeline.events import EVENT_KINDS, IN_A_STREAM
 from gpuwhy.answers.timeline.tracks import lanes
 from gpuwhy.answers.timeline.view import LaidOutEvents
-from gpuwhy.columns.arrays import Array, group_ids, is_among, take
-from gpuwhy.columns.types import NULL
+from gpuwhy.columns.arrays import group_ids, is_among, take
+from gpuwhy.columns.types import NULL, Floats, Ids, Mask, Rows
 from gpuwhy.support.progress import stage
 
-_PARTS = ("waiting", "transfer", "startup", "tracing", "unexplained", "critical")
+_TIME_PARTS = ("waiting", "transfer", "startup", "tracing", "unexplained", "critical")
+_NS_PER_MICROSECOND = 1000
+
+_JsonObject = dict[str, Any]
 
 
 @stage("Writing the trace")
 def write_perfetto(laid_out: LaidOutEvents, file: IO[bytes]) -> None:
+    """Write the events one at a time, since as dictionaries they take far more memory than as columns."""
     file.write(b'{"otherData":{"writer":"gpuwhy"},"displayTimeUnit":"ns","traceEvents":[')
-    for number, event in enumerate(_events(laid_out)):
-        file.write(f"{',' if number else ''}\n{json.dumps(event, separators=(',', ':'))}".encode())
+    encode = json.JSONEncoder(separators=(",", ":")).encode
+    separator = ""
+    for event in _PerfettoEvents(laid_out):
+        file.write(f"{separator}\n{encode(event)}".encode())
+        separator = ","
     file.write(b"\n]}\n")
 
 
-def _events(laid_out: LaidOutEvents) -> Iterator[dict[str, Any]]:
-    columns = laid_out.events.columns
-    tracks = laid_out.tracks
-    strings = laid_out.strings
-    in_scope = laid_out.in_scope
-    start, end, everyone = columns["start"], columns["start"] + columns["length"], np.arange(len(tracks.home))
-    # Perfetto drops a slice that overlaps another of its thread without nesting in it.
-    on_host = ~is_among(columns["kind"], IN_A_STREAM)
-    lane = np.where(on_host, lanes(tracks.home, start, end, may_nest=True), lanes(tracks.home, start, end))
-    thread, groups = group_ids(tracks.home, lane) + 1, list(dict.fromkeys(track.group for track in tracks.tracks))
-    process = np.array([groups.index(track.group) + 1 for track in tracks.tracks], np.int64)[tracks.home]
-    thread += len(groups)  # a thread with its process's id would be taken for the main one
+class _PerfettoEvents:
+    """Each group of tracks becomes a process in Perfetto, and each lane of a track becomes a thread."""
 
-    for number, group in enumerate(groups, start=1):
-        yield {"ph": "M", "name": "process_name", "pid": number, "args": {"name": group}}
-    for row in np.unique(thread, return_index=True)[1].tolist():
-        name = tracks.tracks[tracks.home[row]].name + f" ({lane[row] + 1})" * bool(lane[row])
-        yield {
-            "ph": "M",
-            "name": "thread_name",
-            "pid": int(process[row]),
-            "tid": int(thread[row]),
-            "args": {"name": name},
-        }
+    def __init__(self, laid_out: LaidOutEvents) -> None:
+        self._columns = laid_out.events.columns
+        self._tracks = laid_out.tracks.tracks
+        self._track = laid_out.tracks.home
+        self._strings = laid_out.strings
+        self._in_scope = laid_out.in_scope
+        self._on_host: Mask = ~is_among(self._columns["kind"], IN_A_STREAM)
+        self._lane = self._lanes()
+        groups = dict.fromkeys(track.group for track in self._tracks)
+        self._pid_of_group = {group: pid for pid, group in enumerate(groups, start=1)}
+        self._pid = np.array([self._pid_of_group[track.group] for track in self._tracks], np.int64)[self._track]
+        # Thread ids come after the process ids, since a thread with its process's id is taken for the main one.
+        self._tid = group_ids(self._track, self._lane) + len(groups) + 1
 
-    def place(rows: Array) -> tuple[Array, Array, Array]:
-        return process[rows], thread[rows], start[rows] / 1000
+    def _lanes(self) -> Ids:
+        """Return each event's lane. Perfetto drops a slice that overlaps another of its thread without nesting."""
+        start = self._columns["start"]
+        end = start + self._columns["length"]
+        return np.where(self._on_host, lanes(self._track, start, end, may_nest=True), lanes(self._track, start, end))
 
-    rows = everyone[in_scope]
-    described = (
-        columns[name][rows] for name in ("name", "kind", "length", "why", "inferred", "bytes", "correlation", *_PARTS)
-    )
-    for pid, tid, ts, behind, name, kind, length, why, inferred, size, correlation, *parts in cells(
-        *place(rows), take(columns["name"], columns["cause"][rows]), *described
-    ):
-        arguments = {f"{part}_ns": time for part, time in zip(_PARTS, parts, strict=True) if time}
-        if why is not None:
-            key, names = ("wait_reason", WAIT_REASONS) if EVENT_KINDS[kind] == "call" else ("held_by", CAUSES)
-            arguments |= {
-                key: names[why],
-                "behind": None if behind is None else strings[behind],
-                "inferred": bool(inferred),
+    def __iter__(self) -> Iterator[_JsonObject]:
+        return itertools.chain(
+            self._process_names(), self._thread_names(), self._slices(), self._launch_arrows(), self._wait_arrows()
+        )
+
+    def _process_names(self) -> Iterator[_JsonObject]:
+        for group, pid in self._pid_of_group.items():
+            yield {"ph": "M", "name": "process_name", "pid": pid, "args": {"name": group}}
+
+    def _thread_names(self) -> Iterator[_JsonObject]:
+        _, examples = np.unique(self._tid, return_index=True)
+        for row in examples.tolist():
+            name = self._tracks[self._track[row]].name
+            if self._lane[row]:
+                name += f" ({self._lane[row] + 1})"
+            pid, tid = int(self._pid[row]), int(self._tid[row])
+            yield {"ph": "M", "name": "thread_name", "pid": pid, "tid": tid, "args": {"name": name}}
+
+    def _places(self, rows: Rows, microseconds: Floats) -> Iterator[tuple[Any, ...]]:
+        """Yield a process id, a thread id and a time for each event."""
+        return cells(self._pid[rows], self._tid[rows], microseconds)
+
+    def _starts(self, rows: Rows) -> Floats:
+        """Return when the events start, in microseconds."""
+        return self._columns["start"][rows] / _NS_PER_MICROSECOND
+
+    def _slices(self) -> Iterator[_JsonObject]:
+        rows = np.flatnonzero(self._in_scope)
+        places = self._places(rows, self._starts(rows))
+        identities = cells(*(self._columns[title][rows] for title in ("name", "kind", "length")))
+        for (pid, tid, ts), (name, kind, length), arguments in zip(
+            places, identities, self._arguments(rows), strict=True
+        ):
+            yield {
+                "ph": "X",
+                "name": self._strings[name],
+                "cat": EVENT_KINDS[kind],
+                "pid": pid,
+                "tid": tid,
+                "ts": ts,
+                "dur": length / _NS_PER_MICROSECOND,
+                "args": arguments,
             }
-        arguments |= {"bytes": size, "correlation": correlation}
-        arguments = {key: value for key, value in arguments.items() if value is not None}
-        slice_ = {"ph": "X", "name": strings[name], "cat": EVENT_KINDS[kind], "pid": pid, "tid": tid, "ts": ts}
-        yield slice_ | {"dur": length / 1000, "args": arguments}
 
-    waited = (columns["waiting"] > 0) | ~on_host & (take(tracks.home, columns["cause"]) != tracks.home)
-    launches = np.where(on_host, NULL, columns["partner"])
-    waits = np.where(waited & (columns["cause"] != launches), columns["cause"], NULL)
-    for offset, (label, source) in enumerate((("launch", launches), ("waited for", waits))):
-        targets = everyone[in_scope & take(in_scope, source, False)]
-        sources = source[targets]
-        # An arrow has to run forwards, and each end has to lie within its slice.
-        arrives = np.where(on_host[targets], np.maximum(end[targets] - 1, start[targets]), start[targets]) / 1000
-        for flow, *ends in cells(2 * targets + offset + 1, *place(sources), process[targets], thread[targets], arrives):
-            for phase, (pid, tid, ts) in (("s", ends[:3]), ("f", ends[3:])):
-                yield {
-                    "ph": phase,
-                    "bp": "e",
-                    "id": flow,
-                    "name": label,
-                    "cat": "flow",
-                    "pid": pid,
-                    "tid": tid,
-                    "ts": ts,
-                }
+    def _arguments(self, rows: Rows) -> Iterator[_JsonObject]:
+        """Yield for each event what its time went on and what held it up, leaving out whatever is unknown or 0."""
+        name_of_cause = take(self._columns["name"], self._columns["cause"][rows])
+        titles = ("kind", "why", "inferred", "bytes", "correlation", *_TIME_PARTS)
+        values = cells(name_of_cause, *(self._columns[title][rows] for title in titles))
+        for behind, kind, why, inferred, size, correlation, *times in values:
+            arguments = {f"{part}_ns": time for part, time in zip(_TIME_PARTS, times, strict=True) if time}
+            if why is not None:
+                if EVENT_KINDS[kind] == "call":
+                    arguments["wait_reason"] = WAIT_REASONS[why]
+                else:
+                    arguments["held_by"] = CAUSES[why]
+                if behind is not None:
+                    arguments["behind"] = self._strings[behind]
+                arguments["inferred"] = bool(inferred)
+            if size is not None:
+                arguments["bytes"] = size
+            if correlation is not None:
+                arguments["correlation"] = correlation
+            yield arguments
+
+    def _launchers(self) -> Rows:
+        """Return for each activity the call that launched it, and NULL for the other events."""
+        return np.where(self._on_host, NULL, self._columns["partner"])
+
+    def _awaited(self) -> Rows:
+        """Return for each event the one that it waited for, unless its launch or its stream's order shows as much."""
+        cause = self._columns["cause"]
+        is_held_from_elsewhere = ~self._on_host & (take(self._track, cause) != self._track)
+        waited = (self._columns["waiting"] > 0) | is_held_from_elsewhere
+        return np.where(waited & (cause != self._launchers()), cause, NULL)
+
+    def _launch_arrows(self) -> Iterator[_JsonObject]:
+        yield from self._arrows("launch", self._launchers(), first_id=1)
+
+    def _wait_arrows(self) -> Iterator[_JsonObject]:
+        yield from self._arrows("waited for", self._awaited(), first_id=2)
+
+    def _arrows(self, label: str, source_of: Rows, first_id: int) -> Iterator[_JsonObject]:
+        """Yield both ends of an arrow to each event that has a source. Each kind of arrow takes every second id."""
+        targets = np.flatnonzero(self._in_scope & take(self._in_scope, source_of, False))
+        sources = source_of[targets]
+        ids = cells(first_id + 2 * targets)
+        tails = self._places(sources, self._starts(sources))
+        heads = self._places(targets, self._arrivals(targets))
+        for (flow,), tail, head in zip(ids, tails, heads, strict=True):
+            yield _arrow_end("s", flow, label, *tail)
+            yield _arrow_end("f", flow, label, *head)
+
+    def _arrivals(self, targets: Rows) -> Floats:
+        """Return when each arrow arrives, in microseconds. It has to run forwards, and to end within its slice."""
+        start = self._columns["start"][targets]
+        last_instant = start + np.maximum(self._columns["length"][targets] - 1, 0)
+        return np.where(self._on_host[targets], last_instant, start) / _NS_PER_MICROSECOND
+
+
+def _arrow_end(phase: str, flow: int, label: str, pid: int, tid: int, ts: float) -> _JsonObject:
+    return {"ph": phase, "bp": "e", "id": flow, "name": label, "cat": "flow", "pid": pid, "tid": tid, "ts": ts}

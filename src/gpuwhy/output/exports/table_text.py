@@ -1,9 +1,10 @@
-"""A sheet as a table, CSV or JSON."""
+"""A ResultTable as aligned text, CSV or JSON."""
 
 import csv
 import json
 import math
 import re
+from collections.abc import Iterator, Sequence
 from typing import Any, TextIO
 
 from gpuwhy.answers.result_table import ResultTable
@@ -14,50 +15,63 @@ _FORMULA = re.compile(r"\s*[=+@-]")
 _WIDEST_CELL = 100
 
 
+def inert(text: str) -> str:
+    """Make text safe for a spreadsheet, which would run a name that looks like a formula."""
+    return printable(f"'{text}" if _FORMULA.match(text) else text)
+
+
+def _titled(table: ResultTable, row: Sequence[Any]) -> Iterator[tuple[str, Any]]:
+    """Pair each value of a row with its column's title."""
+    return zip(table.titles, row, strict=True)
+
+
 def _text(table: ResultTable, title: str, value: Any) -> str:
     if isinstance(value, float) and title in table.decimals:
         return f"{half_up(value):.{table.decimals[title]}f}"
     return "" if value is None else str(value)
 
 
-def inert(text: str) -> str:
-    """A spreadsheet would run a name that looks like a formula."""
-    return printable(f"'{text}" if _FORMULA.match(text) else text)
-
-
 def write_csv(table: ResultTable, stream: TextIO) -> None:
     writer = csv.writer(stream, lineterminator="\n")
     writer.writerow(map(inert, table.titles))
     writer.writerows(
-        [inert(v) if isinstance(v, str) else _text(table, title, v) for title, v in zip(table.titles, row, strict=True)]
+        [inert(value) if isinstance(value, str) else _text(table, title, value) for title, value in _titled(table, row)]
         for row in table.rows
     )
 
 
-def write_json(table: ResultTable, stream: TextIO) -> None:
-    def plain(title: str, value: Any) -> Any:
-        if isinstance(value, float):
-            return (
-                (round(half_up(value), table.decimals[title]) if title in table.decimals else value)
-                if math.isfinite(value)
-                else None
-            )
+def _json_value(table: ResultTable, title: str, value: Any) -> Any:
+    """Round a float as its column asks. JSON has no NaN or infinity, so those become null."""
+    if not isinstance(value, float):
         return value
+    if not math.isfinite(value):
+        return None
+    return round(half_up(value), table.decimals[title]) if title in table.decimals else value
 
+
+def write_json(table: ResultTable, stream: TextIO) -> None:
     stream.write("[")
-    for number, row in enumerate(table.rows):
-        cells = {title: plain(title, value) for title, value in zip(table.titles, row, strict=True)}
-        stream.write(f"{',' if number else ''}\n  {json.dumps(cells, default=str)}")
+    separator = ""
+    for row in table.rows:
+        cells = {title: _json_value(table, title, value) for title, value in _titled(table, row)}
+        stream.write(f"{separator}\n  {json.dumps(cells, default=str)}")
+        separator = ","
     stream.write("\n]\n")
 
 
+def _clipped(text: str) -> str:
+    return text if len(text) <= _WIDEST_CELL else text[: _WIDEST_CELL - 1] + "…"
+
+
 def write_table(table: ResultTable, stream: TextIO) -> None:
-    rows, sides = [list(table.titles)], [">"] * len(table.titles)
+    """Write aligned columns. A column that holds any text is aligned left, and the others right."""
+    rows = [list(table.titles)]
+    sides = [">"] * len(table.titles)
     for row in table.rows:
-        texts = (_text(table, title, value) for title, value in zip(table.titles, row, strict=True))
-        rows.append([text if len(text) <= _WIDEST_CELL else text[: _WIDEST_CELL - 1] + "…" for text in texts])
+        rows.append([_clipped(_text(table, title, value)) for title, value in _titled(table, row)])
         sides = ["<" if isinstance(value, str) else side for value, side in zip(row, sides, strict=True)]
-    rows.insert(1, ["-" * max(map(len, column)) for column in zip(*rows, strict=True)])
+    underlines = ["-" * max(map(len, column)) for column in zip(*rows, strict=True)]
+    rows.insert(1, underlines)
     stream.writelines(f" {line}".rstrip() + "\n" for line in aligned(rows, "".join(sides)))
 
 
