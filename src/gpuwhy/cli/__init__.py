@@ -1,1 +1,1 @@
-"""One module per verb. They import the analysis only when run, so that --help is quick."""
+"""The command line, with one module for each verb. A verb imports the analysis only when run, so --help is quick."""

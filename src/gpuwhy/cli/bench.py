@@ -1,3 +1,5 @@
+"""The `bench` verb, which times a program over repeated runs."""
+
 from typing import Annotated
 
 import typer

@@ -1,3 +1,5 @@
+"""The `calibrate` verb, which measures this machine's costs."""
+
 from gpuwhy.cli.shared import AsJson, present
 
 

@@ -1,7 +1,9 @@
+"""The `demo` verb, which records and reports on a small example."""
+
 import sys
 from pathlib import Path
 
-from gpuwhy.cli.run import save_and_report, unused_name
+from gpuwhy.cli.saving import save_and_report, unused_name
 from gpuwhy.cli.shared import warn
 
 _RECORDING = Path(__file__).parent.parent / "recording" / "example.gpuwhy"
@@ -20,7 +22,10 @@ def demo() -> None:
     else:
         with recorder() as session:
             status = session.run([sys.executable, "-m", example.__name__])
-            trace, reason = None if status else session.collect("demo").trace, "Recording failed (see `gpuwhy doctor`)"
+            if status == 0:
+                trace = session.collect("demo").trace
+        reason = "Recording failed (see `gpuwhy doctor`)"
     if not trace:
         warn(f"{reason}, so this is the example's bundled recording.")
-    save_and_report(trace or api.load(_RECORDING), unused_name("demo"), None, to_stderr=False)
+        trace = api.load(_RECORDING)
+    save_and_report(trace, unused_name("demo"), range_name=None, to_stderr=False)

@@ -1,4 +1,7 @@
+"""The `diff` verb, which compares two traces."""
+
 import math
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -8,12 +11,11 @@ from gpuwhy.support.errors import GpuwhyError
 
 
 def _share(text: str) -> float:
-    """A bare number is refused, since 0.05 and 5 could each mean 5%."""
-    try:
-        if text.endswith("%") and math.isfinite(share := float(text[:-1]) / 100) and share >= 0:
+    """Read a percentage as a share. A bare number is refused, since 0.05 and 5 could each mean 5%."""
+    with suppress(ValueError):
+        share = float(text.removesuffix("%")) / 100
+        if text.endswith("%") and math.isfinite(share) and share >= 0:
             return share
-    except ValueError:
-        pass
     raise GpuwhyError(f"Cannot read --fail-over {text}. Write a percentage, as in --fail-over 5%.")
 
 

@@ -1,3 +1,5 @@
+"""The `doctor` verb, which checks that this machine can record."""
+
 import typer
 
 from gpuwhy.cli.shared import AsJson, present

@@ -1,3 +1,5 @@
+"""The `explain` verb, which says why one call or activity took its time."""
+
 from typing import Annotated
 
 import typer

@@ -1,3 +1,5 @@
+"""The `export` verb, which writes a trace in another format."""
+
 from typing import Annotated
 
 import typer

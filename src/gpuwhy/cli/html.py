@@ -1,3 +1,5 @@
+"""The `html` verb, which writes the timeline as a page."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -9,10 +11,13 @@ from gpuwhy.support.files import replacing
 
 
 def _window(text: str) -> tuple[int, int]:
-    times = [round(nanoseconds(part)) for part in text.split(":")] if text.count(":") == 1 else []
-    if not times or times[0] >= times[1]:
-        raise GpuwhyError(f"Cannot read --window {text}. Write a start and a later end, as in 2s:2.5s.")
-    return times[0], times[1]
+    """Read START:END, and return both in nanoseconds."""
+    parts = text.split(":")
+    if len(parts) == 2:
+        start, end = (round(nanoseconds(part)) for part in parts)
+        if start < end:
+            return start, end
+    raise GpuwhyError(f"Cannot read --window {text}. Write a start and a later end, as in 2s:2.5s.")
 
 
 def html(
@@ -30,14 +35,16 @@ def html(
     from gpuwhy.output.html.document import summary_document, timeline_document
     from gpuwhy.readers.loading import STDIN, load
 
-    output = output or f"{'trace' if trace == STDIN else Path(trace.removesuffix('.gz')).stem}.html"
+    if not output:
+        stem = "trace" if trace == STDIN else Path(trace.removesuffix(".gz")).stem
+        output = f"{stem}.html"
     refuse_to_overwrite(trace, output)
-    detail = None if window is None else _window(window)
+    window_ns = None if window is None else _window(window)
     loaded = load(trace)
     if loaded.is_summary:
         page = summary_document(summary_report(loaded, range_name))
     else:
-        page = timeline_document(timeline_view(Analysis(loaded), range_name), detail)
+        page = timeline_document(timeline_view(Analysis(loaded), range_name), window_ns)
     with replacing(output) as file:
         file.write(page.encode(errors="replace"))
     warn(f"Saved {output}")

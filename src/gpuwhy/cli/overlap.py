@@ -1,9 +1,14 @@
+"""The `overlap` verb, which says how much copying hides behind kernels."""
+
 from typing import Annotated
 
 import typer
 
 from gpuwhy.cli.shared import AsJson, RangeName, nanoseconds, present
 from gpuwhy.support.errors import GpuwhyError
+
+_DEFAULT_CHUNKS = 6
+_DEFAULT_STREAMS = 3
 
 
 def overlap(
@@ -27,9 +32,12 @@ def overlap(
         result = api.overlap(api.load(trace), range=range_name)
         present(result, as_json, lambda screen: show_overlap(screen, result, trace))
     elif trace is None and range_name is None and copy and kernel:
-        upload_ns, kernel_ns, download_ns = map(nanoseconds, (copy, kernel, download or "0s"))
         ideal = pipeline(
-            upload_ns, kernel_ns, download_ns, 6 if chunks is None else chunks, 3 if streams is None else streams
+            nanoseconds(copy),
+            nanoseconds(kernel),
+            nanoseconds(download or "0s"),
+            _DEFAULT_CHUNKS if chunks is None else chunks,
+            _DEFAULT_STREAMS if streams is None else streams,
         )
         present(ideal, as_json, lambda screen: show_pipeline(screen, ideal))
     else:

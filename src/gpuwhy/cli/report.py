@@ -1,3 +1,5 @@
+"""The `report` verb, which reports on one trace or on the ranks of a job."""
+
 import os
 from typing import TYPE_CHECKING, Annotated
 
@@ -30,21 +32,31 @@ def report(
 
     load_numpy_without_threads()
     if ranks or scheduler or len(traces) > 1 or os.path.isdir(traces[0]):
-        from gpuwhy.answers.ranks.job import report_job
-        from gpuwhy.output.terminal.job_text import show_job
+        _report_on_job(traces, range_name, scheduler, everything, as_json)
+    else:
+        _report_on_trace(traces[0], range_name, everything, as_json)
 
-        job = report_job(*traces, range=range_name, scheduler=scheduler)
-        present(job, as_json, lambda screen: show_job(screen, job, everything))
-        return
 
+def _report_on_job(
+    traces: list[str], range_name: str | None, scheduler: str | None, everything: bool, as_json: bool
+) -> None:
+    from gpuwhy.answers.ranks.job import report_job
+    from gpuwhy.output.terminal.job_text import show_job
+
+    job = report_job(*traces, range=range_name, scheduler=scheduler)
+    present(job, as_json, lambda screen: show_job(screen, job, everything))
+
+
+def _report_on_trace(file: str, range_name: str | None, everything: bool, as_json: bool) -> None:
     from gpuwhy.analysis import Analysis
     from gpuwhy.answers.report.report import report
     from gpuwhy.readers.loading import load
 
     def show(screen: "Screen") -> None:
+        # This import loads Rich, which --json has no need to wait for.
         from gpuwhy.output.terminal.report_text import show_report
 
-        show_report(screen, result, traces[0], everything)
+        show_report(screen, result, file, everything)
 
-    result = report(Analysis(load(traces[0])), range_name)
+    result = report(Analysis(load(file)), range_name)
     present(result, as_json, show)

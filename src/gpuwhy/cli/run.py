@@ -1,19 +1,25 @@
-import itertools
+"""The `run` verb, which records a program."""
+
 import os
 import re
 import shlex
 import signal
-import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gpuwhy.cli.shared import RangeName, nanoseconds, present, warn
+from gpuwhy.cli.saving import require_writable, save_and_report, save_somewhere, unused_name
+from gpuwhy.cli.shared import RangeName, nanoseconds, warn
 from gpuwhy.support.errors import GpuwhyError
 
 if TYPE_CHECKING:
     from gpuwhy.trace.model import Trace
+
+_SIGNALS = ("USR1", "USR2")
+_SIZE = re.compile(r"(?P<number>\d+\.?\d*) ?(?P<prefix>[kmg])(?P<binary>i?)b?")
+_POWERS = {"k": 1, "m": 2, "g": 3}
+_RANK_ZERO_IN_FILE_NAME = re.compile(r"(?<=\.rank)0(?=[^/]*$)")
 
 
 def run(
@@ -44,19 +50,22 @@ def run(
     if output is not None:
         require_writable(output)
     schedule = CaptureSchedule(_seconds(delay), _seconds(duration), _signal_number(on_signal), _byte_count(max_size))
-    rank, windows = own_rank(), 0
+    rank = own_rank()
+    windows_delivered = 0
 
     def deliver(trace: "Trace | None") -> None:
-        nonlocal windows
-        windows += 1
+        """Save what one window recorded. A failure is only a warning, since the exit status is the program's."""
+        nonlocal windows_delivered
+        windows_delivered += 1
+        if not trace:
+            return
         try:
-            if trace:
-                file = _file_for(trace.origin.program, output, rank, is_first=windows == 1)
-                if rank is None:
-                    save_and_report(trace, file, range_name or capture_range, to_stderr=True)
-                else:
-                    _save_rank(trace, file, rank)
-        except GpuwhyError as error:  # the status stays the program's
+            file = _file_for(trace.origin.program, output, rank, is_first=windows_delivered == 1)
+            if rank is None:
+                save_and_report(trace, file, range_name or capture_range, to_stderr=True)
+            else:
+                _save_rank(trace, file, rank)
+        except GpuwhyError as error:
             warn(str(error))
 
     def on_window(change: str) -> None:
@@ -65,81 +74,67 @@ def run(
             session.window.settle()
             deliver(session.trace_or_reason(command, warn))
 
-    with recorder(Options(kernels, light, torch, capture_range, schedule)) as session:
+    options = Options(
+        scans_kernels=kernels, is_light=light, with_torch=torch, capture_range=capture_range, schedule=schedule
+    )
+    with recorder(options) as session:
         if on_signal:
-            warn(f"`kill -{on_signal.upper().removeprefix('SIG')} {os.getpid()}` starts recording, and again stops it.")
+            warn(f"`kill -{_signal_name(on_signal)} {os.getpid()}` starts recording, and again stops it.")
         status = session.run(command, on_window=on_window)
-        trace = session.trace_or_reason(command, warn) if session.window.is_open or not windows else None
-    deliver(trace)  # once the spool is gone, which on a full disk makes room
+        has_more_to_deliver = session.window.is_open or not windows_delivered
+        trace = session.trace_or_reason(command, warn) if has_more_to_deliver else None
+    # The spool is gone by now, which makes room on a full disk.
+    deliver(trace)
     raise typer.Exit(status)
 
 
 def _seconds(text: str | None) -> float | None:
-    """A plain number is seconds, as for nsys."""
-    return None if text is None else nanoseconds(f"{text}s" if text[-1:].isdigit() else text) / 1e9
-
-
-def _signal_number(name: str | None) -> int | None:
-    if name is None:
+    """Read a time as seconds. A plain number needs no unit, as for nsys."""
+    if text is None:
         return None
-    if (full_name := f"SIG{name.upper().removeprefix('SIG')}") not in ("SIGUSR1", "SIGUSR2"):
-        raise GpuwhyError(f"--signal takes USR1 or USR2, not {name}.")
-    return int(getattr(signal, full_name))
+    with_unit = f"{text}s" if text[-1:].isdigit() else text
+    return nanoseconds(with_unit) / 1e9
+
+
+def _signal_name(text: str) -> str:
+    return text.upper().removeprefix("SIG")
+
+
+def _signal_number(text: str | None) -> int | None:
+    if text is None:
+        return None
+    name = _signal_name(text)
+    if name not in _SIGNALS:
+        raise GpuwhyError(f"--signal takes USR1 or USR2, not {text}.")
+    return int(getattr(signal, f"SIG{name}"))
 
 
 def _byte_count(text: str | None) -> int | None:
     if text is None:
         return None
-    if not (match := re.fullmatch(r"(\d+\.?\d*) ?([kmg])(i?)b?", text.lower())) or not float(match[1]):
+    match = _SIZE.fullmatch(text.lower())
+    if not match or not float(match["number"]):
         raise GpuwhyError(f"Cannot read the size '{text}'. Write a number and kB, MB or GB, as in 500MB.")
-    return int(float(match[1]) * (1024 if match[3] else 1000) ** (1 + "kmg".index(match[2])))
+    base = 1024 if match["binary"] else 1000
+    return int(float(match["number"]) * base ** _POWERS[match["prefix"]])
 
 
 def _file_for(program: str, output: str | None, rank: int | None, is_first: bool) -> str:
-    """Only a name that the user gave is written over, and only once."""
+    """Choose the file for one window's trace. Only a name that the user gave is written over, and only once."""
     if output and rank is None and is_first:
         return output
     stem = output.removesuffix(".gpuwhy") if output else Path(program).stem
-    stem += "" if rank is None else f".rank{rank}"
+    if rank is not None:
+        stem += f".rank{rank}"
     return f"{stem}.gpuwhy" if output and is_first else unused_name(stem)
 
 
 def _save_rank(trace: "Trace", file: str, rank: int) -> None:
-    """A report from each rank would be unreadable."""
-    file = save_somewhere(trace, file)
-    everyone = "*".join(map(shlex.quote, re.split(r"(?<=\.rank)0(?=[^/]*$)", file)))
-    warn(f"Saved {file}" + f". For the whole job: gpuwhy report {everyone}" * (rank == 0))
-
-
-def require_writable(file: str) -> None:
-    if os.path.isdir(file) or not (os.access(Path(file).parent, os.W_OK) or os.access(file, os.W_OK)):
-        raise GpuwhyError(f"Cannot write {file}, so nothing was started. Name a file in a writable folder.")
-
-
-def unused_name(stem: str) -> str:
-    names = (f"{stem}{f'-{number}' * (number > 1)}.gpuwhy" for number in itertools.count(1))
-    return next(name for name in names if not os.path.lexists(name))
-
-
-def save_somewhere(trace: "Trace", file: str) -> str:
-    try:
-        trace.save(file)
-    except GpuwhyError as error:  # the run may have taken hours
-        warn(str(error))
-        file = os.path.join(tempfile.mkdtemp(prefix="gpuwhy-"), Path(file).name)
-        trace.save(file)
-    return file
-
-
-def save_and_report(trace: "Trace", file: str, range_name: str | None, to_stderr: bool) -> None:
-    from gpuwhy import api
-    from gpuwhy.output.terminal.report_text import show_report
-    from gpuwhy.trace.tables.processes import Processes
-
-    file = save_somewhere(trace, file)
-    warn(
-        f"Saved {file}"
-        + f". By rank: gpuwhy report --ranks {shlex.quote(file)}" * (len(set(trace[Processes].rank)) > 1)
-    )
-    result = api.report(trace, range=range_name)
-    present(result, False, lambda screen: show_report(screen, result, file), to_stderr)
+    """Save without a report, since one from each rank would be unreadable. Rank 0 says how to get the job's."""
+    saved = save_somewhere(trace, file)
+    if rank == 0:
+        # The * stays outside the quotes, for the shell to expand.
+        every_rank = "*".join(map(shlex.quote, _RANK_ZERO_IN_FILE_NAME.split(saved)))
+        warn(f"Saved {saved}. For the whole job: gpuwhy report {every_rank}")
+    else:
+        warn(f"Saved {saved}")

@@ -1,3 +1,5 @@
+"""The `scan` verb, which finds the kernels that use async copy."""
+
 from typing import Annotated
 
 import typer
@@ -26,7 +28,7 @@ def scan(
 
     result = answers.scan(*paths, arch=arch, cross_check=cross_check, range=range_name)
     present(result, as_json, lambda screen: show_scan(screen, result, everything))
-    failures = list(filter(None, map(result.unmet, require or ())))
+    failures = [reason for kernel in require or () if (reason := result.unmet(kernel))]
     for failure in failures:
         warn(f"--require fails: {failure}.")
     raise typer.Exit(1 if failures else 0)

@@ -21,14 +21,15 @@ RangeName = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 TableFormat = Annotated[str, typer.Option("-f", "--format", metavar="table|csv|json")]
-_UNITS = {"ns": 1, "us": 1e3, "µs": 1e3, "μs": 1e3, "ms": 1e6, "s": 1e9}
+_NS_PER_UNIT = {"ns": 1, "us": 1e3, "µs": 1e3, "μs": 1e3, "ms": 1e6, "s": 1e9}
 
 
 def nanoseconds(text: str) -> float:
+    """Read a time with its unit, such as 0.6ms."""
     match = re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*(\w+)\s*", text)
-    if not match or match[2] not in _UNITS:
+    if not match or match[2] not in _NS_PER_UNIT:
         raise GpuwhyError(f"Cannot read the time '{text}'. Write a number and ns, us, ms or s, as in 0.6ms.")
-    return float(match[1]) * _UNITS[match[2]]
+    return float(match[1]) * _NS_PER_UNIT[match[2]]
 
 
 def table_writer(format_name: str) -> Callable[["ResultTable", TextIO], None]:
@@ -45,7 +46,7 @@ def refuse_to_overwrite(source: str, output: str) -> None:
 
 
 def warn_of_damage(trace: "Trace") -> None:
-    """For output that has no place of its own for it."""
+    """Describe the trace's damage on stderr, for a verb whose output has no place for it."""
     from gpuwhy.answers.common import describe_damage
 
     for damage in describe_damage(trace.damage):
@@ -59,6 +60,7 @@ def warn(message: str) -> None:
 
 
 def present(result: object, as_json: bool, show: Callable[["Screen"], None], to_stderr: bool = False) -> None:
+    """Print the result as JSON, or else print whatever `show` puts on a screen."""
     from gpuwhy.answers.result import to_json
 
     if as_json:

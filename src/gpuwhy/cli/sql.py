@@ -1,3 +1,5 @@
+"""The `sql` verb, which queries a trace's tables."""
+
 import sys
 from typing import Annotated
 
@@ -19,7 +21,8 @@ def sql(
     from gpuwhy.answers import sql as answers
     from gpuwhy.readers.loading import load
 
-    write, loaded = table_writer(format_name), load(trace)
+    write = table_writer(format_name)
+    loaded = load(trace)
     table = answers.query(Analysis(loaded), query, range_name)
     warn_of_damage(loaded)
     write(table, sys.stdout)

@@ -1,3 +1,5 @@
+"""The `stats` verb, which prints the tables of `nsys stats`."""
+
 import sys
 from typing import Annotated
 
@@ -23,7 +25,8 @@ def stats(
     from gpuwhy.answers import stats as reports
     from gpuwhy.readers.loading import load
 
-    write, names = table_writer(format_name), [name for words in report or () for name in words.split(",")]
+    write = table_writer(format_name)
+    names = [name for words in report or () for name in words.split(",")]
     if format_name == "json" and len(names) != 1:
         raise GpuwhyError("JSON holds one report. Name one, as in --report cuda_api_sum.")
     loaded = load(trace)
@@ -35,5 +38,5 @@ def stats(
             warn(f"The trace has nothing for {name}.")
             continue
         if len(tables) > 1:
-            print(f"\n ** {name}:\n" if format_name != "csv" else "")
+            print("" if format_name == "csv" else f"\n ** {name}:\n")
         write(table, sys.stdout)

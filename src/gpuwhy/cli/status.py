@@ -1,4 +1,4 @@
-"""Shows the stage of long work on the terminal, with Rich's status."""
+"""The status line that shows the stage of long work on a terminal."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +8,7 @@ from rich.status import Status
 
 
 class StageDisplay:
-    """The innermost stage is shown. Nothing may be printed during one, since Rich would send it to stderr."""
+    """This shows the innermost stage. Nothing may be printed during a stage, since Rich would send it to stderr."""
 
     def __init__(self) -> None:
         self._status: Status | None = None

@@ -1,3 +1,6 @@
+"""The `whatif` verb, which predicts the time after some changes."""
+
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -7,12 +10,11 @@ from gpuwhy.support.errors import GpuwhyError
 
 
 def _factor(text: str) -> tuple[str, float]:
+    """Read NAME=FACTOR, and return the name and the factor."""
     name, _, factor = text.rpartition("=")
-    try:
-        if name:
+    if name:
+        with suppress(ValueError):
             return name, float(factor.removesuffix("x"))
-    except ValueError:
-        pass
     raise GpuwhyError(f"Cannot read --faster {text}. Write NAME=FACTOR, as in --faster matmul=2.")
 
 

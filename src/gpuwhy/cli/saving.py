@@ -1,0 +1,54 @@
+"""The saving of a new recording, which the verbs that record share."""
+
+import os
+import shlex
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gpuwhy.cli.shared import present, warn
+from gpuwhy.support.errors import GpuwhyError
+
+if TYPE_CHECKING:
+    from gpuwhy.trace.model import Trace
+
+
+def require_writable(file: str) -> None:
+    is_allowed = os.access(Path(file).parent, os.W_OK) or os.access(file, os.W_OK)
+    if os.path.isdir(file) or not is_allowed:
+        raise GpuwhyError(f"Cannot write {file}, so nothing was started. Name a file in a writable folder.")
+
+
+def unused_name(stem: str) -> str:
+    """Return the first of STEM.gpuwhy, STEM-2.gpuwhy and so on that does not exist."""
+    name = f"{stem}.gpuwhy"
+    number = 1
+    while os.path.lexists(name):
+        number += 1
+        name = f"{stem}-{number}.gpuwhy"
+    return name
+
+
+def save_somewhere(trace: "Trace", file: str) -> str:
+    """Save the trace and return where. If `file` fails, use a temporary folder, since the run may have taken hours."""
+    try:
+        trace.save(file)
+    except GpuwhyError as error:
+        warn(str(error))
+        fallback = os.path.join(tempfile.mkdtemp(prefix="gpuwhy-"), Path(file).name)
+        trace.save(fallback)
+        return fallback
+    return file
+
+
+def save_and_report(trace: "Trace", file: str, range_name: str | None, to_stderr: bool) -> None:
+    from gpuwhy import api
+    from gpuwhy.output.terminal.report_text import show_report
+    from gpuwhy.trace.tables.processes import Processes
+
+    saved = save_somewhere(trace, file)
+    has_several_ranks = len(set(trace[Processes].rank)) > 1
+    hint = f". By rank: gpuwhy report --ranks {shlex.quote(saved)}" if has_several_ranks else ""
+    warn(f"Saved {saved}{hint}")
+    result = api.report(trace, range=range_name)
+    present(result, as_json=False, show=lambda screen: show_report(screen, result, saved), to_stderr=to_stderr)
