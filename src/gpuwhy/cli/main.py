@@ -33,12 +33,15 @@ from gpuwhy.support.errors import GpuwhyError
 
 _BAD_INPUT = 2
 _INTERNAL_ERROR = 70
+# Everything from the program's name on is the program's.
+_TAKES_A_PROGRAM = {"allow_interspersed_args": False}
+# These live as long as the user's program, so they must give freed memory back. `nvprof -i` sees to itself.
+_LONG_LIVED_VERBS = ("run", "bench", "nvprof")
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.command()(demo.demo)
-# Everything from the program's name on is the program's.
-app.command(context_settings={"allow_interspersed_args": False})(run.run)
-app.command(context_settings={"allow_interspersed_args": False})(bench.bench)
+app.command(context_settings=_TAKES_A_PROGRAM)(run.run)
+app.command(context_settings=_TAKES_A_PROGRAM)(bench.bench)
 for verb in (
     report.report,
     explain.explain,
@@ -52,7 +55,7 @@ for verb in (
     export.export,
 ):
     app.command()(verb)
-app.command(context_settings={"allow_interspersed_args": False, "ignore_unknown_options": True})(nvprof.nvprof)
+app.command(context_settings=_TAKES_A_PROGRAM | {"ignore_unknown_options": True})(nvprof.nvprof)
 app.command()(doctor.doctor)
 app.command()(calibrate.calibrate)
 
@@ -67,14 +70,17 @@ def _show_version(wanted: bool) -> None:
 
 @app.callback()
 def options(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
     """Explains a CUDA timeline: why each call took as long as it did, what to change, and what that gains."""
-    from gpuwhy.cli.process import reuse_freed_memory
+    from gpuwhy.cli.process import collect_garbage_rarely, reuse_freed_memory
 
-    reuse_freed_memory()
+    collect_garbage_rarely()
+    if context.invoked_subcommand not in _LONG_LIVED_VERBS:
+        reuse_freed_memory()
 
 
 def _progress_on_a_terminal() -> AbstractContextManager[None]:

@@ -176,8 +176,10 @@ def _write_log(name: str, lines: list[str]) -> None:
 
 def _import_profile(source: str, request: _Request | None, output: str | None, log_file: str) -> None:
     """Print the tables of a trace that exists, and save it anew if asked."""
+    from gpuwhy.cli.process import reuse_freed_memory
     from gpuwhy.readers.loading import load
 
+    reuse_freed_memory()
     trace = load(source)
     lines = list(request.lines(trace, "========")) if request else []
     warn_of_damage(trace)
