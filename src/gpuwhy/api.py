@@ -32,9 +32,9 @@ from gpuwhy.answers.ranks.job import (
     JobReport as JobReport,
     LeftOutFile as LeftOutFile,
     RankReport as RankReport,
-    Straggler as Straggler,
     report_job as report_job,
 )
+from gpuwhy.answers.ranks.stragglers import Straggler as Straggler
 from gpuwhy.answers.report.communication import Communication as Communication
 from gpuwhy.answers.report.report import (
     KernelGain as KernelGain,

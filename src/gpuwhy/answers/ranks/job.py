@@ -11,7 +11,7 @@ from gpuwhy.answers.ranks import workers
 from gpuwhy.answers.ranks.digest import RankDigest
 from gpuwhy.answers.ranks.inputs import files_of
 from gpuwhy.answers.ranks.matching import Matched, match
-from gpuwhy.answers.ranks.stragglers import Straggler as Straggler, stragglers_among
+from gpuwhy.answers.ranks.stragglers import Straggler, stragglers_among
 from gpuwhy.answers.report.report import Report, ScopeSummary
 from gpuwhy.answers.report.totals import Counts
 from gpuwhy.answers.result import Result

@@ -3,7 +3,8 @@
 import statistics
 from collections.abc import Iterator, Sequence
 
-from gpuwhy.answers.ranks.job import JobReport, RankReport, Straggler
+from gpuwhy.answers.ranks.job import JobReport, RankReport
+from gpuwhy.answers.ranks.stragglers import Straggler
 from gpuwhy.output.terminal.path_text import CATEGORY_NAMES
 from gpuwhy.output.terminal.quality_text import show_quality
 from gpuwhy.output.terminal.report_text import saving_phrase, show_finding
