@@ -1,24 +1,18 @@
-"""A trace's records as the file has them, limited to a range, for the verbs that list and do not explain."""
-
-from dataclasses import dataclass
+"""Cuts a trace's records down to a range or a process, for the verbs that list them and do not explain."""
 
 import numpy as np
 
 from gpuwhy.analysis import Analysis
 from gpuwhy.causes.log_estimates import totals_in
-from gpuwhy.columns.arrays import Array, find, group_ids, order_by
+from gpuwhy.columns.arrays import find
 from gpuwhy.columns.intervals import Intervals
-from gpuwhy.columns.types import NULL
+from gpuwhy.columns.types import NULL, Rows
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.tables.activities import MIGRATIONS, Activities, ActivityKind, Direction, Memory
 from gpuwhy.trace.tables.timed import Timed
-
-_ENDS = {Direction.UPLOAD: "HD", Direction.DOWNLOAD: "DH", Direction.WITHIN_DEVICE: "DD", Direction.WITHIN_HOST: "HH"}
-_ENDS |= {Direction.PEER: "PP", Direction.MANAGED_UPLOAD: "HD", Direction.MANAGED_DOWNLOAD: "DH"}
-_ENDS |= {Direction.MANAGED_PEER: "DD"}
 
 
 def within(analysis: Analysis, range_name: str | None) -> Trace:
+    """Return a trace that has only the records of a range's instances, or of one run of a log."""
     trace = analysis.trace
     if range_name is None:
         return trace
@@ -35,68 +29,14 @@ def within(analysis: Analysis, range_name: str | None) -> Trace:
 
 
 def one_process(trace: Trace, process: int) -> Trace:
+    """Return a trace without the records of other processes."""
     by_process = [table for table in trace.tables.values() if "process" in table.schema()]
     return trace.with_tables(*(table.rows(table.columns()["process"] == process) for table in by_process))
 
 
-def launch_rows(trace: Trace) -> Array:
-    """Per activity: its call."""
-    calls, activities = trace.calls, trace.activities
+def launch_rows(trace: Trace) -> Rows:
+    """Return for each activity the call that has its correlation id, or NULL."""
+    calls = trace.calls
+    activities = trace.activities
     found = find((calls.process, calls.correlation), (activities.process, activities.correlation))
     return np.where(activities.correlation == NULL, NULL, found)
-
-
-@dataclass(frozen=True)
-class Operation:
-    """A copy or memset as NVIDIA's tools tell them apart. `ends` is a pair of H, D, A and P, or empty."""
-
-    is_memset: bool
-    is_managed: bool
-    ends: str
-
-
-def operations(activities: Activities) -> tuple[Array, list[Operation]]:
-    """Per activity, an index into the list."""
-    arrays = [memory == Memory.ARRAY for memory in (activities.source_memory, activities.target_memory)]
-    group = group_ids(activities.kind, activities.direction, *arrays)
-    found = []
-    for row in np.unique(group, return_index=True)[1]:
-        direction = activities.direction[row]
-        ends = "".join(
-            "A" if is_array[row] else end for end, is_array in zip(_ENDS.get(direction, ""), arrays, strict=False)
-        )
-        found.append(Operation(activities.kind[row] == ActivityKind.MEMSET, direction in MIGRATIONS, ends))
-    return group, found
-
-
-@dataclass(frozen=True)
-class Spread:
-    """Per group. The deviation is that of a sample."""
-
-    count: Array
-    total: Array
-    mean: Array
-    median: Array
-    least: Array
-    most: Array
-    deviation: Array
-
-
-def spread(group: Array, values: Array, size: int) -> Spread:
-    count, total = np.bincount(group, minlength=size), np.zeros(size, np.int64)
-    np.add.at(total, group, values)
-    ordered, first = np.append(values[order_by(group, values)], 0), np.cumsum(count) - count
-    mean = total / np.maximum(count, 1)
-    squares = np.bincount(group, (values - mean[group]) ** 2, size)
-    median = (ordered[first + (count - 1) // 2] + ordered[first + count // 2]) / 2
-    deviation = np.sqrt(squares / np.maximum(count - 1, 1))
-    return Spread(count, total, mean, median, ordered[first], ordered[first + count - 1], deviation)
-
-
-def labelled(labels: list[str], rows: Array) -> tuple[Array, list[str]]:
-    """Renumbers `rows`, which index `labels`, so that equal labels are one group and none is unused."""
-    used = np.unique(rows).tolist()
-    distinct = {label: index for index, label in enumerate(dict.fromkeys(labels[row] for row in used))}
-    number = np.zeros(len(labels), np.int64)
-    number[used] = [distinct[labels[row]] for row in used]
-    return number[rows], list(distinct)

@@ -28,17 +28,31 @@ REPORTS: dict[str, Callable[[Trace], ResultTable]] = {
     "nvtx_sum": ranges.on_the_host,
     "nvtx_gpu_proj_sum": ranges.on_the_gpu,
 }
-# Before 2023
-_OLD_NAMES = {name.replace("cuda_", "", "api" not in name).replace("_", ""): name for name in REPORTS}
+# nsys had these names before 2023.
+_OLD_NAMES = {
+    "cudaapisum": "cuda_api_sum",
+    "gpusum": "cuda_gpu_sum",
+    "gpukernsum": "cuda_gpu_kern_sum",
+    "gpumemtimesum": "cuda_gpu_mem_time_sum",
+    "gpumemsizesum": "cuda_gpu_mem_size_sum",
+    "cudaapitrace": "cuda_api_trace",
+    "gputrace": "cuda_gpu_trace",
+    "kernexecsum": "cuda_kern_exec_sum",
+    "kernexectrace": "cuda_kern_exec_trace",
+    "nvtxsum": "nvtx_sum",
+    "nvtxgpuprojsum": "nvtx_gpu_proj_sum",
+}
 
 
 def default_reports(trace: Trace) -> list[str]:
+    """Return the reports that are printed when none is named. A log of totals can give only some of them."""
     usual = ["nvtx_sum", "cuda_api_sum", "cuda_gpu_kern_sum", "cuda_gpu_mem_time_sum", "cuda_gpu_mem_size_sum"]
     return [name for name in usual if name in _FROM_TOTALS_TOO or not trace.is_summary]
 
 
 @stage("Summing up")
 def stats(analysis: Analysis, report: str, range_name: str | None = None) -> ResultTable:
+    """Return the table of one report, which is given by its present name or its old one."""
     name = _OLD_NAMES.get(report, report)
     if name not in REPORTS:
         raise GpuwhyError(f"There is no report '{report}'. {suggestion(report, REPORTS)}")

@@ -1,4 +1,4 @@
-"""One row for each record."""
+"""The reports that have one row for each record."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -7,9 +7,9 @@ import numpy as np
 
 from gpuwhy.answers.result_table import ResultTable
 from gpuwhy.answers.stats.naming import activity_labels, call_labels
-from gpuwhy.columns.arrays import Array, find, is_among, take
+from gpuwhy.columns.arrays import find, is_among, take
 from gpuwhy.columns.table import label_name
-from gpuwhy.columns.types import NULL
+from gpuwhy.columns.types import NULL, AnyColumn, Ids, Times
 from gpuwhy.trace.model import Trace
 from gpuwhy.trace.tables.activities import KERNELS_AND_TRANSFERS, ActivityKind, Memory
 from gpuwhy.trace.tables.devices import Devices
@@ -19,26 +19,32 @@ _BLOCK_ROWS = 1 << 14
 MEMORY_NAMES = [label_name(Memory, value).replace("_", " ").title() for value in range(max(Memory) + 1)]
 
 
-def session_time(trace: Trace, times: Array) -> Array:
-    """nsys counts from the start of its session. Other tracers' clocks begin years ago."""
-    shifted: Array = times + (trace.origin.zero_ns if trace.origin.tracer.clock_starts_with_session else 0)
+def session_time(trace: Trace, times: Times) -> Times:
+    """Count times from the start of the session, as nsys does, unless the tracer's clock began long before it."""
+    shifted: Times = times + (trace.origin.zero_ns if trace.origin.tracer.clock_starts_with_session else 0)
     return shifted
 
 
-def texts(words: Sequence[str], rows: Array) -> Array:
-    column: Array = np.array([*words, None], object)[rows]
+def texts(words: Sequence[str], rows: Ids) -> AnyColumn:
+    """Return a column of objects that has `words[row]` for each of the rows, and None for a NULL."""
+    column: AnyColumn = np.array([*words, None], object)[rows]
     return column
 
 
-def cells(*columns: Array) -> Iterator[tuple[Any, ...]]:
-    """Rows, a block at a time. A negative number stands for an empty cell."""
+def cells(*columns: AnyColumn) -> Iterator[tuple[Any, ...]]:
+    """Yield the rows of these columns, with None for a negative number. Only a block is converted at a time."""
     for first in range(0, len(columns[0]), _BLOCK_ROWS):
-        blocks = (column[first : first + _BLOCK_ROWS] for column in columns)
-        yield from zip(*(b if b.dtype == object else np.where(b < 0, None, b) for b in blocks), strict=True)  # type: ignore[call-overload]
+        blocks = (_as_cells(column[first : first + _BLOCK_ROWS]) for column in columns)
+        yield from zip(*blocks, strict=True)
+
+
+def _as_cells(values: AnyColumn) -> AnyColumn:
+    return values if values.dtype == object else np.where(values < 0, np.array(None), values)
 
 
 def calls(trace: Trace) -> ResultTable:
-    rows, threads = trace.calls, trace[Threads]
+    rows = trace.calls
+    threads = trace[Threads]
     thread = find((threads.process, threads.thread), (rows.process, rows.thread))
     columns = {
         "Start (ns)": session_time(trace, rows.start),
@@ -54,9 +60,11 @@ def calls(trace: Trace) -> ResultTable:
     return ResultTable(list(columns), cells(*columns.values()))
 
 
-def device_labels(trace: Trace, devices: Array) -> Array:
+def device_labels(trace: Trace, devices: Ids) -> AnyColumn:
+    """Return a column of texts that has each device's model and id."""
     used, rows = np.unique(devices, return_inverse=True)
-    names = texts(trace.strings, take(trace[Devices].name, find((trace[Devices].device,), (used,))))
+    known = trace[Devices]
+    names = texts(trace.strings, take(known.name, find((known.device,), (used,))))
     return texts([f"{name or 'GPU'} ({device})" for name, device in zip(names, used, strict=True)], rows)
 
 
@@ -67,8 +75,12 @@ def gpu_work(trace: Trace) -> ResultTable:
         "Start (ns)": session_time(trace, rows.start),
         "Duration (ns)": rows.duration,
         "CorrId": rows.correlation,
-        **{f"Grd{axis.upper()}": getattr(rows, f"grid_{axis}") for axis in "xyz"},
-        **{f"Blk{axis.upper()}": getattr(rows, f"block_{axis}") for axis in "xyz"},
+        "GrdX": rows.grid_x,
+        "GrdY": rows.grid_y,
+        "GrdZ": rows.grid_z,
+        "BlkX": rows.block_x,
+        "BlkY": rows.block_y,
+        "BlkZ": rows.block_z,
         "Reg/Trd": rows.registers,
         "StcSMem (MB)": rows.static_shared / 1e6,
         "DymSMem (MB)": rows.dynamic_shared / 1e6,

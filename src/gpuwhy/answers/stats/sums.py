@@ -1,82 +1,119 @@
-"""Time and size by name."""
+"""The reports that sum up time and size by name."""
 
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-import numpy as np
-
-from gpuwhy.answers.records import Spread, labelled, spread
+from gpuwhy.answers.group_statistics import Labelled, Spread, spread
+from gpuwhy.answers.memory_operations import MEMORY_KINDS, logged_operation
 from gpuwhy.answers.result_table import ResultTable
-from gpuwhy.answers.stats.naming import MEMORY_KINDS, activity_labels, call_labels, logged_operation, operation_name
+from gpuwhy.answers.stats.naming import activity_labels, call_labels, operation_name
 from gpuwhy.causes.log_estimates import merged
-from gpuwhy.columns.arrays import Array
-from gpuwhy.columns.types import NULL
+from gpuwhy.columns.arrays import is_among
+from gpuwhy.columns.types import NULL, Integers
 from gpuwhy.trace.model import Trace
 from gpuwhy.trace.tables.activities import ActivityKind
 from gpuwhy.trace.tables.totals import TotalKind, Totals
 
-SPREAD = ("Avg", "Med", "Min", "Max", "StdDev")
-Row = list[Any]
+SPREAD_TITLES = ("Avg", "Med", "Min", "Max", "StdDev")
+_LOGGED_MEMORY_KINDS = (TotalKind.COPY, TotalKind.MEMSET)
 
 
-def spread_cells(times: Spread, group: int) -> Row:
-    return [column[group].item() for column in (times.mean, times.median, times.least, times.most, times.deviation)]
+@dataclass(frozen=True)
+class SumRow:
+    """This sums up one group of records. `spread` has a cell for each of SPREAD_TITLES, and `labels` end the row."""
+
+    total: int
+    count: int
+    spread: Sequence[float | None]
+    labels: tuple[str, ...]
 
 
-def timed_rows(labels: list[str], rows: Array, durations: Array) -> list[Row]:
-    """Total, count, spread and label."""
-    group, names = labelled(labels, rows)
-    times = spread(group, durations, len(names))
-    return [[int(times.total[g]), int(times.count[g]), *spread_cells(times, g), name] for g, name in enumerate(names)]
+def spread_cells(values: Spread, group: int) -> list[float]:
+    """Return one group's cell for each of SPREAD_TITLES."""
+    columns = (values.mean, values.median, values.least, values.most, values.deviation)
+    return [column[group].item() for column in columns]
 
 
-def time_table(rows: list[Row], count_title: str, *label_titles: str) -> ResultTable:
-    whole = sum(row[0] for row in rows)
-    titles = ["Time (%)", "Total Time (ns)", count_title, *(f"{name} (ns)" for name in SPREAD), *label_titles]
-    ordered = sorted(rows, key=lambda row: -row[0])
-    return ResultTable(titles, [[100 * row[0] / max(whole, 1), *row] for row in ordered], dict.fromkeys(titles, 1))
+def sum_row(values: Spread, group: int, *labels: str) -> SumRow:
+    return SumRow(int(values.total[group]), int(values.count[group]), spread_cells(values, group), labels)
 
 
-def _logged_rows(trace: Trace, *kinds: TotalKind) -> list[Row]:
-    """A log has no medians or deviations."""
-    totals, rows = merged(trace[Totals].rows(np.isin(trace[Totals].kind, kinds))), []
-    for row in range(len(totals)):
-        total, count, name = int(totals.total[row]), int(totals.count[row]), trace.strings[totals.name[row]]
-        ends = [None if end[row] == NULL else int(end[row]) for end in (totals.shortest, totals.longest)]
-        label = operation_name(logged_operation(name)) if TotalKind.COPY in kinds else name
-        rows.append([total, count, total / max(count, 1), None, *ends, None, label])
+def time_table(rows: list[SumRow], count_title: str, *label_titles: str) -> ResultTable:
+    """Make a table of these rows, longest first, each with its share of their time."""
+    whole = max(sum(row.total for row in rows), 1)
+    titles = ["Time (%)", "Total Time (ns)", count_title, *(f"{name} (ns)" for name in SPREAD_TITLES), *label_titles]
+    ordered = sorted(rows, key=lambda row: -row.total)
+    cells = [[100 * row.total / whole, row.total, row.count, *row.spread, *row.labels] for row in ordered]
+    return ResultTable(titles, cells, dict.fromkeys(titles, 1))
+
+
+def _rows_by_label(labelled: Labelled, values: Integers) -> list[SumRow]:
+    names, group = labelled.grouped()
+    by_name = spread(group, values, len(names))
+    return [sum_row(by_name, index, name) for index, name in enumerate(names)]
+
+
+def _logged_rows(trace: Trace, *kinds: TotalKind) -> list[SumRow]:
+    """Return a row for each of a log's names of these kinds. A log has no medians or deviations."""
+    totals = merged(trace[Totals].rows(is_among(trace[Totals].kind, kinds)))
+    rows = []
+    for row, kind in enumerate(totals.kind.tolist()):
+        name = trace.strings[totals.name[row]]
+        label = operation_name(logged_operation(kind, name)) if kind in _LOGGED_MEMORY_KINDS else name
+        total = int(totals.total[row])
+        count = int(totals.count[row])
+        least = None if totals.shortest[row] == NULL else int(totals.shortest[row])
+        most = None if totals.longest[row] == NULL else int(totals.longest[row])
+        rows.append(SumRow(total, count, [total / max(count, 1), None, least, most, None], (label,)))
     return rows
 
 
-def _activity_rows(trace: Trace, *kinds: ActivityKind) -> list[Row]:
-    if trace.is_summary:
-        return _logged_rows(trace, *(TotalKind[kind.name] for kind in kinds))
-    activities = trace.activities.rows(np.isin(trace.activities.kind, kinds))
-    return timed_rows(*activity_labels(trace, activities), activities.duration)
+def _activity_rows(trace: Trace, *kinds: ActivityKind) -> list[SumRow]:
+    activities = trace.activities.rows(is_among(trace.activities.kind, kinds))
+    return _rows_by_label(activity_labels(trace, activities), activities.duration)
+
+
+def _kernel_rows(trace: Trace) -> list[SumRow]:
+    return _logged_rows(trace, TotalKind.KERNEL) if trace.is_summary else _activity_rows(trace, ActivityKind.KERNEL)
+
+
+def _memory_rows(trace: Trace) -> list[SumRow]:
+    return _logged_rows(trace, *_LOGGED_MEMORY_KINDS) if trace.is_summary else _activity_rows(trace, *MEMORY_KINDS)
 
 
 def calls(trace: Trace) -> ResultTable:
     if trace.is_summary:
-        return time_table(_logged_rows(trace, TotalKind.CALL), "Num Calls", "Name")
-    return time_table(timed_rows(*call_labels(trace, trace.calls), trace.calls.duration), "Num Calls", "Name")
+        rows = _logged_rows(trace, TotalKind.CALL)
+    else:
+        rows = _rows_by_label(call_labels(trace, trace.calls), trace.calls.duration)
+    return time_table(rows, "Num Calls", "Name")
 
 
 def kernels(trace: Trace) -> ResultTable:
-    return time_table(_activity_rows(trace, ActivityKind.KERNEL), "Instances", "Name")
+    return time_table(_kernel_rows(trace), "Instances", "Name")
 
 
 def memory_times(trace: Trace) -> ResultTable:
-    return time_table(_activity_rows(trace, *MEMORY_KINDS), "Count", "Operation")
+    return time_table(_memory_rows(trace), "Count", "Operation")
 
 
 def gpu_work(trace: Trace) -> ResultTable:
-    categories = {"CUDA_KERNEL": (ActivityKind.KERNEL,), "MEMORY_OPER": MEMORY_KINDS}
-    rows = [[*row[:-1], name, row[-1]] for name, kinds in categories.items() for row in _activity_rows(trace, *kinds)]
+    rows = [replace(row, labels=("CUDA_KERNEL", *row.labels)) for row in _kernel_rows(trace)]
+    rows += [replace(row, labels=("MEMORY_OPER", *row.labels)) for row in _memory_rows(trace)]
     return time_table(rows, "Instances", "Category", "Operation")
 
 
 def memory_sizes(trace: Trace) -> ResultTable:
-    activities = trace.activities.rows(np.isin(trace.activities.kind, MEMORY_KINDS) & (trace.activities.bytes != NULL))
-    rows = sorted(timed_rows(*activity_labels(trace, activities), activities.bytes), key=lambda row: (-row[0], row[-1]))
-    titles = ["Total (MB)", "Count", *(f"{name} (MB)" for name in SPREAD), "Operation"]
-    scaled = [[row[0] / 1e6, row[1], *(size / 1e6 for size in row[2:-1]), row[-1]] for row in rows]
-    return ResultTable(titles, scaled, dict.fromkeys(titles, 3))
+    has_size = is_among(trace.activities.kind, MEMORY_KINDS) & (trace.activities.bytes != NULL)
+    activities = trace.activities.rows(has_size)
+    rows = _rows_by_label(activity_labels(trace, activities), activities.bytes)
+    titles = ["Total (MB)", "Count", *(f"{name} (MB)" for name in SPREAD_TITLES), "Operation"]
+    cells = [
+        [_megabytes(row.total), row.count, *map(_megabytes, row.spread), *row.labels]
+        for row in sorted(rows, key=lambda row: (-row.total, row.labels))
+    ]
+    return ResultTable(titles, cells, dict.fromkeys(titles, 3))
+
+
+def _megabytes(size: float | None) -> float | None:
+    return None if size is None else size / 1e6
