@@ -1,1 +1,1 @@
-"""One module per question, each returning a typed result."""
+"""Each question has a module or folder here, which returns a typed result."""

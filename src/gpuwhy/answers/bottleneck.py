@@ -6,11 +6,12 @@ from gpuwhy.answers.common import activities_on
 from gpuwhy.causes.categories import Category
 from gpuwhy.causes.path import CausalPath, by_category
 from gpuwhy.causes.program import Program
+from gpuwhy.columns.table import label_name
 
 
 @dataclass(frozen=True)
 class Limit:
-    """The largest category of the critical path, and the activity that has most of it."""
+    """A limit is the largest category of the critical path. `name` is the activity that has most of it, if any."""
 
     category: str
     ns: int
@@ -19,6 +20,10 @@ class Limit:
 
 
 def limit_of(program: Program, path: CausalPath) -> Limit:
-    category, time = max(by_category(path).items(), key=lambda item: item[1])
-    named = activities_on(program, path, path.category == Category[category.upper()])
-    return Limit(category, time, named[0].name if named else None, named[0].ns if named else 0)
+    times = by_category(path)
+    largest = max(Category, key=lambda category: times[label_name(Category, category)])
+    label = label_name(Category, largest)
+    activities = activities_on(program, path, path.category == largest)
+    if not activities:
+        return Limit(label, times[label], None, 0)
+    return Limit(label, times[label], activities[0].name, activities[0].ns)

@@ -8,7 +8,7 @@ from gpuwhy.recording.machine.doctor import DoctorCheck, examine
 
 @dataclass(frozen=True)
 class Checkup(Result):
-    """The machine can record if all checks are `ok`."""
+    """A checkup says whether this machine can record, which it can if all checks are `ok`."""
 
     ok: bool
     checks: tuple[DoctorCheck, ...]

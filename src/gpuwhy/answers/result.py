@@ -16,4 +16,5 @@ class Result:
 
 
 def to_json(result: Any) -> str:
+    """Return a dataclass as JSON, with the version of the schema as its first key."""
     return json.dumps({"schema": SCHEMA, **asdict(result)}, indent=2)

@@ -7,7 +7,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class ResultTable:
-    """None is an empty cell. `decimals` gives, by title, the places to which a float is printed."""
+    """A table has rows of cells, with None for an empty one. `decimals` gives by title the places of its floats."""
 
     titles: Sequence[str]
     rows: Iterable[Sequence[Any]]

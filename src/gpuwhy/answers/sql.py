@@ -10,6 +10,7 @@ from gpuwhy.answers.records import within
 from gpuwhy.answers.result_table import ResultTable
 from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.support.progress import stage
+from gpuwhy.trace.model import Trace
 from gpuwhy.trace.schema import TABLES
 from gpuwhy.trace.tables.timed import Timed
 
@@ -18,33 +19,42 @@ _BLOCK_ROWS = 1 << 14
 
 @stage("Running the query")
 def query(analysis: Analysis, text: str, range_name: str | None = None) -> ResultTable:
+    """Run a query with DuckDB. Its rows are fetched only as they are read, which can still raise an error."""
     try:
         import duckdb
     except ImportError as error:
         raise GpuwhyError("SQL needs DuckDB. Run `pip install duckdb`.") from error
 
-    def failure(error: Exception) -> GpuwhyError:
-        reason = " ".join(str(error).split("\n\n")[0].split())
-        return GpuwhyError(f'{reason.rstrip(".")}. The tables are {", ".join(TABLES)}; write "end" in quotes.')
+    trace = within(analysis, range_name)
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+    for name in TABLES:
+        connection.register(name, _with_duration(trace, name))
+    try:
+        cursor = connection.execute(text)
+        description = connection.description if cursor else None  # A text with no statement gives no cursor.
+    except duckdb.Error as error:
+        raise _failure(error) from error
+    if not description:
+        raise GpuwhyError("The query is empty. Try `select * from activities limit 10`.")
 
     def rows() -> Iterator[tuple[Any, ...]]:
         try:
             while block := connection.fetchmany(_BLOCK_ROWS):
                 yield from block
         except duckdb.Error as error:
-            raise failure(error) from error
+            raise _failure(error) from error
 
-    trace = within(analysis, range_name)
-    connection = duckdb.connect(config={"autoinstall_known_extensions": False})
-    for name, kind in TABLES.items():
-        table = trace.table(name)
-        if isinstance(records := trace[kind], Timed):
-            table = table.append_column("duration", pa.array(records.duration))
-        connection.register(name, table)
-    try:
-        description = connection.execute(text) and connection.description
-    except duckdb.Error as error:
-        raise failure(error) from error
-    if not description:
-        raise GpuwhyError("The query is empty. Try `select * from activities limit 10`.")
     return ResultTable([column[0] for column in description], rows())
+
+
+def _with_duration(trace: Trace, name: str) -> pa.Table:
+    """Return one of the documented tables, with a column of durations if its rows are timed."""
+    table = trace.table(name)
+    records = trace[TABLES[name]]
+    return table.append_column("duration", pa.array(records.duration)) if isinstance(records, Timed) else table
+
+
+def _failure(error: Exception) -> GpuwhyError:
+    first_paragraph = str(error).split("\n\n")[0]
+    reason = " ".join(first_paragraph.split()).rstrip(".")
+    return GpuwhyError(f'{reason}. The tables are {", ".join(TABLES)}; write "end" in quotes.')

@@ -29,12 +29,16 @@ _SLOWEST_FACTOR = 1e-3
 
 @dataclass(frozen=True)
 class InstanceTime:
+    """This is the time of one instance of the range, before and after the changes."""
+
     baseline_ns: int
     predicted_ns: int
 
 
 @dataclass(frozen=True)
 class SteadyPrediction:
+    """This is the prediction for the steady state alone. Times are totals over its steps."""
+
     steps: int
     baseline_ns: int
     predicted_ns: int
@@ -44,7 +48,11 @@ class SteadyPrediction:
 
 @dataclass(frozen=True)
 class WhatIf(Result):
-    """The baseline is the recorded time less the cost of tracing. `limit` and `critical_path` are those afterwards."""
+    """This predicts the scope's time after some changes. The baseline is the recorded time less the cost of tracing.
+
+    `limit` and `critical_path` describe the run after the changes. Where there is a steady state, `limit` covers only
+    that.
+    """
 
     range: str | None
     recorded_ns: int
@@ -70,6 +78,7 @@ def whatif(
     link_gbps: float | None,
     streams: int,
 ) -> WhatIf:
+    """Replay the run with the kinds of finding in `fix` fixed, and with each name in `faster` sped up by its factor."""
     _validate(set(fix), faster, link_gbps, streams)
     require_timeline(analysis.trace, "A prediction")
     focus, whole = analysis.supposing(analysis.contexts(range_name), link_gbps, streams)
@@ -85,11 +94,11 @@ def whatif(
     steady_state = None
     focus_path = path
     if focus is not whole:
-        timeline, steps = _predicted(focus, fix, speedups)
+        steps_timeline, steps = _predicted(focus, fix, speedups)
         steady_state = SteadyPrediction(
             len(focus.scope), steps.baseline_ns, steps.predicted_ns, steps.low_ns, steps.high_ns
         )
-        focus_path = focus.scope.critical_path(timeline, pooled=True)
+        focus_path = focus.scope.critical_path(steps_timeline, pooled=True)
     replayer.forget(speedups)
 
     found = _problems(whole, fix)
@@ -110,8 +119,8 @@ def whatif(
 
 
 def _validate(kinds: set[str], faster: Mapping[str, float], link_gbps: float | None, streams: int) -> None:
-    for kind in sorted(kinds - KINDS.keys()):
-        raise GpuwhyError(f"There is no finding '{kind}'. Choose from {', '.join(sorted(KINDS))}.")
+    if unknown := kinds - KINDS.keys():
+        raise GpuwhyError(f"There is no finding '{min(unknown)}'. Choose from {', '.join(sorted(KINDS))}.")
     for name, factor in faster.items():
         if not factor >= _SLOWEST_FACTOR:
             raise GpuwhyError(
@@ -129,6 +138,7 @@ def _problems(context: Context, fix: Collection[str]) -> dict[str, Problem]:
 
 
 def _predicted(context: Context, fix: Collection[str], speedups: list[Edit]) -> tuple[Timeline, Prediction]:
+    """Return the timeline with these fixes and speed-ups, and the prediction of the scope's time."""
     edits = [*(problem.edit for problem in _problems(context, fix).values() if problem.edit), *speedups]
     timeline = context.replayer.replay(edits, scope=context.scope)
     (prediction,) = context.replayer.predict(context.scope, [edits])
@@ -147,7 +157,7 @@ def _assumptions(context: Context, problems: Mapping[str, Problem], faster: Mapp
 
 
 def _faster(analysis: Analysis, name: str, factor: float) -> Edit:
-    """A name that is both a range's and exactly a kernel's means the kernel."""
+    """Return the edit that speeds up a kernel or a range. If both have exactly this name, it is the kernel."""
     program = analysis.graph.program
     ranges = annotation_counts(analysis.graph)
     if name in ranges and not lookup.activities_named(program, name, exactly=True).any():

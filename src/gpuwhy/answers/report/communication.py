@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass
 
+from gpuwhy.answers.common import busy_intervals
 from gpuwhy.causes.categories import Category
 from gpuwhy.causes.scope import Scope
 from gpuwhy.columns.arrays import distinct
-from gpuwhy.columns.intervals import Intervals
 
 
 @dataclass(frozen=True)
 class Communication:
-    """Summed over devices. `exposed_ns` is the part with no other kernel running there."""
+    """This is the time in collectives, summed over devices. In `exposed_ns` of it, no other kernel ran there."""
 
     ns: int
     exposed_ns: int
@@ -18,11 +18,16 @@ class Communication:
 
 
 def communication_in(scope: Scope) -> Communication | None:
-    work, category = scope.graph.program.activities, scope.graph.program.activity_category
-    collectives, total, hidden = scope.activities & (category == Category.COMMUNICATION), 0, 0
-    for device in distinct(work.device[collectives]):
-        ours, others = (rows & (work.device == device) for rows in (collectives, category == Category.KERNEL))
-        talking = Intervals(work.start[ours], work.end[ours])
-        total += talking.length
-        hidden += int(Intervals(work.start[others], work.end[others]).overlap(talking.start, talking.end).sum())
+    """Return the time in the scope's collectives, or None if there is none."""
+    work = scope.graph.program.activities
+    category = scope.graph.program.activity_category
+    is_collective = scope.activities & (category == Category.COMMUNICATION)
+    total = 0
+    hidden = 0
+    for device in distinct(work.device[is_collective]):
+        on_device = work.device == device
+        communicating = busy_intervals(work, on_device & is_collective)
+        computing = busy_intervals(work, on_device & (category == Category.KERNEL))
+        total += communicating.length
+        hidden += int(computing.overlap(communicating.start, communicating.end).sum())
     return Communication(total, total - hidden, scope.gpu_busy_ns) if total else None

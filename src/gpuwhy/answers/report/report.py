@@ -25,11 +25,14 @@ from gpuwhy.findings.ranking import Ranking, plausible_problems
 from gpuwhy.replay.faster import faster_activities
 from gpuwhy.support.progress import stage
 from gpuwhy.support.threads import in_parallel
+from gpuwhy.support.thresholds import Threshold
+from gpuwhy.trace.tables.activities import ActivityKind
 from gpuwhy.trace.tables.devices import Devices
 
 _TOP_KERNELS = 3
 _RANGES_NAMED = 10
-_TENSOR_CORES_SINCE = 80  # From this compute capability on, they take FP32 inputs, as TF32.
+# From this compute capability on, tensor cores take FP32 inputs. NVIDIA brought in that format, TF32, with the A100.
+_TF32_SINCE: Threshold[int] = 80
 _FP32_MATMUL = re.compile(r"(?!.*tf32)(?:.*sgemm|.*gemm.*f32f32_f32f32)")
 
 
@@ -57,7 +60,7 @@ class ScopeSummary:
 
 @dataclass(frozen=True)
 class KernelGain:
-    """`most_saving_ns` is what the run would gain if the kernel took no time at all."""
+    """This is one of the longest kernels. `most_saving_ns` is what the run would gain if it took no time at all."""
 
     name: str
     gpu_ns: int
@@ -170,9 +173,9 @@ def _devices_used(scope: Scope) -> Devices:
 
 
 def _kernel_gains(context: Context, devices: Devices) -> tuple[KernelGain, ...]:
-    has_tensor_cores = int(devices.compute_capability.max(initial=0)) >= _TENSOR_CORES_SINCE
+    has_tf32 = int(devices.compute_capability.max(initial=0)) >= _TF32_SINCE
     return tuple(
-        KernelGain(total.name, total.ns, saving, has_tensor_cores and _FP32_MATMUL.match(total.name) is not None)
+        KernelGain(total.name, total.ns, saving, has_tf32 and _FP32_MATMUL.match(total.name) is not None)
         for total, saving in _most_savings(context).items()
     )
 
@@ -183,9 +186,8 @@ def _most_savings(context: Context) -> dict[ActivityTotal, int]:
     program = context.program
     scope = context.scope
     baseline = context.replayer.wall(scope, [])
-    kernels = [total for total in activity_totals(scope) if total.kind == "kernel"]
     savings = {}
-    for total in kernels[:_TOP_KERNELS]:
+    for total in activity_totals(scope, only=ActivityKind.KERNEL)[:_TOP_KERNELS]:
         rows = rows_where(scope.activities & (program.activities.name == program.strings.index(total.name)))
         savings[total] = max(baseline - context.replayer.wall(scope, [faster_activities(rows, np.inf)]), 0)
     return savings

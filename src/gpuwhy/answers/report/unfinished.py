@@ -6,16 +6,15 @@ from typing import Literal
 import numpy as np
 
 from gpuwhy.causes.program import Program
-from gpuwhy.columns.arrays import take
 from gpuwhy.columns.types import NULL
 from gpuwhy.platforms.names import plain_function
 
-_MOST = 20
+_MOST_LISTED = 20
 
 
 @dataclass(frozen=True)
 class UnfinishedWork:
-    """`ns` is how long it had taken by then."""
+    """This call or activity had not ended when the recording did. `ns` is how long it had taken by then."""
 
     subject: Literal["call", "activity"]
     name: str
@@ -24,16 +23,19 @@ class UnfinishedWork:
 
 
 def unfinished_in(program: Program) -> tuple[UnfinishedWork, ...]:
-    calls, work, strings, found = program.calls, program.activities, program.strings, []
-    for row in np.flatnonzero(calls.unfinished > 0):
-        found.append(("call", plain_function(strings[calls.name[row]]), calls.end[row] - calls.start[row], row))
-    for row in np.flatnonzero(work.unfinished > 0):
-        found.append(("activity", strings[work.name[row]], work.end[row] - work.start[row], program.launcher[row]))
-    found = sorted(found, key=lambda entry: -entry[2])[:_MOST]
-    sources = take(calls.source, np.array([entry[3] for entry in found], np.int64))
-    return tuple(
-        UnfinishedWork(
-            "call" if subject == "call" else "activity", name, int(ns), None if source == NULL else strings[source]
-        )
-        for (subject, name, ns, _), source in zip(found, sources, strict=True)
-    )
+    """Return the unfinished calls and activities that had taken longest, longest first."""
+    calls = program.calls
+    work = program.activities
+
+    def source_of(call: int) -> str | None:
+        return None if call == NULL or calls.source[call] == NULL else program.strings[calls.source[call]]
+
+    found = []
+    for row in np.flatnonzero(calls.unfinished > 0).tolist():
+        name = plain_function(program.strings[calls.name[row]])
+        found.append(UnfinishedWork("call", name, int(calls.end[row] - calls.start[row]), source_of(row)))
+    for row in np.flatnonzero(work.unfinished > 0).tolist():
+        name = program.strings[work.name[row]]
+        source = source_of(program.launcher[row])
+        found.append(UnfinishedWork("activity", name, int(work.end[row] - work.start[row]), source))
+    return tuple(sorted(found, key=lambda entry: -entry.ns)[:_MOST_LISTED])
