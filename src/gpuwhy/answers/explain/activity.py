@@ -1,23 +1,24 @@
 """Why a kernel or copy took as long as it did, and started when it did."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from gpuwhy.answers.common import CallSite, NamedTime, sources_of, times_by_name
+from gpuwhy.answers.common import CallSite, NamedTime, first_case, sources_of, times_by_name
 from gpuwhy.answers.result import Result
 from gpuwhy.answers.scan.async_copy import ScannedKernel, described, recorded_code
 from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.graph import Graph
 from gpuwhy.causes.lookup import event_id
+from gpuwhy.causes.program import Program
 from gpuwhy.causes.rules.hardware import device_shares
 from gpuwhy.causes.scope import Scope
-from gpuwhy.columns.arrays import Array, mask_of, median, take
+from gpuwhy.columns.arrays import is_among, mask_of, median, take
 from gpuwhy.columns.table import label_name
-from gpuwhy.columns.types import NULL
+from gpuwhy.columns.types import NULL, Ids, Mask, Rows, Times
 from gpuwhy.platforms.latencies import LATENCY_LIMIT_NS
-from gpuwhy.trace.tables.activities import ActivityKind, Memory
+from gpuwhy.trace.tables.activities import Activities, ActivityKind, Memory
 
 CAUSES = (
     "host",
@@ -34,7 +35,10 @@ CAUSES = (
 
 @dataclass(frozen=True)
 class Hold:
-    """The activities that one cause held back. `ns` runs from their launch calls' starts to their own."""
+    """This adds up the activities that one cause held back. `behind` names the work that they most often waited for.
+
+    `ns` runs from the start of each one's launch call to its own start.
+    """
 
     cause: str
     count: int
@@ -46,7 +50,10 @@ class Hold:
 
 @dataclass(frozen=True)
 class ActivityExplanation(Result):
-    """Of `total_ns`, the GPU's own time, `critical_ns` is on the critical path."""
+    """This says how long some kernels or copies took, and what held back their starts.
+
+    `total_ns` is their time on the GPU, and `critical_ns` is the part of it that is on the critical path.
+    """
 
     subject: Literal["activity"]
     name: str
@@ -70,84 +77,112 @@ class ActivityExplanation(Result):
     code: tuple[ScannedKernel, ...]
 
 
-def holds(graph: Graph, rows: Array) -> tuple[Array, Array, Array]:
-    """Per activity: the name of what held its start back, the activity that it was behind, and if that is inferred."""
+class StartCauses(NamedTuple):
+    """Each column has a value for each of some activities, and says what held its start back.
+
+    `cause` is an index into CAUSES, and `behind` is the activity that it waited for, or NULL.
+    """
+
+    cause: Ids
+    behind: Rows
+    inferred: Mask
+
+
+def holds(graph: Graph, rows: Rows) -> StartCauses:
+    """Return what held back the start of each of these activities."""
     kinds = graph.program.activities.kind
     origin, via, inferred = graph.through_markers(graph.nodes.activity_start(rows))
     behind = graph.nodes.activity_of(origin)
-    hardware = via == Edge.HARDWARE
+    by_hardware = via == Edge.HARDWARE
     cases = {
         "unknown": (via == Edge.UNKNOWN) | (origin == NULL),
         "host": behind == NULL,
-        "multiprocessors": hardware & (kinds[rows] == ActivityKind.KERNEL),
-        "copy_engine": hardware,
+        "multiprocessors": by_hardware & (kinds[rows] == ActivityKind.KERNEL),
+        "copy_engine": by_hardware,
         "host_function": take(kinds, behind) == ActivityKind.HOST_FUNCTION,
         "event": via == Edge.EVENT,
         "default_stream": via == Edge.DEFAULT_STREAM,
         "graph": via == Edge.GRAPH,
     }
-    cause = np.select(list(cases.values()), [CAUSES.index(name) for name in cases], CAUSES.index("stream"))
-    return cause, behind, inferred | (behind >= len(graph.program.trace.activities))
+    is_behind_inferred_work = behind >= len(graph.program.trace.activities)
+    return StartCauses(first_case(CAUSES, cases, otherwise="stream"), behind, inferred | is_behind_inferred_work)
 
 
-def unexplained_delay(graph: Graph, rows: Array, cause: Array) -> Array:
-    """Per activity: how much later it started than its cause accounts for."""
+def unexplained_delay(graph: Graph, rows: Rows, cause: Ids) -> Times:
+    """Return for each of these activities how much later it started than its cause and latency account for."""
     program = graph.program
-    since = take(graph.time, graph.timeline.previous[graph.nodes.activity_start(rows)], 0)
-    has_no_measure = take(graph.blocks_on_copy, program.launcher[rows], False)
-    has_no_measure = has_no_measure | np.isin(cause, (CAUSES.index("host_function"), CAUSES.index("unknown")))
-    has_no_measure |= program.activities.kind[rows] == ActivityKind.HOST_FUNCTION
-    return np.where(has_no_measure, 0, np.maximum(program.activities.start[rows] - since - LATENCY_LIMIT_NS, 0))
+    released = take(graph.time, graph.timeline.previous[graph.nodes.activity_start(rows)], 0)
+    has_no_usual_latency = (
+        take(graph.blocks_on_copy, program.launcher[rows], False)
+        | is_among(cause, (CAUSES.index("host_function"), CAUSES.index("unknown")))
+        | (program.activities.kind[rows] == ActivityKind.HOST_FUNCTION)
+    )
+    beyond_latency = np.maximum(program.activities.start[rows] - released - LATENCY_LIMIT_NS, 0)
+    return np.where(has_no_usual_latency, 0, beyond_latency)
 
 
-def _held_by(graph: Graph, rows: Array, delay: Array) -> tuple[Hold, ...]:
+def _held_by(graph: Graph, rows: Rows, delay: Times) -> tuple[Hold, ...]:
+    """Group these activities by what held them back, with the most common cause first."""
     program = graph.program
     cause, behind, inferred = holds(graph, rows)
     unexplained = unexplained_delay(graph, rows, cause)
     found = []
     for index in np.unique(cause):
-        these = cause == index
-        names = program.activities.name[behind[these & (behind != NULL)]]
+        has_cause = cause == index
+        names = program.activities.name[behind[has_cause & (behind != NULL)]]
         found.append(
             Hold(
                 cause=CAUSES[index],
-                count=int(these.sum()),
-                ns=int(delay[these].sum()),
+                count=int(has_cause.sum()),
+                ns=int(delay[has_cause].sum()),
                 behind=program.strings[np.bincount(names).argmax()] if len(names) else None,
-                inferred=bool(inferred[these].any()),
-                unexplained_ns=int(unexplained[these].sum()),
+                inferred=bool(inferred[has_cause].any()),
+                unexplained_ns=int(unexplained[has_cause].sum()),
             )
         )
     return tuple(sorted(found, key=lambda hold: (-hold.count, -hold.ns)))
 
 
-def explain_activities(scope: Scope, rows: Array) -> ActivityExplanation:
-    graph, program = scope.graph, scope.graph.program
-    these, launcher, path = program.activities.rows(rows), program.launcher[rows], scope.pooled_path
-    delay = np.where(launcher == NULL, 0, np.maximum(these.start - take(program.calls.start, launcher), 0))
-    longest = int(np.argmax(these.duration))
-    matched = times_by_name(program, these.name, these.duration)
-    share, latest = float(np.median(device_shares(program)[rows])), int(launcher[np.argmax(delay)])
-    mangled = {program.strings[name] for name in np.unique(these.mangled) if name != NULL}
+def _critical_ns(scope: Scope, rows: Rows) -> int:
+    path = scope.pooled_path
+    is_theirs = take(mask_of(rows, scope.graph.nodes.activities), path.activity, False)
+    return int(path.length[is_theirs].sum())
+
+
+def _code_of(program: Program, activities: Activities) -> tuple[ScannedKernel, ...]:
+    """Return what the trace has recorded about the code of these kernels."""
+    mangled = {program.strings[name] for name in np.unique(activities.mangled) if name != NULL}
+    return tuple(described([kernel for kernel in recorded_code(program.trace) if kernel.mangled in mangled]))
+
+
+def explain_activities(scope: Scope, rows: Rows) -> ActivityExplanation:
+    """Explain one or more of the scope's activities together."""
+    program = scope.graph.program
+    chosen = program.activities.rows(rows)
+    launcher = program.launcher[rows]
+    delay = np.where(launcher == NULL, 0, np.maximum(chosen.start - take(program.calls.start, launcher), 0))
+    most_delayed_call = int(launcher[np.argmax(delay)])
+    longest = rows[np.argmax(chosen.duration)]
+    matched = times_by_name(program, chosen.name, chosen.duration)
     return ActivityExplanation(
         subject="activity",
-        name=matched[0].name if matched else program.strings[these.name[0]],
-        kind=label_name(ActivityKind, these.kind[longest]),
+        name=matched[0].name if matched else program.strings[chosen.name[0]],
+        kind=label_name(ActivityKind, program.activities.kind[longest]),
         matched=matched,
         count=len(rows),
-        total_ns=int(these.duration.sum()),
-        median_ns=median(these.duration),
-        min_ns=int(these.duration.min()),
-        max_ns=int(these.duration.max()),
-        critical_ns=int(path.length[take(mask_of(rows, graph.nodes.activities), path.activity, False)].sum()),
+        total_ns=int(chosen.duration.sum()),
+        median_ns=median(chosen.duration),
+        min_ns=int(chosen.duration.min()),
+        max_ns=int(chosen.duration.max()),
+        critical_ns=_critical_ns(scope, rows),
         wall_ns=scope.wall_ns,
         inferred=bool(rows.max() >= len(program.trace.activities)),
-        streams=tuple(np.unique(these.stream).tolist()),
-        bytes=int(these.bytes.sum()) if these.bytes.min() >= 0 else None,
-        pageable=bool(program.host_memory[rows[longest]] == Memory.PAGEABLE),
-        device_share=share or None,
-        held_by=_held_by(graph, rows, delay),
-        sources=sources_of(program, program.launcher[rows]),
-        most_delayed=None if latest == NULL else event_id(program, latest),
-        code=tuple(described([kernel for kernel in recorded_code(program.trace) if kernel.mangled in mangled])),
+        streams=tuple(np.unique(chosen.stream).tolist()),
+        bytes=int(chosen.bytes.sum()) if chosen.bytes.min() >= 0 else None,
+        pageable=bool(program.host_memory[longest] == Memory.PAGEABLE),
+        device_share=float(np.median(device_shares(program)[rows])) or None,
+        held_by=_held_by(scope.graph, rows, delay),
+        sources=sources_of(program, launcher),
+        most_delayed=None if most_delayed_call == NULL else event_id(program, most_delayed_call),
+        code=_code_of(program, chosen),
     )

@@ -1,7 +1,7 @@
 """Why an API call took as long as it did."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -12,8 +12,8 @@ from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.graph import Graph
 from gpuwhy.causes.lookup import event_id
 from gpuwhy.causes.path import walk_back
-from gpuwhy.columns.arrays import Array, group_ids, mask_of, max_by, median, order_by, sum_by, take
-from gpuwhy.columns.types import NULL
+from gpuwhy.columns.arrays import group_ids, mask_of, max_by, median, order_by, sum_by, take, translated
+from gpuwhy.columns.types import NULL, Ids, Rows, Times
 from gpuwhy.findings.context import Context
 from gpuwhy.findings.launch_groups import describe_suspects, group_launches, remaining_suspects, verdict_on
 from gpuwhy.platforms.latencies import LATENCY_LIMIT_NS
@@ -34,7 +34,10 @@ class LaunchGroup:
 
 @dataclass(frozen=True)
 class CallExplanation(Result):
-    """total = waiting + own, and own = transfer + overhead. `gpu_ns` is the time of the calls' own activities."""
+    """This says where the time of some API calls went. `gpu_ns` is the time of the activities that they launched.
+
+    Their total is their waiting and their own time together, and their own time is transfer and overhead together.
+    """
 
     subject: Literal["call"]
     name: str
@@ -61,7 +64,7 @@ class CallExplanation(Result):
     launched: ActivityExplanation | None
 
 
-_REASONS = {
+_REASON_OF_ROLE = {
     Role.COPY: "blocking_copy",
     Role.ASYNC_COPY: "pageable_copy",
     Role.DEVICE_SYNC: "device_sync",
@@ -72,71 +75,106 @@ _REASONS = {
     Role.FREE: "free",
     Role.TEARDOWN: "teardown",
 }
-WAIT_REASONS = (*dict.fromkeys(_REASONS.values()), "queue_full")
+WAIT_REASONS = (*dict.fromkeys(_REASON_OF_ROLE.values()), "queue_full")
 
 
-def _wait_of(graph: Graph, rows: Array) -> Array:
-    """A polling loop's queries share the wait of its last."""
-    return np.where(graph.poll_ended_by[rows] == NULL, rows, graph.poll_ended_by[rows])
+class WaitsByName(NamedTuple):
+    """In each row, a call waited this long for the activities of one name. Rows are by call, and then longest first."""
+
+    call: Rows
+    name: Ids
+    time: Times
 
 
-def wait_reasons(graph: Graph, rows: Array) -> Array:
-    """Per call: an index into WAIT_REASONS, or NULL if it did not wait."""
-    by_role = np.array([WAIT_REASONS.index(_REASONS[role]) if role in _REASONS else NULL for role in Role])
-    is_queue = graph.timeline.via[graph.nodes.call_end(_wait_of(graph, rows))] == Edge.QUEUE
-    reason = np.where(is_queue, WAIT_REASONS.index("queue_full"), by_role[graph.program.role[rows]])
+def wait_ended_by(graph: Graph, rows: Rows) -> Rows:
+    """Return for each of these calls the one in which its wait ends: itself, or the last query of its polling loop."""
+    last_query = graph.poll_ended_by[rows]
+    return np.where(last_query == NULL, rows, last_query)
+
+
+def wait_reasons(graph: Graph, rows: Rows) -> Ids:
+    """Return for each of these calls an index into WAIT_REASONS, or NULL if it did not wait."""
+    index_of_role = {role: WAIT_REASONS.index(reason) for role, reason in _REASON_OF_ROLE.items()}
+    by_role = translated(graph.program.role[rows], index_of_role)
+    found_queue_full = graph.timeline.via[graph.nodes.call_end(wait_ended_by(graph, rows))] == Edge.QUEUE
+    reason = np.where(found_queue_full, WAIT_REASONS.index("queue_full"), by_role)
     return np.where(graph.waiting[rows] > 0, reason, NULL)
 
 
-def waits_by_name(graph: Graph, rows: Array) -> tuple[Array, Array, Array]:
-    """A call, a name and the time that it waited for that, by call and longest first. Each wait is followed back.
+def unexplained_overhead(graph: Graph, rows: Rows) -> Times:
+    """Return for each of these calls the overhead that start-up, tracing and latency do not account for.
 
-    Only part of a polling loop is spent inside its queries, and that is given to its last.
+    Only a sync or a query has any, since other calls have work of their own to do.
     """
-    calls, rows = graph.program.calls, rows[graph.waiting[rows] > 0]
-    waits, member = np.unique(_wait_of(graph, rows), return_inverse=True)
-    start = calls.start[rows[np.unique(member, return_index=True)[1]]]
-    end = max_by(member, calls.start[rows] + graph.waiting[rows], len(waits), 0)
+    rest = take(graph.overhead, rows) - take(graph.startup, rows) - take(graph.tracing_within, rows)
+    only_waits = take(graph.program.has_role(*SYNCS, *QUERIES), rows)
+    return np.where(only_waits, np.maximum(rest - LATENCY_LIMIT_NS, 0), 0)
+
+
+def waits_by_name(graph: Graph, rows: Rows) -> WaitsByName:
+    """Follow the wait of each of these calls back, and add up the activities on that path by name.
+
+    A polling loop is one wait, which is given to its last query. Only the share of it that was spent inside the
+    queries counts.
+    """
+    waiters = rows[graph.waiting[rows] > 0]
+    waiter_start = graph.program.calls.start[waiters]
+    waiting = graph.waiting[waiters]
+    waits, first_waiter, wait_of = np.unique(wait_ended_by(graph, waiters), return_index=True, return_inverse=True)
+    start = waiter_start[first_waiter]
+    end = max_by(wait_of, waiter_start + waiting, len(waits), 0)
+    share_in_calls = sum_by(wait_of, waiting, len(waits)) / (end - start)
+
     path = walk_back(graph, graph.timeline, graph.released_by[waits], start, end)
-    inside = sum_by(member, graph.waiting[rows], len(waits)) / (end - start)
-    named = path.activity != NULL
-    walk, name = path.walk[named], graph.program.activities.name[path.activity[named]]
-    _, examples, pair = np.unique(group_ids(walk, name), return_index=True, return_inverse=True)
-    time = sum_by(pair, np.round(path.length[named] * inside[walk]).astype(np.int64), len(examples))
-    order = order_by(walk[examples], -time)
-    return waits[walk[examples[order]]], name[examples[order]], time[order]
+    has_activity = path.activity != NULL
+    wait = path.walk[has_activity]
+    name = graph.program.activities.name[path.activity[has_activity]]
+    length = np.round(path.length[has_activity] * share_in_calls[wait]).astype(np.int64)
+
+    _, examples, pair = np.unique(group_ids(wait, name), return_index=True, return_inverse=True)
+    time = sum_by(pair, length, len(examples))
+    order = order_by(wait[examples], -time)
+    return WaitsByName(waits[wait[examples[order]]], name[examples[order]], time[order])
 
 
-def explain_calls(context: Context, rows: Array, launched: ActivityExplanation | None = None) -> CallExplanation:
+def _longest_wait_reason(graph: Graph, rows: Rows) -> str | None:
+    longest = np.argmax(graph.waiting[rows])
+    (reason,) = wait_reasons(graph, rows[longest : longest + 1])
+    return None if reason == NULL else WAIT_REASONS[int(reason)]
+
+
+def explain_calls(context: Context, rows: Rows, launched: ActivityExplanation | None = None) -> CallExplanation:
+    """Explain one or more calls together. `launched` is the explanation of a single call's own activities."""
     graph = context.graph
     program = context.program
-    length, overhead = program.calls.duration[rows], graph.overhead[rows]
+    is_chosen = mask_of(rows, len(program.calls))
+    length = program.calls.duration[rows]
+    waiting = graph.waiting[rows]
+    overhead = graph.overhead[rows]
+    startup = graph.startup[rows]
     longest = int(rows[np.argmax(length)])
-    waited = rows[graph.waiting[rows] > 0]
-    waits = _wait_of(graph, waited)
-    reason = int(wait_reasons(graph, rows[[np.argmax(graph.waiting[rows])]])[0])
-    own_work = program.activities.rows(take(mask_of(rows, len(program.calls)), program.launcher, False))
-    startup, tracing = graph.startup[rows], graph.tracing_within[rows]
-    beyond_latency = np.maximum(overhead - startup - tracing - LATENCY_LIMIT_NS, 0)
-    groups = group_launches(context, mask_of(rows, len(program.calls)))
+    waits = wait_ended_by(graph, rows[waiting > 0])
+    waited_for = waits_by_name(graph, rows)
+    own_work = program.activities.rows(take(is_chosen, program.launcher, False))
+    groups = group_launches(context, is_chosen)
     return CallExplanation(
         subject="call",
         name=plain_function(program.strings[program.calls.name[longest]]),
         calls=len(rows),
         waiting_calls=len(np.unique(waits)),
         total_ns=int(length.sum()),
-        waiting_ns=int(graph.waiting[rows].sum()),
-        own_ns=int((length - graph.waiting[rows]).sum()),
+        waiting_ns=int(waiting.sum()),
+        own_ns=int((length - waiting).sum()),
         transfer_ns=int(graph.transferring[rows].sum()),
         overhead_ns=int(overhead.sum()),
         startup_ns=int(startup.sum()),
-        tracing_ns=int(tracing.sum()),
-        unexplained_ns=int(beyond_latency[program.has_role(*SYNCS, *QUERIES)[rows]].sum()),
-        typical_overhead_ns=median(overhead[startup == 0], median(overhead)),
+        tracing_ns=int(graph.tracing_within[rows].sum()),
+        unexplained_ns=int(unexplained_overhead(graph, rows).sum()),
+        typical_overhead_ns=median(overhead[startup == 0], missing=median(overhead)),
         gpu_ns=int(own_work.duration.sum()),
         gpu_work=times_by_name(program, own_work.name, own_work.duration),
-        waited_for=times_by_name(program, *waits_by_name(graph, waited)[1:]),
-        wait_reason=None if reason == NULL else WAIT_REASONS[reason],
+        waited_for=times_by_name(program, waited_for.name, waited_for.time),
+        wait_reason=_longest_wait_reason(graph, rows),
         inferred=bool(graph.inferred[graph.nodes.call_end(waits)].any()),
         launch_groups=tuple(
             LaunchGroup(describe_suspects(one.after), len(one.launches), one.typical_ns, one.usual_ns, one.is_slow)

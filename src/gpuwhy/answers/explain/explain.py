@@ -1,4 +1,4 @@
-"""One API function, kernel or single event: why this long, why this late."""
+"""Finds the API function, kernel or single event that a name means, and explains it."""
 
 import numpy as np
 
@@ -7,7 +7,8 @@ from gpuwhy.answers.explain.activity import ActivityExplanation, explain_activit
 from gpuwhy.answers.explain.call import CallExplanation, explain_calls
 from gpuwhy.answers.summary_log import SummaryExplanation, explain_summary
 from gpuwhy.causes import lookup
-from gpuwhy.columns.arrays import Array, take
+from gpuwhy.columns.arrays import take
+from gpuwhy.columns.types import Mask, Rows
 from gpuwhy.platforms.names import plain_function
 from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.support.progress import stage
@@ -17,24 +18,30 @@ from gpuwhy.support.progress import stage
 def explain(
     analysis: Analysis, name: str, range_name: str | None = None
 ) -> CallExplanation | ActivityExplanation | SummaryExplanation:
+    """Explain the calls or else the activities that a name matches, or the one call that an id such as @12 names."""
     if analysis.trace.is_summary:
         return explain_summary(analysis.trace, name, range_name)
     program = analysis.graph.program
     scope = analysis.scope(range_name)
 
-    def in_scope(named: Array, owned: Array) -> Array:
-        if not (named & owned).any():
+    def rows_in_scope(is_named: Mask, in_scope: Mask) -> Rows:
+        rows = np.flatnonzero(is_named & in_scope)
+        if not len(rows):
             raise GpuwhyError(f"{name} occurs only outside the range '{range_name}'. Leave out --range.")
-        return np.flatnonzero(named & owned)
+        return rows
 
     if name.startswith("@"):
-        calls = lookup.call_with_id(program, name)
-        rows, own = in_scope(calls, scope.calls), np.flatnonzero(take(calls, program.launcher, False))
-        return explain_calls(analysis.context(scope), rows, explain_activities(scope, own) if len(own) else None)
-    if (calls := lookup.calls_named(program, name)).any():
-        return explain_calls(analysis.context(scope), in_scope(calls, scope.calls))
-    if (activities := lookup.activities_named(program, name)).any():
-        return explain_activities(scope, in_scope(activities, scope.activities))
+        has_id = lookup.call_with_id(program, name)
+        rows = rows_in_scope(has_id, scope.calls)
+        own_work = np.flatnonzero(take(has_id, program.launcher, False))
+        launched = explain_activities(scope, own_work) if len(own_work) else None
+        return explain_calls(analysis.context(scope), rows, launched)
+    calls = lookup.calls_named(program, name)
+    if calls.any():
+        return explain_calls(analysis.context(scope), rows_in_scope(calls, scope.calls))
+    activities = lookup.activities_named(program, name)
+    if activities.any():
+        return explain_activities(scope, rows_in_scope(activities, scope.activities))
     functions = [plain_function(program.strings[index]) for index in np.unique(program.calls.name)]
     nearest = lookup.suggestion(name, functions + lookup.activity_names(program))
     raise GpuwhyError(f"No call, kernel or copy matches '{name}'. {nearest}")

@@ -4,18 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gpuwhy.answers.common import first_case
 from gpuwhy.answers.explain.activity import holds, unexplained_delay
-from gpuwhy.answers.explain.call import wait_reasons, waits_by_name
+from gpuwhy.answers.explain.call import WaitsByName, unexplained_overhead, wait_ended_by, wait_reasons, waits_by_name
 from gpuwhy.causes.categories import Category
 from gpuwhy.causes.graph import Graph
 from gpuwhy.causes.rules.hardware import device_shares
 from gpuwhy.causes.scope import Scope
-from gpuwhy.columns.arrays import Array, sum_by, translated
-from gpuwhy.columns.types import NULL
+from gpuwhy.columns.arrays import sum_by, translated
+from gpuwhy.columns.types import NULL, AnyColumn, Integers, Rows, Times
 from gpuwhy.findings.context import Context
 from gpuwhy.findings.launch_groups import slow_launches
-from gpuwhy.platforms.latencies import LATENCY_LIMIT_NS
-from gpuwhy.platforms.roles import QUERIES, SYNCS
 from gpuwhy.trace.tables.ranges import RangeKind
 
 EVENT_KINDS = (
@@ -30,106 +29,124 @@ EVENT_KINDS = (
     "python_frame",
 )
 LAUNCHES = ("none", "usual", "cold", "slow")
-_CALL = EVENT_KINDS.index("call")
-_OF_CATEGORY = {
-    category: EVENT_KINDS.index(name) for category in Category if (name := category.name.lower()) in EVENT_KINDS
+_KIND_OF_CATEGORY = {
+    Category.KERNEL: EVENT_KINDS.index("kernel"),
+    Category.COMMUNICATION: EVENT_KINDS.index("communication"),
+    Category.COPY: EVENT_KINDS.index("copy"),
+    Category.MEMSET: EVENT_KINDS.index("memset"),
+    Category.HOST_FUNCTION: EVENT_KINDS.index("host_function"),
 }
-_OF_RANGE = {kind: EVENT_KINDS.index(name) for kind in RangeKind if (name := kind.name.lower()) in EVENT_KINDS}
+_KIND_OF_RANGE = {
+    RangeKind.ANNOTATION: EVENT_KINDS.index("annotation"),
+    RangeKind.OPERATOR: EVENT_KINDS.index("operator"),
+    RangeKind.PYTHON_FRAME: EVENT_KINDS.index("python_frame"),
+}
 ON_THE_GPU = tuple(map(EVENT_KINDS.index, ("kernel", "communication", "copy", "memset")))
 IN_A_STREAM = (*ON_THE_GPU, EVENT_KINDS.index("host_function"))
+# In these columns 0 has a meaning, so an event that they are not about gets NULL.
+_NULLABLE = ("cause", "partner", "correlation", "source", "why", "bytes")
 
 
 @dataclass(frozen=True)
 class Events:
-    """Calls come first, then activities, then ranges. A column is 0 or NULL for the events that it is not about.
+    """These are a trace's calls, then its activities, then its ranges. A column that is not about one has 0 or NULL.
 
-    `cause` is the event that held one up, and `partner` an activity's launch or a call's last activity.
-    `waited_for` lists, by call and longest first, a name and the time spent waiting for it.
+    `cause` is the event that held an event up, and `partner` is an activity's launch or a call's last activity. `kind`
+    is an index into EVENT_KINDS, and `launch` into LAUNCHES. `why` is one into WAIT_REASONS for a call, and into CAUSES
+    for an activity. `fills` is the share of its device that an activity takes, in thousandths.
     """
 
-    columns: dict[str, Array]
-    waited_for: tuple[Array, Array, Array]
+    columns: dict[str, Integers]
+    waited_for: WaitsByName
 
 
 def events_of(context: Context) -> Events:
-    graph, program = context.graph, context.program
+    """Return all events of the trace. Their `critical` times are those on the path of the context's scope."""
+    graph = context.graph
     parts = [_calls(context), _activities(context.scope), _ranges(graph)]
-    sizes = [len(part["start"]) for part in parts]
-    columns = {
-        name: np.concatenate(
-            [
-                part.get(name, np.full(size, NULL if name in _IDS else 0))
-                for part, size in zip(parts, sizes, strict=True)
-            ]
-        ).astype(np.int64)
-        for name in dict.fromkeys(name for part in parts for name in part)
-    }
-    return Events(columns, waits_by_name(graph, np.arange(len(program.calls))))
+    names = dict.fromkeys(name for part in parts for name in part)
+    columns = {name: np.concatenate([_column(part, name) for part in parts]).astype(np.int64) for name in names}
+    return Events(columns, waits_by_name(graph, np.arange(len(graph.program.calls))))
 
 
-_IDS = ("cause", "partner", "correlation", "source", "why", "bytes")
+def _column(part: dict[str, AnyColumn], name: str) -> AnyColumn:
+    return part[name] if name in part else np.full(len(part["start"]), NULL if name in _NULLABLE else 0)
 
 
-def _event_of(graph: Graph, nodes: Array) -> Array:
-    activity = graph.nodes.activity_of(nodes)
-    return np.where(activity == NULL, graph.nodes.call_of(nodes), activity + graph.nodes.calls)
-
-
-def _calls(context: Context) -> dict[str, Array]:
-    graph, program, nodes, path = context.graph, context.program, context.graph.nodes, context.scope.recorded_path
-    calls, everyone = program.calls, np.arange(len(program.calls))
-    wait = np.where(graph.poll_ended_by == NULL, everyone, graph.poll_ended_by)
-    released = graph.released_by[wait]
-    at_marker = released >= nodes.first_marker
-    released[at_marker] = graph.through_markers(released[at_marker])[0]
-    before = np.where(graph.waiting > 0, released, graph.timeline.previous[nodes.call_starts])
-
-    tracing = graph.tracing_within
-    beyond_latency = np.maximum(graph.overhead - graph.startup - tracing - LATENCY_LIMIT_NS, 0)
-    on_path = (nodes.call_of(path.node) != NULL) & (path.category != Category.HOST_CODE)
-    launch = np.select([~program.is_launch, graph.startup > 0, slow_launches(context)], [0, 2, 3], 1)
+def _calls(context: Context) -> dict[str, AnyColumn]:
+    graph = context.graph
+    program = context.program
+    calls = program.calls
+    rows = np.arange(len(calls))
+    wait = wait_ended_by(graph, rows)
+    launch_cases = {"none": ~program.is_launch, "cold": graph.startup > 0, "slow": slow_launches(context)}
     return {
         "start": calls.start,
         "length": calls.duration,
         "name": calls.name,
-        "kind": np.full(len(calls), _CALL),
+        "kind": np.full(len(calls), EVENT_KINDS.index("call")),
         "correlation": calls.correlation,
         "source": calls.source,
-        "cause": _event_of(graph, before),
+        "cause": _causes_of_calls(graph, wait),
         "partner": np.where(program.own_activity == NULL, NULL, program.own_activity + len(calls)),
-        "why": wait_reasons(graph, everyone),
-        "inferred": graph.inferred[nodes.call_end(wait)] & (graph.waiting > 0),
-        "critical": sum_by(nodes.call_of(path.node[on_path]), path.length[on_path], len(calls)),
+        "why": wait_reasons(graph, rows),
+        "inferred": graph.inferred[graph.nodes.call_end(wait)] & (graph.waiting > 0),
+        "critical": _critical_in_calls(context.scope),
         "waiting": graph.waiting,
         "transfer": graph.transferring,
         "startup": graph.startup,
-        "tracing": tracing,
-        "unexplained": beyond_latency * program.has_role(*SYNCS, *QUERIES),
-        "launch": launch,
+        "tracing": graph.tracing_within,
+        "unexplained": unexplained_overhead(graph, rows),
+        "launch": first_case(LAUNCHES, launch_cases, otherwise="usual"),
     }
 
 
-def _activities(scope: Scope) -> dict[str, Array]:
-    graph, program, path = scope.graph, scope.graph.program, scope.recorded_path
-    work, everyone, on_path = program.activities, np.arange(len(program.activities)), path.activity != NULL
-    why, behind, inferred = holds(graph, everyone)
+def _causes_of_calls(graph: Graph, wait: Rows) -> Rows:
+    """Return for each call the event that ended its wait, or if it did not wait, the event before its start."""
+    nodes = graph.nodes
+    released = graph.released_by[wait]
+    at_marker = released >= nodes.first_marker
+    past_markers, _, _ = graph.through_markers(released[at_marker])
+    released[at_marker] = past_markers
+    cause = np.where(graph.waiting > 0, released, graph.timeline.previous[nodes.call_starts])
+    activity = nodes.activity_of(cause)
+    return np.where(activity == NULL, nodes.call_of(cause), activity + nodes.calls)
+
+
+def _critical_in_calls(scope: Scope) -> Times:
+    """Return each call's time on the critical path, without the host code that leads up to it."""
+    nodes = scope.graph.nodes
+    path = scope.recorded_path
+    call = nodes.call_of(path.node)
+    in_call = (call != NULL) & (path.category != Category.HOST_CODE)
+    return sum_by(call[in_call], path.length[in_call], nodes.calls)
+
+
+def _activities(scope: Scope) -> dict[str, AnyColumn]:
+    graph = scope.graph
+    program = graph.program
+    work = program.activities
+    rows = np.arange(len(work))
+    held = holds(graph, rows)
+    path = scope.recorded_path
+    in_activity = path.activity != NULL
     return {
         "start": work.start,
         "length": work.duration,
         "name": work.name,
-        "kind": translated(program.activity_category, _OF_CATEGORY),
-        "cause": np.where(behind == NULL, program.launcher, behind + len(program.calls)),
+        "kind": translated(program.activity_category, _KIND_OF_CATEGORY),
+        "cause": np.where(held.behind == NULL, program.launcher, held.behind + len(program.calls)),
         "partner": program.launcher,
-        "why": why,
-        "inferred": inferred,
-        "critical": sum_by(path.activity[on_path], path.length[on_path], len(work)),
-        "unexplained": unexplained_delay(graph, everyone, why),
+        "why": held.cause,
+        "inferred": held.inferred,
+        "critical": sum_by(path.activity[in_activity], path.length[in_activity], len(work)),
+        "unexplained": unexplained_delay(graph, rows, held.cause),
         "bytes": work.bytes,
         "fills": np.ceil(1000 * device_shares(program)),
     }
 
 
-def _ranges(graph: Graph) -> dict[str, Array]:
+def _ranges(graph: Graph) -> dict[str, AnyColumn]:
     ranges = graph.program.trace.ranges
-    kind = translated(ranges.kind, _OF_RANGE, EVENT_KINDS.index("annotation"))
+    kind = translated(ranges.kind, _KIND_OF_RANGE, otherwise=_KIND_OF_RANGE[RangeKind.ANNOTATION])
     return {"start": ranges.start, "length": ranges.duration, "name": ranges.name, "kind": kind}

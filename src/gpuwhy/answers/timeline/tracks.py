@@ -1,5 +1,6 @@
 """Which thread or stream each event belongs to, and a lane in it where nothing else hides it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -7,20 +8,25 @@ import numpy as np
 
 from gpuwhy import _core
 from gpuwhy.causes.program import Program
-from gpuwhy.columns.arrays import Array, find, group_ids, order_by, take, translated
-from gpuwhy.columns.types import NULL
+from gpuwhy.columns.arrays import find, group_ids, is_among, order_by, take, translated
+from gpuwhy.columns.types import NULL, Ids, Times
+from gpuwhy.trace.model import Trace
 from gpuwhy.trace.tables.activities import Direction
 from gpuwhy.trace.tables.devices import Devices
 from gpuwhy.trace.tables.ranges import RangeKind
 from gpuwhy.trace.tables.streams import StreamKind
 from gpuwhy.trace.tables.threads import Threads
 
-_ENGINES = {Direction.UPLOAD: "uploads", Direction.DOWNLOAD: "downloads", Direction.PEER: "peer copies"}
-_OF_A_THREAD = {RangeKind.ANNOTATION: "ranges", RangeKind.PYTHON_FRAME: "Python", RangeKind.OPERATOR: "operators"}
+# These name the tracks of a device's copy engines and of a thread's ranges, in the order in which they are shown.
+_ENGINE_NAMES = {Direction.UPLOAD: "uploads", Direction.DOWNLOAD: "downloads", Direction.PEER: "peer copies"}
+_RANGE_NAMES = {RangeKind.ANNOTATION: "ranges", RangeKind.PYTHON_FRAME: "Python", RangeKind.OPERATOR: "operators"}
+_THREAD_TRACK_NAMES = (*_RANGE_NAMES.values(), "CUDA calls")
 
 
 @dataclass(frozen=True)
 class Track:
+    """A track is one row of the timeline. `group` is the title of the thread or GPU that it belongs to."""
+
     group: str
     name: str
     kind: Literal["ranges", "calls", "stream", "engine"]
@@ -28,79 +34,116 @@ class Track:
 
 @dataclass(frozen=True)
 class Tracks:
-    """In the order in which they are shown. `home` and `engine` are per event; a copy is on its engine's track too."""
+    """These are all tracks, in the order in which they are shown.
+
+    `home` has the track of each event. A copy is on its engine's track too, and `engine` has that one, or else NULL.
+    """
 
     tracks: list[Track]
-    home: Array
-    engine: Array
+    home: Ids
+    engine: Ids
 
 
-def lanes(track: Array, start: Array, end: Array, may_nest: bool = False) -> Array:
-    """Per event, the first lane of its track that is free, or with `may_nest` that encloses it."""
-    order, lane = order_by(track, start, -end), np.zeros(len(track), np.int64)
+def lanes(track: Ids, start: Times, end: Times, may_nest: bool = False) -> Ids:
+    """Return for each event the first lane of its track that is free, or with `may_nest` one that encloses it."""
+    order = order_by(track, start, -end)
+    lane = np.zeros(len(track), np.int64)
     lane[order] = _core.assign_lanes(track[order].astype(np.int32), start[order], end[order], may_nest)
     return lane
 
 
 def tracks_of(program: Program) -> Tracks:
+    """Return the tracks of the threads and then of the GPUs, for events that are numbered as in `Events`."""
     host_tracks, on_host = _host_tracks(program)
-    gpu_tracks, stream, engine = _gpu_tracks(program)
-    calls, first, none = len(program.calls), len(host_tracks), np.full(len(on_host), NULL)
+    of_call, of_range = np.split(on_host, [len(program.calls)])
+    gpu = _gpu_tracks(program)
+    first_on_gpu = len(host_tracks)
+    engine = np.where(gpu.engine == NULL, NULL, first_on_gpu + gpu.engine)
     return Tracks(
-        host_tracks + gpu_tracks,
-        np.concatenate([on_host[:calls], first + stream, on_host[calls:]]),
-        np.concatenate([none[:calls], np.where(engine == NULL, NULL, first + engine), none[calls:]]),
+        tracks=host_tracks + gpu.tracks,
+        home=np.concatenate([of_call, first_on_gpu + gpu.home, of_range]),
+        engine=np.concatenate([np.full(len(of_call), NULL), engine, np.full(len(of_range), NULL)]),
     )
 
 
-def _host_tracks(program: Program) -> tuple[list[Track], Array]:
-    """For the calls and then the ranges."""
-    trace, calls, ranges = program.trace, program.calls, program.trace.ranges
-    process, thread = (np.concatenate([getattr(calls, c), getattr(ranges, c)]) for c in ("process", "thread"))
-    place = {kind: index for index, kind in enumerate(_OF_A_THREAD)}
-    part = np.concatenate(
-        [np.full(len(calls), len(place)), translated(ranges.kind, place, place[RangeKind.ANNOTATION])]
-    )
-    owner = group_ids(process, thread)
+def _positions(labels: Iterable[int]) -> dict[int, int]:
+    return {label: position for position, label in enumerate(labels)}
+
+
+def _host_tracks(program: Program) -> tuple[list[Track], Ids]:
+    """Return the threads' tracks, and the track of each call and then of each range."""
+    calls = program.calls
+    ranges = program.trace.ranges
+    process = np.concatenate([calls.process, ranges.process])
+    thread = np.concatenate([calls.thread, ranges.thread])
+    position_of_kind = _positions(_RANGE_NAMES)
+    of_range = translated(ranges.kind, position_of_kind, otherwise=position_of_kind[RangeKind.ANNOTATION])
+    position = np.concatenate([np.full(len(calls), len(_RANGE_NAMES)), of_range])
+
     # Threads that launch come first, in the order in which they begin.
+    owner = group_ids(process, thread)
     first_event = np.unique(owner, return_index=True)[1]
-    is_idle = np.bincount(owner[: len(calls)], program.gives_work, len(first_event)) == 0
-    track = group_ids(is_idle[owner], process, first_event[owner], part)
+    launches_nothing = np.bincount(owner[: len(calls)], program.gives_work, len(first_event)) == 0
+    track = group_ids(launches_nothing[owner], process, first_event[owner], position)
 
-    several, found = len(np.unique(process)) > 1, []
     examples = np.unique(track, return_index=True)[1]
-    names = take(
-        trace[Threads].name,
-        find((trace[Threads].process, trace[Threads].thread), (process[examples], thread[examples])),
-    )
-    for row, name in zip(examples.tolist(), names.tolist(), strict=True):
-        title = f"{'Thread' if name == NULL else trace.strings[name]} {thread[row]}" + f" of {process[row]}" * several
-        label = [*_OF_A_THREAD.values(), "CUDA calls"][part[row]]
-        found.append(Track(title, label, "calls" if row < len(calls) else "ranges"))
-    return found, track
+    titles = _thread_titles(program.trace, process[examples], thread[examples])
+    tracks = [
+        Track(title, _THREAD_TRACK_NAMES[position[row]], "calls" if row < len(calls) else "ranges")
+        for title, row in zip(titles, examples.tolist(), strict=True)
+    ]
+    return tracks, track
 
 
-def _gpu_tracks(program: Program) -> tuple[list[Track], Array, Array]:
-    work, devices = program.activities, program.trace[Devices]
-    copies = np.flatnonzero(np.isin(work.direction, list(_ENGINES)))
-    rows = np.concatenate([np.arange(len(work)), copies])
-    is_engine = np.arange(len(rows)) >= len(work)
-    track = group_ids(work.device[rows], is_engine, np.concatenate([program.stream, work.direction[copies]]))
+def _thread_titles(trace: Trace, process: Ids, thread: Ids) -> list[str]:
+    """Return a title for each of these threads, which names its process if they are of several."""
+    threads = trace[Threads]
+    names = take(threads.name, find((threads.process, threads.thread), (process, thread)))
+    has_several_processes = len(np.unique(process)) > 1
+    titles = []
+    for row, name in enumerate(names.tolist()):
+        title = f"{'Thread' if name == NULL else trace.strings[name]} {thread[row]}"
+        titles.append(f"{title} of {process[row]}" if has_several_processes else title)
+    return titles
 
-    several, found = len(np.unique(work.process)) > 1, []
-    for index in np.unique(track, return_index=True)[1].tolist():
-        row, stream = rows[index], program.stream[rows[index]]
-        model = take(devices.name, find((devices.device,), (work.device[[row]],)))[0]
-        title = f"GPU {work.device[row]}" + (
-            "" if model == NULL else f"  {program.strings[model].removeprefix('NVIDIA ')}"
-        )
-        if is_engine[index]:
-            found.append(Track(title, f"engine: {_ENGINES[work.direction[row]]}", "engine"))
-        elif stream == NULL:
-            found.append(Track(title, "managed memory", "stream"))
+
+def _gpu_tracks(program: Program) -> Tracks:
+    """Return the tracks of the activities alone. Each device has its streams and then its copy engines."""
+    work = program.activities
+    copies = np.flatnonzero(is_among(work.direction, _ENGINE_NAMES))
+    # Each activity has an entry for its stream, and each of those copies has a second one for its engine.
+    activity = np.concatenate([np.arange(len(work)), copies])
+    is_engine = np.arange(len(activity)) >= len(work)
+    position = np.concatenate([program.stream, translated(work.direction[copies], _positions(_ENGINE_NAMES))])
+    track = group_ids(work.device[activity], is_engine, position)
+
+    has_several_processes = len(np.unique(work.process)) > 1
+    tracks = []
+    for entry in np.unique(track, return_index=True)[1].tolist():
+        row = activity[entry]
+        title = _device_title(program.trace, work.device[row])
+        if is_engine[entry]:
+            tracks.append(Track(title, f"engine: {_ENGINE_NAMES[work.direction[row]]}", "engine"))
         else:
-            label = f"stream {work.stream[row]}" + " (default)" * bool(program.stream_kind[stream] == StreamKind.LEGACY)
-            found.append(Track(title, label + f" of {work.process[row]}" * several, "stream"))
+            tracks.append(Track(title, _stream_name(program, row, has_several_processes), "stream"))
     engine = np.full(len(work), NULL)
-    engine[copies] = track[len(work) :]
-    return found, track[: len(work)], engine
+    engine[copies] = track[is_engine]
+    return Tracks(tracks, track[: len(work)], engine)
+
+
+def _device_title(trace: Trace, device: int) -> str:
+    devices = trace[Devices]
+    (model,) = take(devices.name, find((devices.device,), (np.array([device]),)))
+    return f"GPU {device}" if model == NULL else f"GPU {device}  {trace.strings[model].removeprefix('NVIDIA ')}"
+
+
+def _stream_name(program: Program, activity: int, names_process: bool) -> str:
+    stream = program.stream[activity]
+    if stream == NULL:
+        return "managed memory"
+    name = f"stream {program.activities.stream[activity]}"
+    if program.stream_kind[stream] == StreamKind.LEGACY:
+        name += " (default)"
+    if names_process:
+        name += f" of {program.activities.process[activity]}"
+    return name

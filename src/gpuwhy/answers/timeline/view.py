@@ -82,7 +82,7 @@ def timeline_view(analysis: Analysis, range_name: str | None) -> TimelineView:
 
 
 def _highlight(entry: Ranked, ranking: Ranking) -> Highlight:
-    """A fix that pays only after the others is shown with all of them."""
+    """Place a finding on the timeline. A fix that pays only after the others is shown with all of them."""
     context = entry.context
     after = None
     if not entry.finding.is_minor:
