@@ -5,29 +5,37 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuwhy.analysis import Analysis
-from gpuwhy.answers.overlap.pipeline import PipelineSweep, sweep
+from gpuwhy.answers.common import busy_intervals
+from gpuwhy.answers.overlap.pipeline import PipelineSweep, StageTimes, sweep
+from gpuwhy.answers.overlap.reasons import EXPOSURE_REASONS, exposure_reasons
 from gpuwhy.answers.result import Result
 from gpuwhy.answers.summary_log import require_copy_times
-from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.lookup import event_id
+from gpuwhy.causes.program import Program
 from gpuwhy.causes.scope import Scope
-from gpuwhy.columns.arrays import Array, first_at_or_after, last_at_or_before, take
-from gpuwhy.columns.intervals import Intervals
-from gpuwhy.columns.types import NULL
+from gpuwhy.columns.arrays import is_among
+from gpuwhy.columns.table import label_name
+from gpuwhy.columns.types import NULL, Mask, Rows, Times
 from gpuwhy.findings.copies import link_assumption
 from gpuwhy.replay.machine import Machine
 from gpuwhy.support.progress import stage
-from gpuwhy.trace.tables.activities import ActivityKind, Direction, Memory
+from gpuwhy.support.thresholds import Threshold
+from gpuwhy.trace.tables.activities import Activities, ActivityKind, Direction, Memory
 from gpuwhy.trace.tables.devices import Devices
 
 _DIRECTIONS = (Direction.UPLOAD, Direction.DOWNLOAD, Direction.PEER)
-_GAPS_BETWEEN_KERNELS = 0.05  # a copy that is exposed no more than this needs no reason
-_REASONS = ("pageable", "default_stream", "same_stream", "sync", "event", "copy_bound", "issue_order", "no_kernel")
+_KERNEL_KINDS = (ActivityKind.KERNEL, ActivityKind.GRAPH)
+# A copy that is exposed for no more than this share of its time needs no reason. On an H200, the gap between two queued
+# kernels exposed 0.2% of a 0.6 ms upload, and a full pipeline exposed up to 3% of its well-hidden 0.3 ms copies.
+_GAPS_BETWEEN_KERNELS: Threshold[float] = 0.05
 
 
 @dataclass(frozen=True)
 class DirectionTotal:
-    """`engine_use` is the share of the wall time in which such a copy ran, averaged over the devices that made any."""
+    """This adds up the copies in one direction.
+
+    `engine_use` is the share of the wall time in which such a copy ran, averaged over the devices that made any.
+    """
 
     direction: str
     copies: int
@@ -39,6 +47,8 @@ class DirectionTotal:
 
 @dataclass(frozen=True)
 class Exposure:
+    """This adds up the copies that one reason kept apart from kernels. `worst` is the id of the most exposed one."""
+
     reason: str
     copies: int
     exposed_ns: int
@@ -47,7 +57,10 @@ class Exposure:
 
 @dataclass(frozen=True)
 class Overlap(Result):
-    """Copy time is hidden while a kernel runs on the same device. A typical activity is the median by time spent."""
+    """This says how much copying is hidden behind kernels, and why the rest is exposed.
+
+    Copy time is hidden while a kernel runs on the same device. A typical activity is the median by time spent.
+    """
 
     range: str | None
     wall_ns: int
@@ -66,122 +79,107 @@ def overlap(analysis: Analysis, range_name: str | None = None) -> Overlap:
     require_copy_times(analysis.trace)
     scope = analysis.scope(range_name)
     activities = analysis.graph.program.activities
-    is_kernel = np.isin(activities.kind, (ActivityKind.KERNEL, ActivityKind.GRAPH))
-    copies = np.flatnonzero(scope.activities & np.isin(activities.direction, _DIRECTIONS))
-    these, hidden = activities.rows(copies), np.zeros(len(copies), np.int64)
-    for device in np.unique(these.device):
-        running, rows = is_kernel & (activities.device == device), these.device == device
-        hidden[rows] = Intervals(activities.start[running], activities.end[running]).overlap(
-            these.start[rows], these.end[rows]
-        )
-    exposed = these.duration - hidden
-    notable = exposed > _GAPS_BETWEEN_KERNELS * these.duration
-
-    directions = []
-    for direction in (d for d in _DIRECTIONS if d in these.direction):
-        rows = these.direction == direction
-        on_device = [rows & (these.device == device) for device in np.unique(these.device[rows])]
-        use = np.mean([Intervals(these.start[r], these.end[r]).length for r in on_device]) / max(scope.wall_ns, 1)
-        sums = (int(values[rows].sum()) for values in (np.maximum(these.bytes, 0), hidden, exposed))
-        size, hidden_ns, exposed_ns = sums
-        directions.append(
-            DirectionTotal(direction.name.lower(), int(rows.sum()), size, hidden_ns, exposed_ns, float(use))
-        )
-    upload = _typical(these.duration[these.direction == Direction.UPLOAD])
-    kernel = _typical(activities.duration[scope.activities & is_kernel])
+    is_kernel = is_among(activities.kind, _KERNEL_KINDS)
+    copy_rows = np.flatnonzero(scope.activities & is_among(activities.direction, _DIRECTIONS))
+    copies = activities.rows(copy_rows)
+    hidden = _hidden_times(copies, activities, is_kernel)
+    exposed = copies.duration - hidden
+    needs_reason = exposed > _GAPS_BETWEEN_KERNELS * copies.duration
+    directions = [direction for direction in _DIRECTIONS if direction in copies.direction]
+    upload_ns = _typical(copies.duration[copies.direction == Direction.UPLOAD])
+    kernel_ns = _typical(activities.duration[scope.activities & is_kernel])
     return Overlap(
         range=range_name,
         wall_ns=scope.wall_ns,
-        copies_per_kernel=kernel / upload if upload and kernel else None,
-        typical_upload_ns=upload,
-        typical_kernel_ns=kernel,
+        copies_per_kernel=kernel_ns / upload_ns if upload_ns and kernel_ns else None,
+        typical_upload_ns=upload_ns,
+        typical_kernel_ns=kernel_ns,
         hidden_copy_ns=int(hidden.sum()),
         exposed_copy_ns=int(exposed.sum()),
-        directions=tuple(directions),
-        exposures=_exposures(scope, np.flatnonzero(is_kernel), copies[notable], exposed[notable]),
+        directions=tuple(_direction_total(direction, copies, hidden, scope.wall_ns) for direction in directions),
+        exposures=_exposures(scope, is_kernel, copy_rows[needs_reason], exposed[needs_reason]),
         sweep=_sweep(analysis.steps(range_name) or scope, analysis.replayer.machine, is_kernel),
     )
 
 
-def _typical(durations: Array) -> int | None:
+def _hidden_times(copies: Activities, activities: Activities, is_kernel: Mask) -> Times:
+    """Return for each copy how much of its time a kernel was running on its device."""
+    hidden = np.zeros(len(copies), np.int64)
+    for device in np.unique(copies.device):
+        computing = busy_intervals(activities, is_kernel & (activities.device == device))
+        on_device = copies.device == device
+        hidden[on_device] = computing.overlap(copies.start[on_device], copies.end[on_device])
+    return hidden
+
+
+def _direction_total(direction: Direction, copies: Activities, hidden: Times, wall_ns: int) -> DirectionTotal:
+    chosen = copies.direction == direction
+    devices = np.unique(copies.device[chosen])
+    busy_times = [busy_intervals(copies, chosen & (copies.device == device)).length for device in devices]
+    return DirectionTotal(
+        direction=label_name(Direction, direction),
+        copies=int(chosen.sum()),
+        bytes=int(np.maximum(copies.bytes[chosen], 0).sum()),
+        hidden_ns=int(hidden[chosen].sum()),
+        exposed_ns=int((copies.duration - hidden)[chosen].sum()),
+        engine_use=float(np.mean(busy_times) / max(wall_ns, 1)),
+    )
+
+
+def _typical(durations: Times) -> int | None:
+    """Return the median by time spent, so that many tiny activities do not outvote the few that matter."""
+    if not len(durations):
+        return None
     ordered = np.sort(durations)
-    return int(ordered[np.searchsorted(np.cumsum(ordered), ordered.sum() / 2)]) if len(ordered) else None
+    return int(ordered[np.searchsorted(np.cumsum(ordered), ordered.sum() / 2)])
 
 
-def _exposures(scope: Scope, kernels: Array, copies: Array, exposed: Array) -> tuple[Exposure, ...]:
-    """A copy could have run beside the kernel before it or the one after. The reason is what kept them apart."""
-    graph, program, activities = scope.graph, scope.graph.program, scope.graph.program.activities
-    kernels = kernels[scope.activities[kernels]]
-    place = (activities.device[kernels], activities.start[kernels], activities.device[copies], activities.start[copies])
-    before, after = take(kernels, last_at_or_before(*place)), take(kernels, first_at_or_after(*place))
-    origin, via, _ = graph.through_markers(graph.nodes.activity_start(copies))
-    _, next_via, _ = graph.through_markers(graph.nodes.activity_start(np.where(after == NULL, copies, after)))
-    call = program.launcher[copies]
-    blocked = np.isin(graph.timeline.via[graph.nodes.call_ends], (Edge.WAIT, Edge.TRANSFER))
-    blocked_before = np.append(0, np.cumsum(blocked))
-
-    def in_its_stream(kernel: Array) -> Array:
-        mask: Array = take(program.stream, kernel) == program.stream[copies]
-        return mask
-
-    def host_waited(kernel: Array) -> Array:
-        other = take(program.launcher, kernel)
-        mask: Array = (other != NULL) & (call != NULL) & (blocked_before[call] != blocked_before[other])
-        return mask
-
-    synced_before, synced_after = host_waited(before), host_waited(after)
-    follows_a_copy = take(activities.kind, graph.nodes.activity_of(origin)) == ActivityKind.COPY
-    cases = {
-        "pageable": program.host_memory[copies] == Memory.PAGEABLE,
-        "no_kernel": (before == NULL) & (after == NULL),
-        "default_stream": (via == Edge.DEFAULT_STREAM) | (next_via == Edge.DEFAULT_STREAM),
-        "same_stream": in_its_stream(before) & ~synced_before | in_its_stream(after) & ~synced_after,
-        "event": (via == Edge.EVENT) | (next_via == Edge.EVENT),
-        "copy_bound": follows_a_copy & ((after == NULL) | synced_after),
-        "sync": synced_before & ((after == NULL) | synced_after)
-        | synced_after & (before == NULL)
-        | take(graph.blocks_on_copy, call, False),
-    }
-    reason = np.select(list(cases.values()), [_REASONS.index(name) for name in cases], _REASONS.index("issue_order"))
+def _exposures(scope: Scope, is_kernel: Mask, copies: Rows, exposed: Times) -> tuple[Exposure, ...]:
+    """Group these copies by the reason why they were exposed, with the most exposed time first."""
+    program = scope.graph.program
+    reason = exposure_reasons(scope.graph, np.flatnonzero(is_kernel & scope.activities), copies)
     found = []
     for index in np.unique(reason):
-        rows = np.flatnonzero(reason == index)
-        worst = int(call[rows[np.argmax(exposed[rows])]])
-        found.append(
-            Exposure(
-                _REASONS[index],
-                len(rows),
-                int(exposed[rows].sum()),
-                None if worst == NULL else event_id(program, worst),
-            )
-        )
+        members = np.flatnonzero(reason == index)
+        most_exposed = copies[members[np.argmax(exposed[members])]]
+        call = int(program.launcher[most_exposed])
+        worst = None if call == NULL else event_id(program, call)
+        found.append(Exposure(EXPOSURE_REASONS[index], len(members), int(exposed[members].sum()), worst))
     return tuple(sorted(found, key=lambda exposure: -exposure.exposed_ns))
 
 
-def _sweep(scope: Scope, machine: Machine, is_kernel: Array) -> PipelineSweep | None:
-    """For one instance's work on its busiest device, with every copy pinned."""
-    program, activities = scope.graph.program, scope.graph.program.activities
+def _sweep(scope: Scope, machine: Machine, is_kernel: Mask) -> PipelineSweep | None:
+    """Try pipelines for an average instance's work on the busiest device, with every copy pinned."""
     if not (scope.activities & is_kernel).any():
         return None
-    devices_used, device_of = np.unique(activities.device, return_inverse=True)
-    device = devices_used[np.bincount(device_of, activities.duration * scope.activities).argmax()]
-    rows = scope.activities & (activities.device == device)
-    pageable = program.host_memory == Memory.PAGEABLE
-
-    def copying(direction: Direction, gbps: float) -> float:
-        lengths = np.where(pageable, np.minimum(activities.bytes / gbps, activities.duration), activities.duration)
-        return float(lengths[rows & (activities.direction == direction)].sum()) / len(scope)
-
-    upload, download = (
-        copying(Direction.UPLOAD, machine.costs.upload_gbps),
-        copying(Direction.DOWNLOAD, machine.costs.download_gbps),
+    program = scope.graph.program
+    device = _busiest_device(scope)
+    is_work = scope.activities & (program.activities.device == device)
+    totals = StageTimes(
+        upload=_time_if_pinned(program, is_work, Direction.UPLOAD, machine.costs.upload_gbps) / len(scope),
+        kernel=busy_intervals(program.activities, is_work & is_kernel).length / len(scope),
+        download=_time_if_pinned(program, is_work, Direction.DOWNLOAD, machine.costs.download_gbps) / len(scope),
     )
-    kernels = Intervals(activities.start[rows & is_kernel], activities.end[rows & is_kernel]).length / len(scope)
-    if not upload and not download:
+    if not totals.upload and not totals.download:
         return None
     devices = program.trace[Devices]
-    one_engine = bool((devices.copy_engines[devices.device == device] == 1).any())
+    has_one_engine = bool((devices.copy_engines[devices.device == device] == 1).any())
     assumption = "the work splits into equal independent chunks, and the host adds nothing"
-    if pageable[rows].any():
+    if (program.host_memory[is_work] == Memory.PAGEABLE).any():
         assumption += f"; {link_assumption(machine.costs.upload_gbps, machine.link_source)}"
-    return sweep((upload, kernels, download), machine.costs, one_engine, scope.wall_ns // len(scope), assumption)
+    return sweep(totals, machine.costs, has_one_engine, scope.wall_ns // len(scope), assumption)
+
+
+def _busiest_device(scope: Scope) -> int:
+    activities = scope.graph.program.activities
+    devices, device_of = np.unique(activities.device, return_inverse=True)
+    time_in_scope = np.where(scope.activities, activities.duration, 0)
+    return int(devices[np.bincount(device_of, time_in_scope).argmax()])
+
+
+def _time_if_pinned(program: Program, is_work: Mask, direction: Direction, gbps: float) -> float:
+    """Return the time of the work's copies in one direction, if the pageable ones ran no slower than `gbps`."""
+    rows = np.flatnonzero(is_work & (program.activities.direction == direction))
+    copies = program.activities.rows(rows)
+    if_pinned = np.minimum(copies.bytes / gbps, copies.duration)
+    return float(np.where(program.host_memory[rows] == Memory.PAGEABLE, if_pinned, copies.duration).sum())

@@ -1,6 +1,7 @@
 """Questions about an ideal pipeline of uploads, kernels and downloads."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,17 +10,33 @@ from gpuwhy.columns.intervals import Intervals
 from gpuwhy.platforms.costs import Costs
 from gpuwhy.replay.pipeline import schedule_pipeline
 from gpuwhy.support.errors import GpuwhyError
+from gpuwhy.support.thresholds import Threshold
 
 STAGES = ("upload", "kernel", "download")
-_CHUNK_COUNTS = (1, 2, 4, 8, 16, 32, 64, 128)
-_STREAM_COUNTS = (1, 2, 3, 4)
-_AS_GOOD = 1.02
+# A sweep tries these counts of chunks. This is a judgement: with the last, filling and draining the pipeline take under
+# 2% of its time, so more could gain little.
+_CHUNK_COUNTS: Threshold[tuple[int, ...]] = (1, 2, 4, 8, 16, 32, 64, 128)
+# It tries these counts of streams. One for each stage keeps all three busy, and trying one more is a judgement.
+_STREAM_COUNTS: Threshold[tuple[int, ...]] = (1, 2, 3, 4)
+# A simpler layout is preferred if it takes at most this many times as long as the fastest. This is a judgement: an
+# ideal pipeline is not exact enough to tell closer ones apart.
+_AS_GOOD: Threshold[float] = 1.02
 _MOST_CHUNKS = 1000
 _LONGEST_NS = 1e13
 
 
+class StageTimes(NamedTuple):
+    """These are nanoseconds for each of STAGES. A stage that takes 0 is left out of the pipeline."""
+
+    upload: float
+    kernel: float
+    download: float
+
+
 @dataclass(frozen=True)
 class PipelineLayout:
+    """This is the time that the work would take as this many equal chunks, which take turns over the streams."""
+
     chunks: int
     streams: int
     predicted_ns: int
@@ -27,7 +44,7 @@ class PipelineLayout:
 
 @dataclass(frozen=True)
 class PipelineSweep:
-    """Times are for one instance or step. `best` is the simplest layout within 2% of the fastest."""
+    """A sweep tries layouts for the work of one instance or step. `best` is the simplest within 2% of the fastest."""
 
     recorded_ns: int
     best: PipelineLayout
@@ -37,6 +54,8 @@ class PipelineSweep:
 
 @dataclass(frozen=True)
 class PipelineSlot:
+    """A slot is the time in which one stage of one chunk runs. Chunks are numbered from 0."""
+
     stage: str
     chunk: int
     start_ns: int
@@ -45,6 +64,11 @@ class PipelineSlot:
 
 @dataclass(frozen=True)
 class Pipeline(Result):
+    """This is the schedule of an ideal pipeline. `serial_ns` is the time that the same chunks take in one stream.
+
+    `limit` is the longest stage, or "streams" if there are too few of them to keep that stage busy.
+    """
+
     copies_per_kernel: float
     hidden_copy_ns: int
     exposed_copy_ns: int
@@ -56,41 +80,53 @@ class Pipeline(Result):
     schedule: tuple[PipelineSlot, ...]
 
 
-def sweep(
-    totals: tuple[float, float, float], costs: Costs, one_engine: bool, recorded_ns: int, assumption: str
-) -> PipelineSweep:
+def sweep(totals: StageTimes, costs: Costs, one_engine: bool, recorded_ns: int, assumption: str) -> PipelineSweep:
+    """Predict the time of this work for each count of chunks and streams, simplest first."""
     layouts = []
     for chunks in _CHUNK_COUNTS:
-        upload, kernel, download = (total / chunks + costs.copy_latency_ns * (total > 0) for total in totals)
-        for streams in (count for count in _STREAM_COUNTS if count <= chunks):
-            end = schedule_pipeline((upload, kernel, download), chunks, streams, costs, one_engine)[2]
-            layouts.append(PipelineLayout(chunks, streams, int(end.max())))
+        # Each operation has a least length, which splitting does not divide.
+        lengths = StageTimes(*(total / chunks + (costs.copy_latency_ns if total > 0 else 0) for total in totals))
+        for streams in _STREAM_COUNTS:
+            if streams <= chunks:
+                layouts.append(PipelineLayout(chunks, streams, _time_of(lengths, chunks, streams, costs, one_engine)))
     fastest = min(layout.predicted_ns for layout in layouts)
     best = next(layout for layout in layouts if layout.predicted_ns <= _AS_GOOD * fastest)
     return PipelineSweep(recorded_ns, best, tuple(layouts), assumption)
 
 
 def pipeline(copy_ns: float, kernel_ns: float, download_ns: float, chunks: int, streams: int) -> Pipeline:
-    """The schedule of chunks that each need one upload, one kernel and perhaps one download."""
-    lengths = (copy_ns, kernel_ns, download_ns)
+    """Schedule chunks that each need one upload, one kernel and perhaps one download, of these lengths."""
+    lengths = StageTimes(copy_ns, kernel_ns, download_ns)
     if min(copy_ns, kernel_ns) < 1 or max(lengths) > _LONGEST_NS:
         raise GpuwhyError("The copy and the kernel must each take from 1 ns to a few hours. Give times such as 0.6ms.")
-    if not 1 <= min(chunks, streams) <= max(chunks, streams) <= _MOST_CHUNKS:
+    if not (1 <= chunks <= _MOST_CHUNKS and 1 <= streams <= _MOST_CHUNKS):
         raise GpuwhyError(f"Give numbers of chunks and streams from 1 to {_MOST_CHUNKS}.")
     stage, start, end = schedule_pipeline(lengths, chunks, streams, Costs())
     is_copy = stage != STAGES.index("kernel")
-    hidden = int(Intervals(start[~is_copy], end[~is_copy]).overlap(start[is_copy], end[is_copy]).sum())
-    chunk = np.arange(len(stage)) // (len(stage) // chunks)
+    computing = Intervals(start[~is_copy], end[~is_copy])
+    hidden_ns = int(computing.overlap(start[is_copy], end[is_copy]).sum())
+    stages_per_chunk = len(stage) // chunks
     return Pipeline(
         copies_per_kernel=kernel_ns / copy_ns,
-        hidden_copy_ns=hidden,
-        exposed_copy_ns=int((end - start)[is_copy].sum()) - hidden,
+        hidden_copy_ns=hidden_ns,
+        exposed_copy_ns=int((end - start)[is_copy].sum()) - hidden_ns,
         chunks=chunks,
         streams=streams,
-        serial_ns=int(schedule_pipeline(lengths, chunks, 1, Costs())[2].max()),
+        serial_ns=_time_of(lengths, chunks, 1, Costs(), one_engine=False),
         predicted_ns=int(end.max()),
-        limit=STAGES[int(np.argmax(lengths))] if streams * max(lengths) >= sum(lengths) else "streams",
+        limit=_limit(lengths, streams),
         schedule=tuple(
-            PipelineSlot(STAGES[s], int(c), int(a), int(b)) for s, c, a, b in zip(stage, chunk, start, end, strict=True)
+            PipelineSlot(STAGES[stage[slot]], slot // stages_per_chunk, int(start[slot]), int(end[slot]))
+            for slot in range(len(stage))
         ),
     )
+
+
+def _time_of(lengths: StageTimes, chunks: int, streams: int, costs: Costs, one_engine: bool) -> int:
+    _, _, end = schedule_pipeline(lengths, chunks, streams, costs, one_engine)
+    return int(end.max())
+
+
+def _limit(lengths: StageTimes, streams: int) -> str:
+    """Return the longest stage, or "streams" if there are too few of them to keep that stage busy."""
+    return STAGES[int(np.argmax(lengths))] if streams * max(lengths) >= sum(lengths) else "streams"
