@@ -12,7 +12,10 @@ from gpuwhy.trace.tables.kernel_copies import KernelCopies
 
 @dataclass(frozen=True)
 class ScannedKernel:
-    """`async_copy` is None where it is unknown. Kernels of one name and `arch` that differ are numbered variants."""
+    """This says which kinds of asynchronous copy are in a kernel's code. `async_copy` is None where that is unknown.
+
+    Kernels of one name and `arch` that differ are numbered as variants.
+    """
 
     name: str
     mangled: str | None
@@ -28,37 +31,46 @@ class ScannedKernel:
 
 
 def described(kernels: list[KernelCode]) -> list[ScannedKernel]:
-    versions: dict[tuple[str, Arch], list[KernelCode]] = {}
+    """Describe these kernels, in the order of their mangled names and architectures."""
+    variants: dict[tuple[str, Arch], list[KernelCode]] = {}
     for kernel in kernels:
-        versions.setdefault((kernel.mangled, kernel.arch), []).append(kernel)
+        variants.setdefault((kernel.mangled, kernel.arch), []).append(kernel)
     found = []
-    for (mangled, arch), group in sorted(versions.items()):
+    for _, group in sorted(variants.items()):
         for number, kernel in enumerate(sorted(group, key=lambda kernel: kernel.counts or ()), start=1):
-            counts = None if kernel.counts is None else {k: n for k, n in zip(COPIES, kernel.counts, strict=True) if n}
-            found.append(
-                ScannedKernel(
-                    name=_core.demangle(mangled),
-                    mangled=mangled,
-                    arch=str(arch),
-                    async_copy=None if counts is None else tuple(counts),
-                    counts=counts,
-                    reason=kernel.reason,
-                    explanation=REASONS.get(kernel.reason or ""),
-                    source=kernel.source or None,
-                    variant=number if len(group) > 1 else None,
-                )
-            )
+            found.append(_scanned(kernel, variant=number if len(group) > 1 else None))
     return found
 
 
+def _scanned(kernel: KernelCode, variant: int | None) -> ScannedKernel:
+    counts = None
+    if kernel.counts is not None:
+        counts = {kind: count for kind, count in zip(COPIES, kernel.counts, strict=True) if count}
+    return ScannedKernel(
+        name=_core.demangle(kernel.mangled),
+        mangled=kernel.mangled,
+        arch=str(kernel.arch),
+        async_copy=None if counts is None else tuple(counts),
+        counts=counts,
+        reason=kernel.reason,
+        explanation=REASONS.get(kernel.reason or ""),
+        source=kernel.source or None,
+        variant=variant,
+    )
+
+
 def recorded_code(trace: Trace) -> list[KernelCode]:
-    table, strings = trace[KernelCopies], trace.strings
-    return [
-        KernelCode(
-            strings[table.mangled[row]],
-            Arch.named(strings[table.arch[row]]),
-            None if table.tma[row] == NULL else tuple(int(c[row]) for c in (table.cp_async, table.bulk, table.tma)),
-            None if table.reason[row] == NULL else strings[table.reason[row]],
+    """Return what was found in the kernels' code while the trace was recorded."""
+    table = trace[KernelCopies]
+    kernels = []
+    for row in range(len(table)):
+        counts = (int(table.cp_async[row]), int(table.bulk[row]), int(table.tma[row]))
+        kernels.append(
+            KernelCode(
+                mangled=trace.strings[table.mangled[row]],
+                arch=Arch.named(trace.strings[table.arch[row]]),
+                counts=None if table.tma[row] == NULL else counts,
+                reason=None if table.reason[row] == NULL else trace.strings[table.reason[row]],
+            )
         )
-        for row in range(len(table))
-    ]
+    return kernels

@@ -1,6 +1,7 @@
 """Which kernels copy asynchronously within themselves."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -23,7 +24,9 @@ from gpuwhy.trace.model import Trace
 from gpuwhy.trace.tables.activities import ActivityKind
 from gpuwhy.trace.tables.devices import Devices
 
+# A saved trace is a zip file, as a wheel is. The name of its first member tells them apart.
 _SAVED_TRACE = b"gpuwhy.json"
+_ZIP_NAME_OFFSET = 30
 _NOT_SCANNED = {
     "nvidia_library": "in one of NVIDIA's libraries, which are not scanned",
     "not_scanned": "its code is not at hand; record with `gpuwhy run --kernels`, or name its binary too",
@@ -32,7 +35,7 @@ _NOT_SCANNED = {
 
 @dataclass(frozen=True)
 class AsyncCopyCalls:
-    """cudaMemcpyAsync and its kin, and the time of their copies."""
+    """This counts the calls to cudaMemcpyAsync and its kin. `gpu_ns` is the time of their copies."""
 
     calls: int
     gpu_ns: int
@@ -40,7 +43,10 @@ class AsyncCopyCalls:
 
 @dataclass(frozen=True)
 class Scan(Result):
-    """A partial scan lacks what `problems` names. With a trace, `kernels` are those that ran, longest first."""
+    """A scan says which kernels copy asynchronously. With a trace, `kernels` are those that ran, longest first.
+
+    A partial scan lacks what `problems` names.
+    """
 
     kernels: tuple[ScannedKernel, ...]
     arch: str | None
@@ -52,25 +58,30 @@ class Scan(Result):
     memcpy_async: AsyncCopyCalls | None
 
     def unmet(self, kernel: str) -> str | None:
-        """Why `--require KERNEL` fails, or None if every kernel that matches copies asynchronously."""
-
-        def named(name: str, mangled: str | None, exactly: bool) -> bool:
-            if exactly:
-                return kernel in (name, mangled, without_signature(name), bare_kernel(name))
-            return kernel.lower() in without_signature(name).lower()
-
+        """Return why `--require KERNEL` fails, or None if every kernel that matches copies asynchronously."""
         for exactly in (True, False):
-            if stranded := [name for name in self.cannot_run if named(name, None, exactly)]:
+            stranded = [name for name in self.cannot_run if _matches(kernel, name, None, exactly)]
+            if stranded:
                 return f"{without_signature(stranded[0])} has no code that runs on {self.arch}"
-            matches = [found for found in self.kernels if named(found.name, found.mangled, exactly)]
-            if lacking := [found for found in matches if not found.async_copy]:
-                verdict = "is unknown" if lacking[0].async_copy is None else "has no async copy"
-                return f"{without_signature(lacking[0].name)} {verdict}" + f" on {lacking[0].arch}" * bool(
-                    lacking[0].arch
-                )
+            matches = [found for found in self.kernels if _matches(kernel, found.name, found.mangled, exactly)]
+            lacking = [found for found in matches if not found.async_copy]
+            if lacking:
+                return _describe_lack(lacking[0])
             if matches:
                 return "the scan is partial" if self.partial else None
         return f"no kernel matches '{kernel}'"
+
+
+def _matches(wanted: str, name: str, mangled: str | None, exactly: bool) -> bool:
+    if exactly:
+        return wanted in (name, mangled, without_signature(name), bare_kernel(name))
+    return wanted.lower() in without_signature(name).lower()
+
+
+def _describe_lack(kernel: ScannedKernel) -> str:
+    verdict = "is unknown" if kernel.async_copy is None else "has no async copy"
+    where = f" on {kernel.arch}" if kernel.arch else ""
+    return f"{without_signature(kernel.name)} {verdict}{where}"
 
 
 @stage("Scanning")
@@ -80,31 +91,36 @@ def scan(
     cross_check: bool = False,
     range: str | None = None,
 ) -> Scan:
-    """`sources` are binaries or folders, and at most one trace. `arch` is an architecture or a GPU's name."""
-    capability, check = capability_of(arch) if arch else None, CrossCheck() if cross_check else None
+    """Find the kernels that copy asynchronously.
+
+    `sources` are binaries or folders, and at most one trace. `arch` is an architecture or a GPU's name.
+    """
+    capability = capability_of(arch) if arch else None
+    check = CrossCheck() if cross_check else None
     finder = Finder(check)
-    traces = [trace for source in sources if (trace := _add(finder, source))]
+    traces = _open_sources(sources, finder)
     if len(traces) > 1 or not sources or (range is not None and not traces):
         raise GpuwhyError("Name binaries to scan, or one trace, or both. --range needs a trace.")
     if finder.problems and not finder.images and not traces:
         raise GpuwhyError(f"No device code could be read. {finder.problems[0]}.")
-    code, stranded, calls = kernels_of(finder.images), list[str](), None
     if traces and capability is None:
-        devices = traces[0][Devices].rows(np.isin(traces[0][Devices].device, traces[0].activities.device))
-        capability = int(devices.compute_capability.max(initial=0)) or None
+        capability = _newest_capability(traces[0])
+
+    code = kernels_of(finder.images)
+    stranded: list[str] = []
     if capability:
         code, stranded = chosen_for(code, capability)
-    kernels = described(code)
     if traces:
-        from gpuwhy.analysis import Analysis
-        from gpuwhy.answers.records import within
-
-        trace, stranded = within(Analysis(traces[0]), range), []
-        kernels, calls = _kernels_that_ran(trace, code), _async_calls(trace)
+        trace = _within(traces[0], range)
+        kernels = _kernels_that_ran(trace, code)
+        calls = _async_calls(trace)
+    else:
+        kernels = described(code)
+        calls = None
     return Scan(
         kernels=tuple(kernels),
         arch=f"sm_{capability}" if capability else None,
-        cannot_run=tuple(map(_core.demangle, stranded)),
+        cannot_run=() if traces else tuple(map(_core.demangle, stranded)),
         partial=bool(finder.problems),
         problems=tuple(dict.fromkeys(finder.problems)),
         skipped=tuple(finder.skipped),
@@ -113,21 +129,34 @@ def scan(
     )
 
 
-def _add(finder: Finder, source: str | os.PathLike[str] | Trace) -> Trace | None:
-    """Returns it where it is a trace."""
-    if isinstance(source, Trace):
-        return source
-    path = Path(source)
-    try:
-        head = b""
-        if path.is_file():
-            with path.open("rb") as file:
-                head = file.read(HEAD_BYTES)
-        if path.is_dir() or (may_hold_code(head) and not head[30:].startswith(_SAVED_TRACE)):
-            finder.add_path(path)
-            return None
-    except OSError as error:
-        raise GpuwhyError(f"Cannot read {source}: {error.strerror or error}.") from error
+def _open_sources(sources: Iterable[str | os.PathLike[str] | Trace], finder: Finder) -> list[Trace]:
+    """Give the binaries and folders to the finder, and return the other sources as traces."""
+    traces = []
+    for source in sources:
+        if isinstance(source, Trace):
+            traces.append(source)
+            continue
+        try:
+            if _is_binary_or_folder(Path(source)):
+                finder.add_path(Path(source))
+                continue
+        except OSError as error:
+            raise GpuwhyError(f"Cannot read {source}: {error.strerror or error}.") from error
+        traces.append(_load_trace(source))
+    return traces
+
+
+def _is_binary_or_folder(path: Path) -> bool:
+    head = b""
+    if path.is_file():
+        with path.open("rb") as file:
+            head = file.read(HEAD_BYTES)
+    is_saved_trace = head[_ZIP_NAME_OFFSET:].startswith(_SAVED_TRACE)
+    return path.is_dir() or (may_hold_code(head) and not is_saved_trace)
+
+
+def _load_trace(source: str | os.PathLike[str]) -> Trace:
+    # What only a trace needs is imported late throughout this module, so that a scan of binaries starts sooner.
     from gpuwhy.readers.loading import load
 
     try:
@@ -142,31 +171,54 @@ def _add(finder: Finder, source: str | os.PathLike[str] | Trace) -> Trace | None
     return trace
 
 
+def _within(trace: Trace, range_name: str | None) -> Trace:
+    from gpuwhy.analysis import Analysis
+    from gpuwhy.answers.records import within
+
+    return within(Analysis(trace), range_name)
+
+
+def _newest_capability(trace: Trace) -> int | None:
+    """Return the highest compute capability among the devices that did any work, if it is known."""
+    devices = trace[Devices]
+    used = devices.rows(np.isin(devices.device, trace.activities.device))
+    return int(used.compute_capability.max(initial=0)) or None
+
+
 def _kernels_that_ran(trace: Trace, code: list[KernelCode]) -> list[ScannedKernel]:
+    """Describe the trace's kernels, longest first. Code that the trace has recorded is used before that of binaries."""
     known: dict[str | None, list[ScannedKernel]] = {}
-    for kernel in described(recorded_code(trace)) or described(code):
-        for key in {kernel.mangled, kernel.name}:  # PyTorch's traces have only demangled names
+    for kernel in described(recorded_code(trace) or code):
+        for key in {kernel.mangled, kernel.name}:  # PyTorch's traces have only demangled names.
             known.setdefault(key, []).append(kernel)
+
+    def text(index: int) -> str | None:
+        return None if index == NULL else trace.strings[index]
+
     runs = trace.activities.rows(trace.activities.kind == ActivityKind.KERNEL)
     group = group_ids(runs.name, runs.mangled)
     _, examples, launches = np.unique(group, return_index=True, return_counts=True)
-    times, found = sum_by(group, runs.duration, len(examples)), []
-    for one in np.argsort(-times, kind="stable"):
-        name, mangled = (
-            None if c[examples[one]] == NULL else trace.strings[c[examples[one]]] for c in (runs.name, runs.mangled)
-        )
-        reason = "nvidia_library" if is_from_nvidia(name or "") else "not_scanned"
-        unknown = ScannedKernel(name or "", mangled, None, None, None, reason, _NOT_SCANNED[reason])
-        for version in known.get(mangled or name, [unknown]):
-            found.append(replace(version, launches=int(launches[one]), gpu_ns=int(times[one])))
+    times = sum_by(group, runs.duration, len(examples))
+    found = []
+    for index in np.argsort(-times, kind="stable"):
+        name = text(runs.name[examples[index]])
+        mangled = text(runs.mangled[examples[index]])
+        for variant in known.get(mangled or name) or [_not_scanned(name or "", mangled)]:
+            found.append(replace(variant, launches=int(launches[index]), gpu_ns=int(times[index])))
     return found
+
+
+def _not_scanned(name: str, mangled: str | None) -> ScannedKernel:
+    reason = "nvidia_library" if is_from_nvidia(name) else "not_scanned"
+    return ScannedKernel(
+        name, mangled, arch=None, async_copy=None, counts=None, reason=reason, explanation=_NOT_SCANNED[reason]
+    )
 
 
 def _async_calls(trace: Trace) -> AsyncCopyCalls:
     from gpuwhy.answers.records import launch_rows
 
     names = [name for name in np.unique(trace.calls.name) if role_of(trace.strings[name]) == Role.ASYNC_COPY]
-    calls = np.isin(trace.calls.name, names)
-    return AsyncCopyCalls(
-        int(calls.sum()), int(trace.activities.duration[take(calls, launch_rows(trace), False)].sum())
-    )
+    is_async_copy = np.isin(trace.calls.name, names)
+    is_their_work = take(is_async_copy, launch_rows(trace), False)
+    return AsyncCopyCalls(int(is_async_copy.sum()), int(trace.activities.duration[is_their_work].sum()))
