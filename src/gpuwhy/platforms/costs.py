@@ -1,36 +1,63 @@
-"""What things cost on a machine, for what a trace cannot show. docs/predictions.md gives the origin of each default."""
+"""What things cost on a machine, for the parts of a prediction that a trace cannot show."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Literal
 
+from gpuwhy.support.thresholds import Threshold
+
 CostSource = Literal["flag", "trace", "calibration", "default"]
+
+# Pinned copies run this fast over 16 lanes of PCIe 5. On an H200, 16 MB went up at 53 GB/s and down at 55.
+_PCIE_5_GBPS: Threshold[float] = 52
+# This is a judgement for PCIe 4: about three quarters of the 31.5 GB/s that 16 lanes nominally carry.
+_PCIE_4_GBPS: Threshold[float] = 24
+# This is the same judgement for PCIe 3, whose lanes are half as fast.
+_PCIE_3_GBPS: Threshold[float] = 12
+# NVIDIA's GPUs have PCIe 5 from Hopper on, which has compute capability 9.0.
+_FIRST_WITH_PCIE_5: Threshold[int] = 90
+# They have PCIe 4 from Ampere on, which has compute capability 8.0.
+_FIRST_WITH_PCIE_4: Threshold[int] = 80
 
 
 @dataclass(frozen=True)
 class Costs:
-    upload_gbps: float = 24  # from pinned memory
-    download_gbps: float = 24
-    copy_latency_ns: float = 2_000  # the length of the smallest copy
-    launch_ns: float = 4_400  # one asynchronous call
-    graph_launch_ns: float = 10_000
-    graph_gap_ns: float = 100  # what a graph node takes beyond its kernel
+    """These are a machine's speeds and overheads. A calibration or the trace itself can replace the defaults."""
 
-    # What the tracer adds
-    tracing_launch_ns: float = 1_300
-    tracing_call_ns: float = 400  # to any other call that it intercepts
-    tracing_kernel_ns: float = 200  # to a kernel's duration
-    tracing_graph_node_ns: float = 1_200  # to a graph launch, for each node
-    tracing_operator_ns: float = 2_000  # for each PyTorch operator recorded
-    tracing_frame_ns: float = 500  # for each Python call recorded
+    # Both speeds are for pinned memory.
+    upload_gbps: float = _PCIE_4_GBPS
+    download_gbps: float = _PCIE_4_GBPS
+    # Even the smallest copy takes this long. It is rounded up from the 1.6 µs measured on an H200.
+    copy_latency_ns: Threshold[float] = 2_000
+    # One asynchronous call takes the host this long. An untraced launch of an empty kernel took 4.35 µs on an H100.
+    launch_ns: Threshold[float] = 4_400
+    # Launching a graph takes the host this long. It is an estimate, of about two plain launches.
+    graph_launch_ns: Threshold[float] = 10_000
+    # A graph's node takes this much beyond its kernel. The gap between kernel nodes was 0.1 µs on an H200.
+    graph_gap_ns: Threshold[float] = 100
+
+    # Tracing adds this to a call that submits work. On an H100, CUPTI's record of the kernel added 1.25 µs to a launch.
+    tracing_launch_ns: Threshold[float] = 1_300
+    # It adds this to any other call that it intercepts. This is an estimate; calibration on an H100 gave 0.3 µs.
+    tracing_call_ns: Threshold[float] = 400
+    # It adds this to a kernel's duration. On an H200, graph nodes that repeat every 0.74 µs were recorded as 0.93 µs.
+    tracing_kernel_ns: Threshold[float] = 200
+    # It adds this to a graph launch for each node. This is an estimate; calibration on an H100 gave 1.1 µs.
+    tracing_graph_node_ns: Threshold[float] = 1_200
+    # It adds this for each PyTorch operator that it records. This is an estimate, which no calibration measures.
+    tracing_operator_ns: Threshold[float] = 2_000
+    # It adds this for each Python call that it records. This too is an estimate that no calibration measures.
+    tracing_frame_ns: Threshold[float] = 500
 
     def with_values(self, values: Mapping[str, float]) -> "Costs":
-        """Unknown names are passed over, since a later release may measure more."""
+        """Return a copy with these values. Unknown names are passed over, since a later release may measure more."""
         return replace(self, **{entry.name: values[entry.name] for entry in fields(self) if entry.name in values})
 
 
 def default_link_gbps(compute_capability: int) -> float:
-    """PCIe 5, 4 and 3 with 16 lanes, by the generation that GPUs of that age have."""
-    if compute_capability < 0:
-        return Costs.upload_gbps
-    return 52 if compute_capability >= 90 else 24 if compute_capability >= 80 else 12
+    """Return the speed of pinned copies that is usual for a GPU of this age. A negative capability is unknown."""
+    if compute_capability >= _FIRST_WITH_PCIE_5:
+        return _PCIE_5_GBPS
+    if compute_capability >= _FIRST_WITH_PCIE_4 or compute_capability < 0:
+        return _PCIE_4_GBPS
+    return _PCIE_3_GBPS

@@ -1,1 +1,1 @@
-"""Reschedules the graph after an edit."""
+"""Predictions of a run, made by editing its graph and scheduling that anew."""

@@ -12,7 +12,7 @@ from gpuwhy.platforms.latencies import STAGED_COPY_BYTES
 from gpuwhy.trace.tables.activities import Direction, Memory
 from gpuwhy.trace.tables.devices import Devices
 
-_PHRASES = {
+_PHRASES: dict[CostSource, str] = {
     "flag": "as given",
     "trace": "as this trace's pinned copies do",
     "calibration": "as calibrated",
@@ -22,39 +22,65 @@ _PHRASES = {
 
 @dataclass(frozen=True)
 class Machine:
+    """This holds the costs of the machine that recorded a trace, with the sources of those that results mention."""
+
     costs: Costs
     link_source: CostSource
     tracing_source: CostSource
 
     def link_assumption(self) -> str:
+        """Say how fast pinned uploads are taken to be, and why."""
         return f"pinned uploads run at {self.costs.upload_gbps:.0f} GB/s ({_PHRASES[self.link_source]})"
 
 
-def _hides_getters(program: Program) -> bool:
-    """Other tracers record them, or at least skip their correlation ids."""
-    ids = program.calls.correlation
-    return program.trace.origin.tracer.may_hide_getters and 2 * int((np.diff(ids) == 1).sum()) > len(ids) - 1
-
-
 def machine_of(program: Program, link_gbps: float | None = None) -> Machine:
-    activities, devices, calibration = program.activities, program.trace[Devices], program.trace.origin.calibration
-    capability = take(devices.compute_capability, find((devices.device,), (activities.device[:1],)))
-    default = default_link_gbps(int(capability.max(initial=NULL)))
-    costs = Costs(default, default).with_values(calibration)
-    source: CostSource = "calibration" if "upload_gbps" in calibration else "default"
-
-    if _hides_getters(program):  # one of which, cuKernelGetName, the runtime calls inside every launch
+    """Choose each cost from the best source that has it: the caller, the trace, its calibration, or the defaults."""
+    calibration = program.trace.origin.calibration
+    default_gbps = default_link_gbps(_compute_capability(program))
+    costs = Costs(upload_gbps=default_gbps, download_gbps=default_gbps).with_values(calibration)
+    if _hides_getters(program):
+        # The runtime calls one getter, cuKernelGetName, inside every launch.
         costs = costs.with_values({"tracing_launch_ns": costs.tracing_launch_ns + costs.tracing_call_ns})
+    tracing_source: CostSource = "calibration" if "tracing_launch_ns" in calibration else "default"
 
-    seen = {}
-    large = (program.host_memory == Memory.PINNED) & (activities.bytes >= STAGED_COPY_BYTES) & (activities.duration > 0)
-    for name, direction in (("upload_gbps", Direction.UPLOAD), ("download_gbps", Direction.DOWNLOAD)):
-        if (rows := large & (activities.direction == direction)).any():
-            seen[name] = float(np.median(activities.bytes[rows] / activities.duration[rows]))
     if link_gbps is not None:
-        costs, source = costs.with_values({"upload_gbps": link_gbps, "download_gbps": link_gbps}), "flag"
-    elif seen:
-        # A link is about as fast in both directions.
-        both = dict.fromkeys(("upload_gbps", "download_gbps"), next(iter(seen.values())))
-        costs, source = costs.with_values(both | seen), "trace"
-    return Machine(costs, source, "calibration" if "tracing_launch_ns" in calibration else "default")
+        return Machine(_with_link(costs, link_gbps, link_gbps), "flag", tracing_source)
+    upload_gbps = _pinned_gbps(program, Direction.UPLOAD)
+    download_gbps = _pinned_gbps(program, Direction.DOWNLOAD)
+    # A link is about as fast in both directions, so one stands in for the other.
+    either_gbps = upload_gbps or download_gbps
+    if either_gbps:
+        costs = _with_link(costs, upload_gbps or either_gbps, download_gbps or either_gbps)
+        return Machine(costs, "trace", tracing_source)
+    return Machine(costs, "calibration" if "upload_gbps" in calibration else "default", tracing_source)
+
+
+def _with_link(costs: Costs, upload_gbps: float, download_gbps: float) -> Costs:
+    return costs.with_values({"upload_gbps": upload_gbps, "download_gbps": download_gbps})
+
+
+def _compute_capability(program: Program) -> int:
+    """Return the compute capability of the device that ran the first activity, or NULL."""
+    devices = program.trace[Devices]
+    device = find((devices.device,), (program.activities.device[:1],))
+    return int(take(devices.compute_capability, device).max(initial=NULL))
+
+
+def _hides_getters(program: Program) -> bool:
+    """Tell whether the tracer intercepted getters and left no sign of them.
+
+    Where they do leave a sign, they have records or use up correlation ids, and are counted with the other calls.
+    """
+    if not program.trace.origin.tracer.may_hide_getters:
+        return False
+    correlation = program.calls.correlation
+    consecutive = int((np.diff(correlation) == 1).sum())
+    return 2 * consecutive > len(correlation) - 1
+
+
+def _pinned_gbps(program: Program, direction: Direction) -> float | None:
+    """Return the median speed of the trace's large pinned copies in one direction, or None if it has none."""
+    activities = program.activities
+    is_pinned = (program.host_memory == Memory.PINNED) & (activities.direction == direction)
+    copies = np.flatnonzero(is_pinned & (activities.bytes >= STAGED_COPY_BYTES) & (activities.duration > 0))
+    return float(np.median(activities.bytes[copies] / activities.duration[copies])) if len(copies) else None

@@ -3,8 +3,8 @@
 import copy
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from enum import Enum
-from typing import TypeVar
+from enum import Enum, auto
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 
@@ -12,73 +12,92 @@ from gpuwhy.causes.edges import BLOCKING, Edge, Edges, link
 from gpuwhy.causes.graph import Graph, Timeline
 from gpuwhy.causes.rules.hardware import CAPACITY
 from gpuwhy.causes.scheduling import OWN_EDGE, Demands, Network, Schedule, schedule, sweep, sweep_order
-from gpuwhy.columns.arrays import Array, as_slice, mask_of, null_where, rows_where, take
-from gpuwhy.columns.types import NULL, Mask, Rows, Times
+from gpuwhy.columns.arrays import as_slice, mask_of, null_where, rows_where, take
+from gpuwhy.columns.types import NULL, Floats, Mask, Rows, Times
 from gpuwhy.platforms.costs import Costs
 from gpuwhy.platforms.latencies import LAUNCH_LATENCY_NS, STREAM_GAP_NS
 from gpuwhy.replay.lags import Lags
 from gpuwhy.replay.packed import PackedTimes
 from gpuwhy.support.threads import in_blocks
 
-T = TypeVar("T")
-Change = Callable[[slice, Array], Array]
+_Choice = TypeVar("_Choice")
+# An edit gives one length in nanoseconds for each row, or one for all. Fractions are cut off.
+Lengths: TypeAlias = Times | Floats | float
+# This function gets a block of consecutive calls and a length for each, and returns their new lengths.
+LengthChange: TypeAlias = Callable[[slice, Times], Lengths]
 
 
 class Scenario(Enum):
-    """How every doubt is resolved. The two extremes give a prediction's range."""
+    """A scenario resolves every doubt in one direction. The fast and the slow one give a prediction's range."""
 
-    FAST = 0
-    LIKELY = 1
-    SLOW = 2
+    FAST = auto()
+    LIKELY = auto()
+    SLOW = auto()
 
-    def pick(self, fast: T, likely: T, slow: T) -> T:
-        return (fast, likely, slow)[self.value]
+    def pick(self, fast: _Choice, likely: _Choice, slow: _Choice) -> _Choice:
+        """Return the value that is meant for this scenario."""
+        return {Scenario.FAST: fast, Scenario.LIKELY: likely, Scenario.SLOW: slow}[self]
 
 
 class Plan:
-    """Calls and activities are given as row numbers; edges as masks over `edges`."""
+    """A plan is a graph with a lag on every edge, which edits change and from which a replay computes new times.
+
+    Unless a method's types say otherwise, calls and activities are row numbers, and edges are masks over `edges`.
+    The lags of the nodes' own edges are kept apart: they are the host gaps, overheads and durations.
+    """
 
     def __init__(self, graph: Graph, lags: Lags, costs: Costs, scenario: Scenario = Scenario.LIKELY) -> None:
-        self.graph, self.costs, self.scenario, self._lags = graph, costs, scenario, lags
-        self.edges, self.lag, self._waits = lags.edges, lags.lag.unpacked(), lags.waits
-        self.alive = np.ones(len(lags.edges), bool)
-        self._waiters, self._extra_hold = lags.waiters, graph.claims.extra_hold
-        nodes, program = graph.nodes, graph.program
-        self._own = np.zeros(nodes.count, np.int64)  # per node: the lag of its own edge
-        gaps, durations = self._own[nodes.call_starts], self._own[nodes.activity_ends]
-        np.subtract(program.calls.start, take(graph.time, lags.own_source[nodes.call_starts]), out=gaps)
-        np.subtract(program.activities.end, program.activities.start, out=durations)
-        self._own[nodes.call_ends] = lags.own_overhead
+        self.graph = graph
+        self.costs = costs
+        self.scenario = scenario
+        self.edges = lags.edges
+        self.lag = lags.lag.unpacked()
+        self.alive: Mask = np.ones(len(lags.edges), bool)
+        self._recorded = lags
+        self._waits = lags.waits
+        self._waiters = lags.waiters
+        self._extra_hold = graph.claims.extra_hold
+        self._own_lag = _recorded_own_lags(graph, lags)
 
     def stored(self) -> Callable[[], "Plan"]:
-        """Makes copies of the plan as it is now, which is kept in half the memory."""
-        rest, lag, own = copy.copy(self), PackedTimes(self.lag), PackedTimes(self._own)
-        rest.alive = self.alive.copy()
-        del rest.lag, rest._own
+        """Keep the plan as it is now in half the memory, and return a function that makes copies of it."""
+        lag = PackedTimes(self.lag)
+        own_lag = PackedTimes(self._own_lag)
+        # Edits change three columns in place and replace the others, so copies can share those.
+        shared = copy.copy(self)
+        shared.alive = self.alive.copy()
+        del shared.lag, shared._own_lag
 
-        def restored() -> "Plan":
-            twin = copy.copy(rest)
-            twin.lag, twin.alive, twin._own = lag.unpacked(), rest.alive.copy(), own.unpacked()
-            return twin
+        def new_copy() -> "Plan":
+            plan = copy.copy(shared)
+            plan.lag = lag.unpacked()
+            plan.alive = shared.alive.copy()
+            plan._own_lag = own_lag.unpacked()
+            return plan
 
-        return restored
+        return new_copy
 
-    def into(self, nodes: Array) -> Array:
-        return self._among(self.edges.target, nodes)
+    def into(self, nodes: Rows) -> Mask:
+        """Select the edges that lead to these nodes."""
+        return self._with_end_among(self.edges.target, nodes)
 
-    def out_of(self, nodes: Array) -> Array:
-        return self._among(self.edges.source, nodes)
+    def out_of(self, nodes: Rows) -> Mask:
+        """Select the edges that come from these nodes."""
+        return self._with_end_among(self.edges.source, nodes)
 
-    def _among(self, ends: Array, nodes: Array) -> Array:
+    def _with_end_among(self, ends: Rows, nodes: Rows) -> Mask:
         return take(mask_of(nodes, self.graph.nodes.count), ends) if len(nodes) else np.zeros(len(ends), bool)
 
-    def of_kind(self, *kinds: Edge) -> Array:
+    def of_kind(self, *kinds: Edge) -> Mask:
+        """Select the edges of these kinds."""
         return self.edges.of_kind(*kinds)
 
-    def drop(self, edges: Array) -> None:
+    def drop(self, edges: Mask) -> None:
+        """Keep these edges from holding anything up. They keep their rows, so that masks stay valid."""
         self.alive &= ~edges
 
-    def cap(self, edges: Array, lag: float) -> None:
+    def cap(self, edges: Mask, lag: float) -> None:
+        """Cut the lags of these edges down to this one."""
         self.lag[edges & (self.lag > int(lag))] = int(lag)
 
     def set_delays(self, edges: Mask, lag: float) -> None:
@@ -94,162 +113,247 @@ class Plan:
         """Add edges with the targets and lags of these. `other_source` maps a source node to a new one, or to NULL."""
         self.add(other_source[self.edges.source[edges]], self.edges.target[edges], kind, self.lag[edges])
 
-    def add(self, source: Array, target: Array, kind: Edge, lag: Array | float) -> None:
-        whole = (source != NULL) & (target != NULL)
-        if not whole.any():
+    def add(self, source: Rows, target: Rows, kind: Edge, lag: Lengths) -> None:
+        """Add an edge for each pair of nodes that has no NULL. Earlier masks of edges are then too short."""
+        has_both_ends = (source != NULL) & (target != NULL)
+        count = np.count_nonzero(has_both_ends)
+        if not count:
             return
         if kind == Edge.WAIT:
-            self._waits = np.concatenate([self._waits, len(self.edges) + np.arange(whole.sum())])
-            self._waiters = np.concatenate([self._waiters, self.graph.nodes.call_of(target[whole])])
+            self._waits = np.concatenate([self._waits, len(self.edges) + np.arange(count)])
+            self._waiters = np.concatenate([self._waiters, self.graph.nodes.call_of(target[has_both_ends])])
         self.edges = Edges.join([self.edges, link(source, target, kind)])
-        self.lag = np.concatenate([self.lag, np.broadcast_to(lag, len(source))[whole].astype(np.int64)])
-        self.alive = np.concatenate([self.alive, np.ones(whole.sum(), bool)])
+        self.lag = np.concatenate([self.lag, np.broadcast_to(lag, len(source))[has_both_ends].astype(np.int64)])
+        self.alive = np.concatenate([self.alive, np.ones(count, bool)])
 
-    def host_gaps(self, calls: Array) -> Array:
-        return np.maximum(self._own[self.graph.nodes.call_starts][calls], 0)
+    def host_gaps(self, calls: Rows) -> Times:
+        """Return the length of the host code before each of these calls."""
+        gaps: Times = np.maximum(self._own_lag[self.graph.nodes.call_starts][calls], 0)
+        return gaps
 
-    def overheads(self, calls: Array) -> Array:
-        return self._own[self.graph.nodes.call_ends][calls]
+    def overheads(self, calls: Rows) -> Times:
+        """Return how long each of these calls takes when it has nothing to wait for."""
+        return self._own_lag[self.graph.nodes.call_ends][calls]
 
-    def durations(self, activities: Array) -> Array:
-        return np.array(take(self._own[self.graph.nodes.activity_ends], activities))
+    def durations(self, activities: Rows) -> Times:
+        """Return how long each of these activities runs, as a copy that later edits leave alone."""
+        return np.array(take(self._own_lag[self.graph.nodes.activity_ends], activities))
 
-    def set_host_gaps(self, calls: Array, gaps: Array | float) -> None:
-        own = self._own[self.graph.nodes.call_starts]
-        own[calls] = np.minimum(own[calls], 0) + _lengths(gaps)
+    def set_host_gaps(self, calls: Rows, gaps: Lengths) -> None:
+        """Set the length of the host code before these calls."""
+        start_lag = self._own_lag[self.graph.nodes.call_starts]
+        start_lag[calls] = _with_gaps(start_lag[calls], gaps)
 
-    def set_overheads(self, calls: Array, overheads: Array | float) -> None:
-        with self._keeping_waits(mask_of(calls, self.graph.nodes.calls)):
-            self._own[self.graph.nodes.call_ends][calls] = _lengths(overheads)
+    def set_overheads(self, calls: Rows, overheads: Lengths) -> None:
+        """Set how long these calls take when they have nothing to wait for."""
+        with self._waits_following_overheads(mask_of(calls, self.graph.nodes.calls)):
+            self._own_lag[self.graph.nodes.call_ends][calls] = _as_times(overheads)
 
-    def change_host_gaps(self, wanted: Array, change: Change) -> None:
-        """For a mask of many calls. `change` gets a stretch of all calls and their gaps, and returns new ones."""
+    def change_host_gaps(self, wanted: Mask, change: LengthChange) -> None:
+        """Set the host gaps of many calls, a block at a time. What `change` gives for other calls is ignored."""
 
-        def keeping_overlaps(calls: slice, own: Array) -> Array:
-            changed: Array = np.minimum(own, 0) + _lengths(change(calls, np.maximum(own, 0)))
-            return changed
+        def changed(calls: slice, start_lag: Times) -> Times:
+            return _with_gaps(start_lag, change(calls, np.maximum(start_lag, 0)))
 
-        _change(self._own[self.graph.nodes.call_starts], wanted, keeping_overlaps)
+        _change_in_blocks(self._own_lag[self.graph.nodes.call_starts], wanted, changed)
 
-    def change_overheads(self, wanted: Array, change: Change) -> None:
-        with self._keeping_waits(wanted):
-            _change(self._own[self.graph.nodes.call_ends], wanted, lambda calls, own: _lengths(change(calls, own)))
+    def change_overheads(self, wanted: Mask, change: LengthChange) -> None:
+        """Set the overheads of many calls, a block at a time. What `change` gives for other calls is ignored."""
+
+        def changed(calls: slice, overheads: Times) -> Times:
+            return _as_times(change(calls, overheads))
+
+        with self._waits_following_overheads(wanted):
+            _change_in_blocks(self._own_lag[self.graph.nodes.call_ends], wanted, changed)
 
     @contextmanager
-    def _keeping_waits(self, calls: Array) -> Iterator[None]:
-        """What a call does after its wait shrinks along with what it does without one."""
-        rows = take(self._waits, rows_where(take(calls, self._waiters) & take(self.alive, self._waits)))
-        waiting = take(self.edges.target, rows)
-        before = np.array(take(self._own, waiting))
+    def _waits_following_overheads(self, calls: Mask) -> Iterator[None]:
+        """Change what these calls take after a wait by as much as the `with` block changes their overheads."""
+        waits = take(self._waits, rows_where(take(calls, self._waiters) & take(self.alive, self._waits)))
+        call_ends = take(self.edges.target, waits)
+        old_overheads = np.array(take(self._own_lag, call_ends))
         yield
-        lag = take(self.lag, rows)
-        self.lag[rows] = np.maximum(lag + take(self._own, waiting) - before, np.minimum(lag, 0))
+        lag = take(self.lag, waits)
+        self.lag[waits] = np.maximum(lag + take(self._own_lag, call_ends) - old_overheads, np.minimum(lag, 0))
 
-    def set_durations(self, activities: Array, durations: Array | float) -> None:
-        """An overlap with the next activity, and the claim on hardware, scale with the activity."""
-        nodes, places = self.graph.nodes, as_slice(activities) or activities
-        own, source, old = self._own[nodes.activity_ends], self.edges.source, self.durations(activities)
-        is_after = (source >= nodes.activity_ends.start) & (source < nodes.first_marker)
-        overlaps = np.flatnonzero(is_after & (self.lag < 0))
-        before = self._own[source[overlaps]]
-        own[places] = new = np.broadcast_to(_lengths(durations), len(old))
-        now = self._own[source[overlaps]]
-        self.lag[overlaps] = self.lag[overlaps] * np.where(now < before, now / np.maximum(before, 1), 1)
-        cut_short = np.flatnonzero(take(self._extra_hold, activities) < 0)
-        if len(cut_short):
-            self._extra_hold, rows = self._extra_hold.copy(), activities[cut_short]
-            self._extra_hold[rows] = np.floor(self._extra_hold[rows] * (new[cut_short] / np.maximum(old[cut_short], 1)))
+    def set_durations(self, activities: Rows, durations: Lengths) -> None:
+        """Set how long these activities run. Their overlaps with later work and their claims on hardware follow."""
+        old = self.durations(activities)
+        with self._overlaps_following_durations():
+            new = np.broadcast_to(_as_times(durations), len(old))
+            self._own_lag[self.graph.nodes.activity_ends][as_slice(activities) or activities] = new
+        self._scale_early_releases(activities, old, new)
 
-    def stop_waiting(self, calls: Array) -> None:
-        """The calls no longer wait for the GPU, and the copies among them become asynchronous."""
-        graph, nodes = self.graph, self.graph.nodes
+    @contextmanager
+    def _overlaps_following_durations(self) -> Iterator[None]:
+        """Where the `with` block shrinks an activity, shrink its overlaps with what follows in proportion."""
+        ends = self.graph.nodes.activity_ends
+        source = self.edges.source
+        overlaps = np.flatnonzero((source >= ends.start) & (source < ends.stop) & (self.lag < 0))
+        old = self._own_lag[source[overlaps]]
+        yield
+        new = self._own_lag[source[overlaps]]
+        self.lag[overlaps] = self.lag[overlaps] * np.where(new < old, new / np.maximum(old, 1), 1)
+
+    def _scale_early_releases(self, activities: Rows, old_durations: Times, new_durations: Times) -> None:
+        """Keep in proportion the time by which these activities give up their hardware before they end."""
+        early = np.flatnonzero(take(self._extra_hold, activities) < 0)
+        if len(early):
+            rows = activities[early]
+            scale = new_durations[early] / np.maximum(old_durations[early], 1)
+            self._extra_hold = self._extra_hold.copy()  # The graph and other plans share the column.
+            self._extra_hold[rows] = np.floor(self._extra_hold[rows] * scale)
+
+    def stop_waiting(self, calls: Rows) -> None:
+        """Let these calls return without waiting for the GPU, and make the copies among them asynchronous."""
         if not len(calls):
             return
+        nodes = self.graph.nodes
+        own_activity = self.graph.program.own_activity
         self.drop(self.into(nodes.call_end(calls)) & self.of_kind(Edge.WAIT, Edge.TRANSFER))
-        copies = calls[graph.program.own_activity[calls] != NULL]
-        self.set_overheads(copies, np.minimum(self.overheads(copies), self.costs.launch_ns))
-        starts = nodes.activity_start(graph.program.own_activity[copies])
-        # The time spent staging went with the blocking.
-        self.drop(self.into(starts) & self.of_kind(Edge.LAUNCH))
-        self.cap(self.into(starts), LAUNCH_LATENCY_NS + STREAM_GAP_NS)
-        self.add(nodes.call_end(copies), starts, Edge.LAUNCH, LAUNCH_LATENCY_NS)
+        copy_calls = calls[own_activity[calls] != NULL]
+        self.set_overheads(copy_calls, np.minimum(self.overheads(copy_calls), self.costs.launch_ns))
+        copy_starts = nodes.activity_start(own_activity[copy_calls])
+        # The recorded lags include staging, which an asynchronous copy does without.
+        self.drop(self.into(copy_starts) & self.of_kind(Edge.LAUNCH))
+        self.cap(self.into(copy_starts), LAUNCH_LATENCY_NS + STREAM_GAP_NS)
+        self.add(nodes.call_end(copy_calls), copy_starts, Edge.LAUNCH, LAUNCH_LATENCY_NS)
 
-    def remove_calls(self, calls: Array) -> None:
+    def remove_calls(self, calls: Rows) -> None:
+        """Make these calls take no time and wait for nothing."""
         self.drop(self.into(self.graph.nodes.call_end(calls)) & self.of_kind(*BLOCKING))
         self.set_overheads(calls, 0)
 
-    def into_times(self) -> Array:
-        """Per node. They take the place of the plan's own data, so it is of no use afterwards."""
-        claimants, steps = self._claimants(), self._lags.steps
-        if steps is not None and self.edges is not self._lags.edges and not len(claimants):
-            self.edges, self.lag, self.alive = self.edges.rows(self.alive), self.lag[self.alive], self.alive[self.alive]
-            steps = sweep_order(self.graph.nodes.count, self._lags.own_source, self.edges)
-        if steps is None or len(claimants):
-            return self._scheduled(claimants, with_edges=False).time
-        time = sweep(steps, self._network(self.edges.target), self.alive)
-        del self._own
-        _follow_the_program(self.graph, time)
-        return time
-
     def run(self) -> Timeline:
-        graph, nodes, claimants = self.graph, self.graph.nodes, self._claimants()
-        time, edge, blocker = self._scheduled(claimants, with_edges=True)
-        own_source, own_kind = graph.own_edges()
+        """Replay the plan, and return for each node its time and what held it."""
+        nodes = self.graph.nodes
+        claimants = self._claimants()
+        time, edge, blocker = self._schedule(claimants, with_edges=True)
+        own_source, own_kind = self.graph.own_edges()
         previous = np.where(edge == OWN_EDGE, own_source, take(self.edges.source, edge))
         via = np.where(edge == OWN_EDGE, own_kind, take(self.edges.kind, edge))
-        blocked = nodes.activity_start(claimants[blocker != NULL])
-        previous[blocked], via[blocked] = nodes.activity_end(claimants[blocker[blocker != NULL]]), Edge.HARDWARE
+        is_blocked = blocker != NULL
+        blocked_starts = nodes.activity_start(claimants[is_blocked])
+        previous[blocked_starts] = nodes.activity_end(claimants[blocker[is_blocked]])
+        via[blocked_starts] = Edge.HARDWARE
         return Timeline(time, previous, via)
 
-    def _claimants(self) -> Array:
-        """While streams keep their order, hardware that all of them together cannot fill holds nothing up."""
-        if (~self.alive & (self.edges.kind == Edge.STREAM)).any():
-            return np.flatnonzero(self.graph.claims.demand)
-        return self._lags.competitors
+    def into_times(self) -> Times:
+        """Replay the plan for the nodes' times alone. That is faster than `run`, but uses the plan up."""
+        claimants = self._claimants()
+        order = None if len(claimants) else self._prepare_sweep()
+        if order is None:
+            return self._schedule(claimants, with_edges=False).time
+        time = sweep(order, self._network(self.edges.target), self.alive)
+        del self._own_lag  # The sweep wrote the times over it.
+        _move_bystanders(self.graph, time)
+        return time
 
-    def _network(self, target: Array) -> Network:
-        graph = self.graph
-        recorded = graph.time[: graph.nodes.first_marker]  # a marker with nothing to wait for holds nothing up
+    def _prepare_sweep(self) -> Rows | None:
+        """Return an order in which one sweep gives all times, or None if there is none."""
+        if self._recorded.steps is None or self.edges is self._recorded.edges:
+            return self._recorded.steps
+        # Added edges need a new order. The dropped ones go first, since they could close a cycle with those.
+        self.edges = self.edges.rows(self.alive)
+        self.lag = self.lag[self.alive]
+        self.alive = np.ones(len(self.lag), bool)
+        return sweep_order(self.graph.nodes.count, self._recorded.own_source, self.edges)
+
+    def _claimants(self) -> Rows:
+        """Return the activities that have to compete for hardware.
+
+        While streams keep their order, hardware that all of them together cannot fill holds nothing up.
+        """
+        has_lost_stream_order = (~self.alive & (self.edges.kind == Edge.STREAM)).any()
+        return np.flatnonzero(self.graph.claims.demand) if has_lost_stream_order else self._recorded.competitors
+
+    def _network(self, target: Rows) -> Network:
+        """Describe the plan to the scheduler, with these as the targets of the edges."""
+        nodes = self.graph.nodes
         return Network(
-            graph.nodes.count, recorded, self.edges.source, target, self.lag, self._lags.own_source, self._own
+            nodes=nodes.count,
+            # Markers are left out, since one with nothing to wait for holds nothing up.
+            recorded=self.graph.time[: nodes.first_marker],
+            source=self.edges.source,
+            target=target,
+            lag=self.lag,
+            own_source=self._recorded.own_source,
+            own_lag=self._own_lag,
         )
 
-    def _scheduled(self, claimants: Array, with_edges: bool) -> Schedule:
-        graph, nodes, claims = self.graph, self.graph.nodes, self.graph.claims
+    def _schedule(self, claimants: Rows, with_edges: bool) -> Schedule:
+        """Replay the plan with the full scheduler, which lets these activities compete for hardware."""
+        claims = self.graph.claims
         network = self._network(null_where(~self.alive, self.edges.target))
-        resource, demand = claims.resource[claimants], claims.demand[claimants]
-        hold = np.maximum(self.durations(claimants) + self._extra_hold[claimants], 0)
-        result = schedule(
-            network, Demands(nodes.activity_start(claimants), resource, demand, hold, CAPACITY), with_edges
+        demands = Demands(
+            node=self.graph.nodes.activity_start(claimants),
+            resource=claims.resource[claimants],
+            demand=claims.demand[claimants],
+            hold=np.maximum(self.durations(claimants) + self._extra_hold[claimants], 0),
+            capacity=CAPACITY,
         )
-        _follow_the_program(graph, result.time)
+        result = schedule(network, demands, with_edges)
+        _move_bystanders(self.graph, result.time)
         return result
 
 
-def _change(values: Array, wanted: Array, change: Change) -> None:
-    def of_block(rows: slice) -> None:
-        np.copyto(values[rows], change(rows, values[rows]), where=wanted[rows].all() or wanted[rows])
+def _recorded_own_lags(graph: Graph, lags: Lags) -> Times:
+    """Return for each node the lag that its own edge had in the recording, or 0 if it has no such edge."""
+    nodes = graph.nodes
+    calls, activities = graph.program.calls, graph.program.activities
+    own_lag = np.zeros(nodes.count, np.int64)
+    np.subtract(calls.start, take(graph.time, lags.own_source[nodes.call_starts]), out=own_lag[nodes.call_starts])
+    np.subtract(activities.end, activities.start, out=own_lag[nodes.activity_ends])
+    own_lag[nodes.call_ends] = lags.own_overhead
+    return own_lag
 
-    in_blocks(len(values), of_block)
+
+def _as_times(lengths: Lengths) -> Times:
+    """Convert lengths to whole nanoseconds, and negative ones to 0."""
+    times: Times = np.maximum(lengths, 0).astype(np.int64, copy=False)
+    return times
 
 
-def _lengths(values: Array | float) -> Array:
-    lengths: Array = np.maximum(values, 0).astype(np.int64, copy=False)
-    return lengths
+def _with_gaps(start_lag: Times, gaps: Lengths) -> Times:
+    """Return the lags of calls' starts for new host gaps. A call that overlaps the one before it keeps that overlap."""
+    lag: Times = np.minimum(start_lag, 0) + _as_times(gaps)
+    return lag
 
 
-def _follow_the_program(graph: Graph, time: Array) -> None:
-    """Calls that nothing depends on must not outlast the program: polls, nested calls, and threads that only watch."""
-    program, nodes = graph.program, graph.nodes
-    rows = graph.dependent_calls
-    within = nodes.call_end(
-        np.where(graph.poll_ended_by[rows] != NULL, graph.poll_ended_by[rows], program.outermost[rows])
-    )
-    for ends in (nodes.call_start(rows), nodes.call_end(rows)):
-        time[ends] = np.minimum(time[ends], time[within])
-    if program.is_passive.any() and not program.is_passive.all():
-        passive = np.tile(program.is_passive, 2)
-        recorded, replayed = graph.time[: len(passive)], time[: len(passive)]
-        order = np.flatnonzero(~passive)[np.argsort(recorded[~passive], kind="stable")]
-        shift = np.interp(recorded[passive], recorded[order], replayed[order] - recorded[order])
-        replayed[passive] = recorded[passive] + np.round(shift).astype(np.int64)
+def _change_in_blocks(values: Times, wanted: Mask, change: Callable[[slice, Times], Times]) -> None:
+    """Replace the wanted values in place with what `change` makes of each block."""
+
+    def change_block(rows: slice) -> None:
+        # NumPy copies faster without a mask.
+        where = True if wanted[rows].all() else wanted[rows]
+        np.copyto(values[rows], change(rows, values[rows]), where=where)
+
+    in_blocks(len(values), change_block)
+
+
+def _move_bystanders(graph: Graph, time: Times) -> None:
+    """Move the calls that nothing depends on along with the program, so that they do not outlast it."""
+    _keep_within_their_calls(graph, time)
+    is_passive = graph.program.is_passive
+    if is_passive.any() and not is_passive.all():
+        _shift_passive_calls(graph, time)
+
+
+def _keep_within_their_calls(graph: Graph, time: Times) -> None:
+    """End each nested call no later than the call around it, and each poll no later than its loop's last query."""
+    nodes = graph.nodes
+    calls = graph.dependent_calls
+    last_query = graph.poll_ended_by[calls]
+    outer_ends = nodes.call_end(np.where(last_query != NULL, last_query, graph.program.outermost[calls]))
+    for own_nodes in (nodes.call_start(calls), nodes.call_end(calls)):
+        time[own_nodes] = np.minimum(time[own_nodes], time[outer_ends])
+
+
+def _shift_passive_calls(graph: Graph, time: Times) -> None:
+    """Move the calls of threads that only watch by as much as the other calls around them moved."""
+    is_passive = np.tile(graph.program.is_passive, 2)  # The first nodes are the calls' starts, and then their ends.
+    recorded = graph.time[: len(is_passive)]
+    replayed = time[: len(is_passive)]
+    active = np.flatnonzero(~is_passive)[np.argsort(recorded[~is_passive], kind="stable")]
+    shift = np.interp(recorded[is_passive], recorded[active], replayed[active] - recorded[active])
+    replayed[is_passive] = recorded[is_passive] + np.round(shift).astype(np.int64)

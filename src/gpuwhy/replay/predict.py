@@ -3,24 +3,33 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from gpuwhy.causes.graph import Graph, Timeline
 from gpuwhy.causes.scope import Scope
-from gpuwhy.columns.arrays import Array
+from gpuwhy.columns.types import Floats, Rows, Times
 from gpuwhy.replay.lags import Lags, recorded_lags
 from gpuwhy.replay.machine import Machine
 from gpuwhy.replay.plan import Plan, Scenario
 from gpuwhy.replay.tracing import cost_between_calls, remove_tracing, untraced_share
+from gpuwhy.support.thresholds import Threshold
 
 Edit = Callable[[Plan], None]
-# Runs of one program differ by about this much, and no edit is modelled more finely.
-_NOISE = 0.02
+
+# A prediction's range is widened by this share on each side, since runs of one program differ and no edit is modelled
+# more finely. It is a judgement. On an H200, the untraced runs of 21 programs out of 32 lay within 2% of each other.
+_NOISE: Threshold[float] = 0.02
+# The range of a saving is widened by no more than the saving divided by this. It is a judgement: the noise is mostly
+# the same with a fix as without, and would otherwise swamp a small saving.
+_SAVING_OVER_NOISE: Threshold[int] = 4
 
 
 @dataclass(frozen=True)
 class Prediction:
+    """This is a scope's untraced time before and after a change, with ranges for the time after and for the saving."""
+
     baseline_ns: int
     predicted_ns: int
     low_ns: int
@@ -33,42 +42,86 @@ class Prediction:
         return self.baseline_ns - self.predicted_ns
 
 
+class _UntracedPlan(NamedTuple):
+    scenario: Scenario
+    new_copy: Callable[[], Plan]
+
+
 class Replayer:
+    """A replayer predicts one graph's times after edits, and caches what its replays have in common."""
+
     def __init__(self, graph: Graph, machine: Machine) -> None:
-        self.graph, self.machine = graph, machine
-        self._untraced: tuple[Scenario, Callable[[], Plan]] | None = None
-        self._walls: dict[tuple[object, ...], int] = {}
+        self.graph = graph
+        self.machine = machine
+        self._untraced: _UntracedPlan | None = None
+        self._walls: dict[tuple[Scope, Scenario, tuple[Edit, ...]], int] = {}
 
     @cached_property
     def lags(self) -> Lags:
         return recorded_lags(self.graph)
 
     @cached_property
-    def _tracing_between_calls(self) -> Array:
+    def _tracing_between_calls(self) -> Floats:
         return cost_between_calls(self.graph, self.machine.costs)
 
-    def untraced_share_of_gaps(self, calls: Array) -> Array:
+    def untraced_share_of_gaps(self, calls: Rows) -> Floats:
+        """Return for each of these calls the share of the host code before it that would be left without tracing."""
         return untraced_share(self.graph.host_gap[calls], self._tracing_between_calls[calls])
 
     def as_recorded(self, scenario: Scenario = Scenario.LIKELY) -> Plan:
+        """Return a new plan that gives the recorded times."""
         return Plan(self.graph, self.lags, self.machine.costs, scenario)
+
+    def untraced(self, scenario: Scenario = Scenario.LIKELY) -> Plan:
+        """Return a new plan of the run without its tracer. Only the last scenario's is cached, to save memory."""
+        if self._untraced and self._untraced.scenario is scenario:
+            return self._untraced.new_copy()
+        self._untraced = None  # The old plan has to be freed before the new one is made.
+        plan = self.as_recorded(scenario)
+        remove_tracing(plan, self._tracing_between_calls)
+        self._untraced = _UntracedPlan(scenario, plan.stored())
+        return plan
 
     def replay(
         self, edits: Sequence[Edit], scenario: Scenario = Scenario.LIKELY, scope: Scope | None = None
     ) -> Timeline:
-        """The run without its tracer, and with the edits made in order. The time of `scope` is kept for `wall`."""
+        """Replay the untraced run with the edits made in order. If a scope is given, cache its time for `wall`."""
         timeline = self._edited(edits, scenario).run()
-        self._keep([] if scope is None else [scope], edits, scenario, timeline.time)
+        if scope is not None:
+            self._cache_walls([scope], edits, scenario, timeline.time)
         return timeline
 
-    def untraced(self, scenario: Scenario = Scenario.LIKELY) -> Plan:
-        """A new one each time. The last lean's is kept, since most questions share it."""
-        if self._untraced and self._untraced[0] is scenario:
-            return self._untraced[1]()
-        self._untraced, plan = None, self.as_recorded(scenario)
-        remove_tracing(plan, self._tracing_between_calls)
-        self._untraced = scenario, plan.stored()
-        return plan
+    def measure(self, scopes: Sequence[Scope], edits: Sequence[Edit], scenario: Scenario = Scenario.LIKELY) -> None:
+        """Cache the times of several scopes for `wall`, with one replay at most."""
+        missing = [scope for scope in dict.fromkeys(scopes) if (scope, scenario, tuple(edits)) not in self._walls]
+        if missing:
+            self._cache_walls(missing, edits, scenario, self._edited(edits, scenario).into_times())
+
+    def wall(self, scope: Scope, edits: Sequence[Edit], scenario: Scenario = Scenario.LIKELY) -> int:
+        """Return how many nanoseconds a scope takes untraced and with these edits."""
+        self.measure([scope], edits, scenario)
+        return self._walls[scope, scenario, tuple(edits)]
+
+    def forget(self, edits: Sequence[Edit]) -> None:
+        """Drop the times that were cached for edits which no later question will ask for, so that they are freed."""
+        self._walls = {
+            (scope, scenario, made): wall
+            for (scope, scenario, made), wall in self._walls.items()
+            if set(made).isdisjoint(edits)
+        }
+
+    def predict(self, scope: Scope, changes: Sequence[Sequence[Edit]]) -> list[Prediction]:
+        """Return a prediction for each change, where a change is some edits that are made together."""
+        if not changes:
+            return []
+        baselines: list[int] = []
+        walls_by_change: list[list[int]] = [[] for _ in changes]
+        # Each scenario is finished before the next, since only one's untraced plan is cached.
+        for scenario in (Scenario.LIKELY, Scenario.FAST, Scenario.SLOW):
+            baselines.append(self.wall(scope, [], scenario))
+            for edits, walls in zip(changes, walls_by_change, strict=True):
+                walls.append(self.wall(scope, edits, scenario))
+        return [prediction_from(baselines, walls) for walls in walls_by_change]
 
     def _edited(self, edits: Sequence[Edit], scenario: Scenario) -> Plan:
         plan = self.untraced(scenario)
@@ -76,38 +129,19 @@ class Replayer:
             edit(plan)
         return plan
 
-    def _keep(self, scopes: Sequence[Scope], edits: Sequence[Edit], scenario: Scenario, time: Array) -> None:
-        self._walls |= {(scope, scenario, *edits): scope.window(time).length for scope in scopes}
-
-    def measure(self, scopes: Sequence[Scope], edits: Sequence[Edit], scenario: Scenario = Scenario.LIKELY) -> None:
-        """One replay serves several scopes, and none is made twice."""
-        if wanted := [scope for scope in dict.fromkeys(scopes) if (scope, scenario, *edits) not in self._walls]:
-            self._keep(wanted, edits, scenario, self._edited(edits, scenario).into_times())
-
-    def wall(self, scope: Scope, edits: Sequence[Edit], scenario: Scenario = Scenario.LIKELY) -> int:
-        self.measure([scope], edits, scenario)
-        return self._walls[(scope, scenario, *edits)]
-
-    def forget(self, edits: Sequence[Edit]) -> None:
-        """Drop the times that were kept for edits which no later question will ask for, so that they are freed."""
-        self._walls = {key: wall for key, wall in self._walls.items() if not any(edit in key for edit in edits)}
-
-    def predict(self, scope: Scope, changes: Sequence[Sequence[Edit]]) -> list[Prediction]:
-        """Each lean is finished before the next, which has a plan of its own."""
-        scenarios = (Scenario.LIKELY, Scenario.FAST, Scenario.SLOW) if changes else ()
-        by_scenario = [[self.wall(scope, edits, scenario) for edits in ((), *changes)] for scenario in scenarios]
-        by_change = list(zip(*by_scenario, strict=True))
-        return [prediction_from(by_change[0], walls) for walls in by_change[1:]]
+    def _cache_walls(self, scopes: Sequence[Scope], edits: Sequence[Edit], scenario: Scenario, time: Times) -> None:
+        for scope in scopes:
+            self._walls[scope, scenario, tuple(edits)] = scope.window(time).length
 
 
 def prediction_from(baselines: Sequence[int], walls: Sequence[int]) -> Prediction:
-    """The likely times come first, and then those of any other leans."""
-    predicted, savings = walls[0], [baseline - wall for baseline, wall in zip(baselines, walls, strict=True)]
-    noise = round(_NOISE * predicted)
-    saving_noise = min(noise, abs(savings[0]) // 4)
+    """Make a prediction from the times before and after a change in each scenario. The likely scenario comes first."""
+    savings = [baseline - wall for baseline, wall in zip(baselines, walls, strict=True)]
+    noise = round(_NOISE * walls[0])
+    saving_noise = min(noise, abs(savings[0]) // _SAVING_OVER_NOISE)
     return Prediction(
         baseline_ns=baselines[0],
-        predicted_ns=predicted,
+        predicted_ns=walls[0],
         low_ns=max(min(walls) - noise, 0),
         high_ns=max(walls) + noise,
         saving_low_ns=min(savings) - saving_noise,
@@ -115,11 +149,14 @@ def prediction_from(baselines: Sequence[int], walls: Sequence[int]) -> Predictio
     )
 
 
-def instance_times(scope: Scope, timeline: Timeline) -> Array:
-    """What each instance adds to the wall time. Where the host runs ahead, instances overlap, and that counts once."""
+def instance_times(scope: Scope, timeline: Timeline) -> Times:
+    """Return what each instance of a scope adds to its wall time.
+
+    Where the host runs ahead, instances overlap, and the overlap counts only for the one that started first.
+    """
     start, end = scope.spans(timeline.time)
     order = np.argsort(start, kind="stable")
-    reached = np.concatenate([start[order[:1]], np.maximum.accumulate(end[order])[:-1]])
+    covered_until = np.concatenate([start[order[:1]], np.maximum.accumulate(end[order])[:-1]])
     times = np.empty(len(start), np.int64)
-    times[order] = np.maximum(end[order] - np.maximum(start[order], reached), 0)
+    times[order] = np.maximum(end[order] - np.maximum(start[order], covered_until), 0)
     return times

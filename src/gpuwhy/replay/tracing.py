@@ -1,79 +1,138 @@
-"""Takes the tracer's own cost out of a plan."""
+"""The tracer's own cost, and its removal from a plan."""
 
 import re
 
 import numpy as np
 
 from gpuwhy.causes.graph import Graph
-from gpuwhy.columns.arrays import Array, first_at_or_after, order_by, rows_where, run_starts, scattered, sum_by, take
-from gpuwhy.columns.types import NULL
+from gpuwhy.causes.program import Program
+from gpuwhy.columns.arrays import first_at_or_after, order_by, rows_where, run_starts, scattered, sum_by, take
+from gpuwhy.columns.types import NULL, Floats, Integers, Mask, Rows, Times
 from gpuwhy.platforms.costs import Costs
 from gpuwhy.platforms.roles import SUBMITS
 from gpuwhy.replay.plan import Plan
+from gpuwhy.support.thresholds import Threshold
 from gpuwhy.trace.tables.activities import ActivityKind
 from gpuwhy.trace.tables.ranges import RangeKind
 
-# The costs are typical ones, so they may take no more than this of any one call, gap or kernel.
-_MOST_OF_HOST_TIME = 0.6
-_MOST_OF_A_KERNEL = 0.25
+# The costs are typical ones, so they may take no more than this share of any one call or stretch of host code. It is
+# a judgement, near the most that was measured: nsys took 28% of an empty launch on an H100, and PyTorch's profiler
+# 43% to 62% of a small model's pass on an H200.
+_MOST_OF_HOST_TIME: Threshold[float] = 0.6
+# Nor may they take more than this share of a kernel. It is a judgement, a little above the 20% that tracing took of
+# graph nodes recorded as 0.93 µs on an H200.
+_MOST_OF_A_KERNEL: Threshold[float] = 0.25
+# The fast, likely and slow scenarios take out these multiples of the costs. They are a judgement of how far a machine
+# may be from typical: its tracing may cost half as much again, or under a third as much.
+_COST_FACTORS: Threshold[tuple[float, float, float]] = (1.5, 1.0, 0.3)
 # A loop that watches the clock lasts as long with the tracer as without.
 _CLOCK = re.compile(r"<built-in function (perf_counter|monotonic|time)(_ns)?>")
 
 
-def cost_between_calls(graph: Graph, costs: Costs) -> Array:
-    """Per call: what tracing added to the host code before it."""
-    program, calls, ranges = graph.program, graph.program.calls, graph.program.trace.ranges
-    # Calls that the tracer intercepted and left out still use up correlation ids.
-    order = order_by(calls.process, calls.correlation)
-    correlation = take(calls.correlation, order)
-    intercepted = np.zeros(len(calls), np.int32)
-    np.subtract(correlation[1:], correlation[:-1], out=intercepted[1:], casting="unsafe")
-    intercepted = np.maximum(intercepted - 1, 0) * ~run_starts(take(calls.process, order))
-    cost = (scattered(intercepted, order, len(order)) + ~program.has_role(*SUBMITS)).astype(np.float32)
+def cost_between_calls(graph: Graph, costs: Costs) -> Floats:
+    """Return for each call how many nanoseconds tracing added to the host code before it."""
+    program = graph.program
+    # A call that submits work bears its own cost inside it. For any other, the cost is taken from the gap before it.
+    intercepted = _unrecorded_calls_before(program) + ~program.has_role(*SUBMITS)
+    cost: Floats = intercepted.astype(np.float32)
     cost *= costs.tracing_call_ns
 
-    thread = program.thread_of(ranges)
-    following = first_at_or_after(program.thread, calls.start, thread, ranges.start)
-    # What a thread recorded while it was not the one holding things up cost the program nothing.
-    counts = (following != NULL) & (ranges.start >= take(calls.start, following) - take(graph.host_gap, following))
+    ranges = program.trace.ranges
+    next_call = first_at_or_after(program.thread, program.calls.start, program.thread_of(ranges), ranges.start)
+    is_charged = _opens_in_gap(graph, next_call) & _is_costly_range(program)
+    if is_charged.any():
+        is_frame = ranges.kind[is_charged] == RangeKind.PYTHON_FRAME
+        range_cost = np.where(is_frame, costs.tracing_frame_ns, costs.tracing_operator_ns).astype(np.int64)
+        cost += sum_by(next_call[is_charged], range_cost, len(cost))
+    return cost
+
+
+def _unrecorded_calls_before(program: Program) -> Integers:
+    """Count for each call those just before it that the tracer left out. They still use up correlation ids."""
+    calls = program.calls
+    order = order_by(calls.process, calls.correlation)
+    correlation = take(calls.correlation, order)
+    advance = np.zeros(len(calls), np.int32)
+    np.subtract(correlation[1:], correlation[:-1], out=advance[1:], casting="unsafe")
+    advance[run_starts(take(calls.process, order))] = 0
+    return scattered(np.maximum(advance - 1, 0), order, len(order))
+
+
+def _opens_in_gap(graph: Graph, next_call: Rows) -> Mask:
+    """Tell for each range whether it opens in the host code that leads up to its thread's next call.
+
+    What a thread recorded while it was not the one holding things up cost the program nothing.
+    """
+    program = graph.program
+    gap_start = take(program.calls.start, next_call) - take(graph.host_gap, next_call)
+    opens: Mask = (next_call != NULL) & (program.trace.ranges.start >= gap_start)
+    return opens
+
+
+def _is_costly_range(program: Program) -> Mask:
+    """Tell for each range whether recording it made the program take longer."""
+    ranges = program.trace.ranges
     clocks = [index for index, name in enumerate(program.strings) if _CLOCK.fullmatch(name)]
-    counts &= ~np.isin(ranges.name, clocks)
-    each = np.where(ranges.kind == RangeKind.PYTHON_FRAME, costs.tracing_frame_ns, costs.tracing_operator_ns)
-    counts &= (ranges.kind != RangeKind.ANNOTATION) | program.trace.origin.tracer.annotations_are_costly
-    if counts.any():
-        cost += sum_by(following[counts], each[counts].astype(np.int64), len(calls))
-    total: Array = cost
-    return total
+    is_costly: Mask = ~np.isin(ranges.name, clocks)
+    if not program.trace.origin.tracer.annotations_are_costly:
+        is_costly &= ranges.kind != RangeKind.ANNOTATION
+    return is_costly
 
 
-def untraced_share(gaps: Array, between_calls: Array) -> Array:
-    share: Array = 1 - np.minimum(between_calls / np.maximum(gaps, 1), _MOST_OF_HOST_TIME)
+def untraced_share(gaps: Times, between_calls: Floats) -> Floats:
+    """Return the share of each stretch of host code that is left once these costs of tracing are taken out."""
+    share: Floats = 1 - np.minimum(between_calls / np.maximum(gaps, 1), _MOST_OF_HOST_TIME)
     return share
 
 
-def remove_tracing(plan: Plan, between_calls: Array) -> None:
-    graph, costs, program = plan.graph, plan.costs, plan.graph.program
-    scale, submits = plan.scenario.pick(1.5, 1.0, 0.3), program.has_role(*SUBMITS)
+def remove_tracing(plan: Plan, between_calls: Floats) -> None:
+    """Edit a plan into the run as it would have been untraced. `between_calls` is from `cost_between_calls`."""
+    factor = plan.scenario.pick(*_COST_FACTORS)
+    _shorten_host_gaps(plan, between_calls, factor)
+    _shorten_calls(plan, factor * plan.costs.tracing_launch_ns)
+    _shorten_graph_launches(plan, factor * plan.costs.tracing_graph_node_ns)
+    _shorten_kernels(plan, factor * plan.costs.tracing_kernel_ns)
 
-    def shorter_gaps(calls: slice, gaps: Array) -> Array:
-        gaps = np.maximum(gaps - graph.tracing_before[calls], 0)
-        return _less(gaps, scale * between_calls[calls], _MOST_OF_HOST_TIME)
 
-    def shorter_calls(calls: slice, own: Array) -> Array:
-        own = np.maximum(own - graph.tracing_within[calls], 0)
-        return _less(own, scale * costs.tracing_launch_ns * submits[calls], _MOST_OF_HOST_TIME)
+def _shorten_host_gaps(plan: Plan, between_calls: Floats, factor: float) -> None:
+    """Take the tracer's recorded stalls, and then its estimated cost, out of the host code before each call."""
+    graph = plan.graph
 
-    plan.change_host_gaps(program.is_outermost, shorter_gaps)
-    plan.change_overheads(program.is_outermost, shorter_calls)
-    launches, graph_nodes = np.unique(program.launcher[program.in_graph], return_counts=True)
+    def shortened(calls: slice, gaps: Times) -> Floats:
+        without_stalls = np.maximum(gaps - graph.tracing_before[calls], 0)
+        return _reduced(without_stalls, factor * between_calls[calls], _MOST_OF_HOST_TIME)
+
+    plan.change_host_gaps(graph.program.is_outermost, shortened)
+
+
+def _shorten_calls(plan: Plan, launch_cost: float) -> None:
+    """Take the tracer's recorded stalls out of every call, and its estimated cost out of those that submit work."""
+    graph = plan.graph
+    submits = graph.program.has_role(*SUBMITS)
+
+    def shortened(calls: slice, overheads: Times) -> Floats:
+        without_stalls = np.maximum(overheads - graph.tracing_within[calls], 0)
+        return _reduced(without_stalls, launch_cost * submits[calls], _MOST_OF_HOST_TIME)
+
+    plan.change_overheads(graph.program.is_outermost, shortened)
+
+
+def _shorten_graph_launches(plan: Plan, node_cost: float) -> None:
+    """Take the cost of tracing its nodes out of each graph launch, but leave what an untraced one takes."""
+    program = plan.graph.program
+    launches, node_counts = np.unique(program.launcher[program.in_graph], return_counts=True)
     if len(launches):
-        own, per_node = plan.overheads(launches), scale * costs.tracing_graph_node_ns * graph_nodes
-        plan.set_overheads(launches, np.maximum(own - per_node, np.minimum(own, costs.graph_launch_ns)))
-
-    kernels = rows_where(program.activities.kind == ActivityKind.KERNEL)
-    plan.set_durations(kernels, _less(plan.durations(kernels), scale * costs.tracing_kernel_ns, _MOST_OF_A_KERNEL))
+        overheads = plan.overheads(launches)
+        shortest = np.minimum(overheads, plan.costs.graph_launch_ns)
+        plan.set_overheads(launches, np.maximum(overheads - node_cost * node_counts, shortest))
 
 
-def _less(times: Array, cost: Array | float, most: float) -> Array:
-    left: Array = times - np.minimum(cost, most * times)
+def _shorten_kernels(plan: Plan, kernel_cost: float) -> None:
+    kernels = rows_where(plan.graph.program.activities.kind == ActivityKind.KERNEL)
+    plan.set_durations(kernels, _reduced(plan.durations(kernels), kernel_cost, _MOST_OF_A_KERNEL))
+
+
+def _reduced(times: Times, cost: Floats | float, largest_share: float) -> Floats:
+    """Take the cost from each time, but no more than this share of that time."""
+    left: Floats = times - np.minimum(cost, largest_share * times)
     return left
