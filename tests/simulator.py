@@ -5,15 +5,49 @@ A program is a list of steps, each a name and its arguments. Times are microseco
 
 import random
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from written import FREE, LEGACY, RESIDENT_BLOCKS, STREAM_KINDS, Written
 
 from gpuwhy.trace.tables.activities import ActivityKind, Direction, Memory
 from gpuwhy.trace.tables.streams import StreamKind
 
-CALL, LAUNCH_LATENCY, GAP, RETURN, FREEING = 4.4, 2.0, 1.1, 3.0, 40.0
 LINK_BYTES_PER_US = {Memory.PINNED: 50_000, Memory.PAGEABLE: 8_000}
 _SPECIFICITY = ["stream", "default_stream", "event"]
+
+
+class Latencies(NamedTuple):
+    """These are the times that a simulated machine takes for CUDA's own steps."""
+
+    call: float  # An asynchronous call lasts this long.
+    launch: float  # Its work can start this long after it returns, or before if this is negative.
+    gap: float  # Queued work starts this long after what it waits for.
+    returning: float  # A blocked call returns this long after what it waits for.
+    allocation: float  # cudaMalloc takes this long, and cudaFree this long after its wait.
+    copy_start: float  # The copy of a blocking call can start this long after the call does.
+    smallest_copy: float  # Every copy takes this long beyond its bytes.
+
+
+# Each range spans the medians of single recordings, among some 80 that Nsight Systems, nvprof, PyTorch's profiler and
+# gpuwhy made. Most are from H100s and H200s, and the others from V100s, A100s and GeForce cards. Outlying recordings
+# are left out, in which the median for a call was under 2 µs or 18 µs and more, for a launch over 6 µs, for a gap
+# under 0.2 µs or over 6 µs, for a return over 38 µs, for an allocation over 750 µs, or for a small copy 5 µs and more.
+# The range of `copy_start` rests on only three recordings of small copies on H100s.
+LATENCY_RANGES = Latencies(
+    call=(3.7, 15.3),
+    launch=(-1.7, 5.2),
+    gap=(0.7, 3.0),
+    returning=(1.1, 28.2),
+    allocation=(5.2, 401.0),
+    copy_start=(1.8, 24.5),
+    smallest_copy=(0.8, 3.0),
+)
+
+
+def drawn_latencies(seed):
+    """Draw each latency from its range, in whole nanoseconds, and independently of the same seed's program."""
+    rng = random.Random(f"latencies {seed}")
+    return Latencies(*(round(rng.uniform(*bounds), 3) for bounds in LATENCY_RANGES))
 
 
 @dataclass(eq=False)
@@ -28,9 +62,11 @@ class Operation:
     end: float | None = None
     blocker: "Operation | None" = None
     correlation: int = 0
+    blocks_its_call: bool = False
 
-    def ready(self):
-        gap = 0 if self.length is None else GAP
+    def ready(self, gap):
+        """Return when it could start if the hardware were free. An event's record or wait needs no gap."""
+        gap = 0 if self.length is None else gap
         return max([self.earliest, *(other.end + gap for other, _ in self.after)])
 
     def routes(self):
@@ -46,7 +82,13 @@ class Operation:
 
 
 class Simulation:
-    def __init__(self, program, stream_kinds=STREAM_KINDS):
+    """This is one run of a program, on a machine whose latencies the seed chooses.
+
+    A test that works out an exact figure names the latencies that the figure rests on, as in `call=5.0`.
+    """
+
+    def __init__(self, program, stream_kinds=STREAM_KINDS, seed=0, **latencies):
+        self.latencies = drawn_latencies(seed)._replace(**latencies)
         self.kinds, self.written = stream_kinds, Written(stream_kinds)
         self.now, self.operations, self.events, self.in_use = 10.0, [], {}, {}
         self.waits = {}  # by correlation id: the call's start and the operations that it waited for
@@ -74,27 +116,30 @@ class Simulation:
 
     def _run_until(self, awaited):
         """Starts one operation at a time, the one that can start first."""
+        gap = self.latencies.gap
 
         def start_of(operation):
             holder = self.in_use.get(operation.resource)
-            return max(operation.ready(), holder.end + GAP if holder else 0)
+            return max(operation.ready(gap), holder.end + gap if holder else 0)
 
         while any(operation.end is None for operation in awaited):
             free = (o for o in self.operations if o.end is None and all(p.end is not None for p, _ in o.after))
             operation = min(free, key=start_of)
             operation.start = start_of(operation)
             operation.end = operation.start + (operation.length or 0)
-            if operation.start > operation.ready():
+            if operation.start > operation.ready(gap):
                 operation.blocker = self.in_use[operation.resource]
             if operation.resource:
                 self.in_use[operation.resource] = operation
 
-    def _call(self, function, length=CALL, **operands):
+    def _call(self, function, length=None, **operands):
+        length = self.latencies.call if length is None else length
         span = (self.now, self.now + length)
         self.now += length
         return self.written.call(function, span, **operands)
 
-    def _wait(self, function, awaited, afterwards=RETURN, **operands):
+    def _wait(self, function, awaited, afterwards=None, **operands):
+        afterwards = self.latencies.returning if afterwards is None else afterwards
         self._run_until(awaited)
         start, done = self.now, max([self.now, *(operation.end for operation in awaited)])
         correlation = self._call(function, done + afterwards - start, **operands)
@@ -121,24 +166,25 @@ class Simulation:
     def launch(self, stream, length, name="kernel", fills_device=False):
         correlation = self._call("cudaLaunchKernel")
         resource = "multiprocessors" if fills_device else None
-        operation = self._queue(stream, self.now + LAUNCH_LATENCY, length=length, resource=resource, name=name)
+        operation = self._queue(stream, self.now + self.latencies.launch, length=length, resource=resource, name=name)
         grid = {f"{part}_{axis}": 1 for part in ("grid", "block") for axis in "xyz"} | {"grid_x": 4 * RESIDENT_BLOCKS}
         self._write(operation, correlation, name=name, **(grid if fills_device else {}))
 
     def host_function(self, stream, length):
         correlation = self._call("cudaLaunchHostFunc")
-        operation = self._queue(stream, self.now + LAUNCH_LATENCY, length=length, name="host function")
+        operation = self._queue(stream, self.now + self.latencies.launch, length=length, name="host function")
         self._write(operation, correlation, kind=ActivityKind.HOST_FUNCTION)
 
     def copy(self, stream, direction, size, memory=Memory.PINNED, function="cudaMemcpyAsync"):
-        traits = {"length": 2 + size / LINK_BYTES_PER_US[memory], "resource": f"engine {direction}", "name": "copy"}
+        length = self.latencies.smallest_copy + size / LINK_BYTES_PER_US[memory]
+        traits = {"length": length, "resource": f"engine {direction}", "name": "copy"}
         if function == "cudaMemcpy" or memory == Memory.PAGEABLE:
-            operation = self._queue(stream, self.now + LAUNCH_LATENCY, **traits)
+            operation = self._queue(stream, self.now + self.latencies.copy_start, blocks_its_call=True, **traits)
             correlation = self._wait(function, [operation])
             del self.waits[correlation]
         else:
             correlation = self._call(function)
-            operation = self._queue(stream, self.now + LAUNCH_LATENCY, **traits)
+            operation = self._queue(stream, self.now + self.latencies.launch, **traits)
         ends = (memory, Memory.DEVICE) if direction == Direction.UPLOAD else (Memory.DEVICE, memory)
         columns = {"direction": direction, "bytes": size, "source_memory": ends[0], "target_memory": ends[1]}
         self._write(operation, correlation, kind=ActivityKind.COPY, **columns)
@@ -163,10 +209,10 @@ class Simulation:
         self._wait("cudaDeviceSynchronize", list(self.operations))
 
     def allocate(self):
-        self._call("cudaMalloc", FREEING)
+        self._call("cudaMalloc", self.latencies.allocation)
 
     def free(self):
-        self._wait("cudaFree", list(self.operations), FREEING)
+        self._wait("cudaFree", list(self.operations), self.latencies.allocation)
 
 
 def random_program(seed, hardware=True, steps=50):

@@ -1,10 +1,10 @@
-"""The graph must recover the cause that the simulator had for every wait."""
+"""The graph must recover the causes that the simulator had for its waits."""
 
 from collections import Counter
 
 import numpy as np
 import pytest
-from simulator import GAP, Simulation, random_program
+from simulator import Simulation, random_program
 
 from gpuwhy.answers.explain.activity import CAUSES, holds
 from gpuwhy.causes.build import build_graph
@@ -15,16 +15,16 @@ from gpuwhy.platforms.latencies import LATE_NS
 SEEDS = range(80)
 
 
-def _true_causes(operation):
-    """The acceptable names and the operation behind them, or None where two causes came too close to tell."""
+def _true_causes(operation, gap):
+    """Return the acceptable names and the operation behind them, or None where two causes came too close to tell."""
     if operation.blocker:
-        if operation.blocker.end - operation.ready() <= LATE_NS / 1000 + 0.01:
+        if operation.blocker.end - operation.ready(gap) <= LATE_NS / 1000 + 0.01:
             return None
         return {"copy_engine" if "engine" in operation.resource else "multiprocessors"}, operation.blocker
     last = max((work for work, _ in operation.cached_routes), key=lambda work: work.end, default=None)
-    if last and abs(last.end + GAP - operation.earliest) < 0.01:
+    if last and abs(last.end + gap - operation.earliest) < 0.01:
         return None
-    if not last or last.end + GAP < operation.earliest:
+    if not last or last.end + gap < operation.earliest:
         return {"host"}, None
     if sum(abs(work.end - last.end) < 0.01 for work in {work for work, _ in operation.cached_routes}) > 1:
         return None
@@ -32,28 +32,48 @@ def _true_causes(operation):
     return {"host_function"} if last.name == "host function" else rules, last
 
 
-def test_the_cause_of_every_start_is_recovered():
-    seen, too_close = Counter(), 0
+def _is_within_the_latencies_spread(operation, latencies):
+    """Tell whether the true cause led the next one by less than machines' latencies differ.
+
+    The graph takes every machine to have typical latencies, so it can mistake the order of such a pair. It also
+    expects a blocking call's copy to start as soon as a kernel would, however long the machine takes over that.
+    """
+    if operation.blocker:
+        lead = operation.blocker.end - operation.ready(latencies.gap)
+    else:
+        ends = [work.end for work, _ in operation.cached_routes]
+        lead = abs(max(ends, default=-np.inf) + latencies.gap - operation.earliest)
+    return lead < (max(latencies.copy_start, 6) if operation.blocks_its_call else 6)
+
+
+def test_the_cause_of_a_start_is_recovered_unless_another_came_within_microseconds():
+    seen = Counter()
+    too_close = mistaken = 0
     for seed in SEEDS:
-        simulation = Simulation(random_program(seed))
+        simulation = Simulation(random_program(seed), seed=seed)
         graph = build_graph(simulation.trace)
         correlation = graph.program.activities.correlation
         causes, behind, _ = holds(graph, np.arange(len(correlation)))
         for operation in (o for o in simulation.operations if o.length is not None):
-            if not (truth := _true_causes(operation)):
+            if not (truth := _true_causes(operation, simulation.latencies.gap)):
                 too_close += 1
                 continue
             row = list(correlation).index(operation.correlation)
-            assert CAUSES[causes[row]] in truth[0], (seed, operation.correlation)
-            assert behind[row] < 0 if truth[1] is None else correlation[behind[row]] == truth[1].correlation, seed
+            names, holder = truth
+            if CAUSES[causes[row]] not in names:
+                assert _is_within_the_latencies_spread(operation, simulation.latencies), (seed, operation.correlation)
+                mistaken += 1
+                continue
+            assert behind[row] < 0 if holder is None else correlation[behind[row]] == holder.correlation, seed
             seen[CAUSES[causes[row]]] += 1
     assert len(seen) == 7 and min(seen.values()) >= 20, seen
     assert too_close < 0.03 * seen.total()
+    assert mistaken < 0.002 * seen.total()
 
 
 @pytest.mark.parametrize("seed", SEEDS[:40])
 def test_every_call_waits_as_long_as_it_did_and_the_path_adds_up(seed):
-    simulation = Simulation(random_program(seed))
+    simulation = Simulation(random_program(seed), seed=seed)
     graph = build_graph(simulation.trace)
     waiting = dict(zip(graph.program.calls.correlation.tolist(), graph.waiting.tolist(), strict=True))
     for correlation, (start, awaited) in simulation.waits.items():

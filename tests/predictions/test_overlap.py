@@ -6,7 +6,7 @@ import gpuwhy
 from gpuwhy.answers.overlap.pipeline import pipeline
 from gpuwhy.trace.tables.activities import Direction, Memory
 
-SIZE = 29_900_000  # 600 µs
+SIZE = 29_900_000  # This takes 600 µs where the smallest copy takes 2.
 
 
 def upload(stream, memory=Memory.PINNED):
@@ -18,7 +18,8 @@ def kernel(stream):
 
 
 def test_copies_beside_kernels_are_hidden():
-    result = gpuwhy.overlap(Simulation([kernel(FREE), upload(OTHER_FREE), upload(OTHER_FREE)]).trace)
+    program = [kernel(FREE), upload(OTHER_FREE), upload(OTHER_FREE)]
+    result = gpuwhy.overlap(Simulation(program, smallest_copy=2.0).trace)
     assert (result.copies_per_kernel, result.hidden_copy_ns, result.exposed_copy_ns) == (2.5, 1_200_000, 0)
     assert result.directions[0].engine_use == pytest.approx(0.8, abs=0.01)
     assert result.exposures == ()
@@ -38,21 +39,31 @@ def test_copies_beside_kernels_are_hidden():
     ],
 )
 def test_each_exposed_copy_has_its_reason(reason, program):
-    result = gpuwhy.overlap(Simulation(program).trace)
-    assert [(e.reason, e.exposed_ns) for e in result.exposures] == [(reason, result.exposed_copy_ns)]
+    for seed in range(10):
+        result = gpuwhy.overlap(Simulation(program, seed=seed).trace)
+        assert [(e.reason, e.exposed_ns) for e in result.exposures] == [(reason, result.exposed_copy_ns)], seed
 
 
-def test_the_sweep_agrees_with_the_simulator_running_its_best_layout():
-    sweep = gpuwhy.overlap(Simulation([upload(FREE), kernel(FREE)]).trace).sweep
-    best, streams = sweep.best, (FREE, OTHER_FREE, BLOCKING)
+def _sweep_error(seed):
+    """Return how far the prediction for the best layout is from the simulator running that layout."""
+    sweep = gpuwhy.overlap(Simulation([upload(FREE), kernel(FREE)], seed=seed).trace).sweep
+    best = sweep.best
+    assert best.predicted_ns < 0.8 * sweep.recorded_ns
     program = []
-    for stream in (streams[number % best.streams] for number in range(best.chunks)):
+    for number in range(best.chunks):
+        stream = (FREE, OTHER_FREE, BLOCKING)[number % best.streams]
         program += [
             ("copy", stream, Direction.UPLOAD, SIZE // best.chunks),
             ("launch", stream, 1500 / best.chunks + 2, "k", True),
         ]
-    assert best.predicted_ns == pytest.approx(gpuwhy.report(Simulation(program).trace).wall_ns, rel=0.01)
-    assert best.predicted_ns < 0.8 * sweep.recorded_ns
+    return abs(best.predicted_ns / gpuwhy.report(Simulation(program, seed=seed).trace).wall_ns - 1)
+
+
+def test_the_sweep_agrees_with_the_simulator_running_its_best_layout():
+    """The sweep assumes typical launches and gaps, so it is over 1% too hopeful on the slowest tenth of machines."""
+    errors = sorted(_sweep_error(seed) for seed in range(30))
+    assert errors[26] < 0.01
+    assert errors[-1] < 0.013
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from simulator import Simulation, random_program
-from written import STREAM_KINDS
+from written import FREE_TRACING, STREAM_KINDS, ns
 
 import gpuwhy
 from gpuwhy.causes.build import build_graph
@@ -28,7 +28,7 @@ def _replayer(trace):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_an_unedited_replay_returns_the_recorded_times(seed):
-    replayer = _replayer(Simulation(random_program(seed)).trace)
+    replayer = _replayer(Simulation(random_program(seed), seed=seed).trace)
     assert np.array_equal(replayer.as_recorded().run().time, replayer.graph.time)
 
 
@@ -42,8 +42,11 @@ def test_an_unedited_replay_of_real_recordings_returns_their_times(fixtures):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_prediction_respects_every_guaranteed_edge_and_the_hardware(seed):
-    replayer, rng = _replayer(Simulation(random_program(seed)).trace), np.random.default_rng(seed)
-    graph, count = replayer.graph, replayer.graph.nodes.activities
+    simulation = Simulation(random_program(seed), seed=seed)
+    replayer = _replayer(simulation.trace)
+    graph = replayer.graph
+    count = graph.nodes.activities
+    rng = np.random.default_rng(seed)
     edits = [faster_activities(np.flatnonzero(rng.random(count) < 0.3), factor) for factor in (0.3, 7)]
     syncs = (
         KINDS["needless-sync"].detect(Context(whole_trace(graph), replayer, software_of(graph.program.trace), KINDS))
@@ -52,7 +55,11 @@ def test_a_prediction_respects_every_guaranteed_edge_and_the_hardware(seed):
     )
     time = replayer.replay(edits + ([syncs.edit] if syncs else [])).time
     kept = graph.edges.rows(~graph.edges.inferred & ((graph.edges.kind != Edge.WAIT) | (syncs is None)))
-    assert (time[kept.source] <= time[kept.target]).all()
+    # Some machines start work a little before its call returns, but never before the call starts.
+    from_return = (kept.kind == Edge.LAUNCH) & (kept.source >= graph.nodes.call_ends.start)
+    head_start = np.where(from_return, max(-ns(simulation.latencies.launch), 0), 0)
+    assert (time[kept.source] - head_start <= time[kept.target]).all()
+    assert (time[graph.nodes.call_start(graph.program.launcher)] <= time[graph.nodes.activity_starts]).all()
     start, end = time[graph.nodes.activity_starts], time[graph.nodes.activity_ends]
     for resource in np.unique(graph.claims.resource):
         rows = np.flatnonzero((graph.claims.resource == resource) & (graph.claims.demand > 0))
@@ -61,55 +68,71 @@ def test_a_prediction_respects_every_guaranteed_edge_and_the_hardware(seed):
 
 
 def _without(*names):
-    return lambda program: Simulation([step for step in program[:-1] if step[0] not in names] + program[-1:])
+    return lambda program: [step for step in program[:-1] if step[0] not in names] + program[-1:]
+
+
+def _is_sped_up(step):
+    return step[0] == "launch" and step[3:4] >= ("k2",)
 
 
 def _halved(program):
-    return Simulation([(*s[:2], s[2] / 2, *s[3:]) if s[0] == "launch" and s[3:4] >= ("k2",) else s for s in program])
-
-
-def _non_blocking(program):
-    return Simulation(program, dict.fromkeys(STREAM_KINDS, StreamKind.NON_BLOCKING))
+    return [(*step[:2], step[2] / 2, *step[3:]) if _is_sped_up(step) else step for step in program]
 
 
 def _events_for_host_functions(program):
-    return Simulation([("record", step[1], 99) if step[0] == "host_function" else step for step in program])
+    return [("record", step[1], 99) if step[0] == "host_function" else step for step in program]
 
 
-EDITS = {
-    "faster": _halved,
-    "needless-sync": _without("sync_event", "sync_stream", "sync_device"),
-    "allocation": _without("free"),
-    "default-stream": _non_blocking,
-    "host-function": _events_for_host_functions,
+# Each fix is a change to the program, and the kinds that its streams have afterwards.
+FIXES = {
+    "faster": (_halved, STREAM_KINDS),
+    "needless-sync": (_without("sync_event", "sync_stream", "sync_device"), STREAM_KINDS),
+    "allocation": (_without("free"), STREAM_KINDS),
+    "default-stream": (list, dict.fromkeys(STREAM_KINDS, StreamKind.NON_BLOCKING)),
+    "host-function": (_events_for_host_functions, STREAM_KINDS),
 }
 
 
-def _errors(kind, hardware):
-    """How far each program's predicted time is from that of the edited program."""
-    errors = []
+def _outcomes(kind, hardware, calibrated=False):
+    """Return for each program that has the problem its prediction, and its true time once fixed on the same machine."""
+    change, stream_kinds = FIXES[kind]
+    outcomes = []
     for seed in SEEDS:
         program = random_program(seed, hardware)
-        if kind == "needless-sync":  # some device-wide ones would be another finding's
-            program = [step for step in program[:-1] if step[0] != "sync_device"] + program[-1:]
-        trace = Simulation(program).trace
-        names = {s[3]: 2 for s in program if s[0] == "launch" and s[3:4] >= ("k2",)}
-        assert all(activities_named(build_graph(trace).program, name).sum() == 1 for name in names)
-        result = gpuwhy.whatif(trace, **({"faster": names} if kind == "faster" else {"fix": kind}))
-        if not result.not_found:
-            errors.append(abs(result.predicted_ns / whole_trace(build_graph(EDITS[kind](program).trace)).wall_ns - 1))
-    assert len(errors) >= 6
-    return errors
+        if kind == "needless-sync":  # Some device-wide syncs would be another finding's.
+            program = _without("sync_device")(program)
+        slow = Simulation(program, seed=seed)
+        calibration = {"launch_ns": ns(slow.latencies.call)} if calibrated else {}
+        trace = slow.written.trace(calibration=FREE_TRACING | calibration)
+        factors = {step[3]: 2 for step in program if _is_sped_up(step)}
+        assert all(activities_named(build_graph(trace).program, name).sum() == 1 for name in factors)
+        prediction = gpuwhy.whatif(trace, faster=factors) if kind == "faster" else gpuwhy.whatif(trace, fix=kind)
+        if not prediction.not_found:
+            fixed = Simulation(change(program), stream_kinds, seed)
+            outcomes.append((prediction, whole_trace(build_graph(fixed.trace)).wall_ns))
+    assert len(outcomes) >= 6
+    return outcomes
 
 
-@pytest.mark.parametrize("kind", EDITS)
+def _errors(outcomes):
+    return [abs(prediction.predicted_ns / true_ns - 1) for prediction, true_ns in outcomes]
+
+
+@pytest.mark.parametrize("kind", FIXES)
 def test_replay_agrees_with_the_simulator_running_the_edited_program(kind):
-    assert max(_errors(kind, hardware=False)) < 0.003
+    """An event in place of a host function is a call that the trace does not show, so its cost has to be calibrated."""
+    assert max(_errors(_outcomes(kind, hardware=False, calibrated=kind == "host-function"))) < 0.003
 
 
-@pytest.mark.parametrize("kind", EDITS)
+def test_without_a_calibration_the_fix_for_host_functions_is_up_to_one_percent_too_hopeful():
+    """The event is taken to cost no more than a typical launch, which is too little where the host is slower."""
+    for prediction, true_ns in _outcomes("host-function", hardware=False):
+        assert 0.99 * true_ns < prediction.predicted_ns <= true_ns <= prediction.high_ns
+
+
+@pytest.mark.parametrize("kind", FIXES)
 def test_replay_agrees_where_work_competes_for_hardware(kind):
     """Of two that wait for one engine, replay takes the recorded first and the simulator the first issued."""
-    errors = _errors(kind, hardware=True)
+    errors = _errors(_outcomes(kind, hardware=True))
     assert np.quantile(errors, 0.7) < 0.003
     assert max(errors) < 0.2
