@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from simulator import Simulation, random_program
 
-from gpuwhy.answers.explain.activity import CAUSES, holds
+from gpuwhy.answers.explain.activity import HOLD_CAUSES, start_causes
 from gpuwhy.causes.build import build_graph
 from gpuwhy.causes.path import by_category
 from gpuwhy.causes.scope import whole_trace
@@ -53,19 +53,19 @@ def test_the_cause_of_a_start_is_recovered_unless_another_came_within_microsecon
         simulation = Simulation(random_program(seed), seed=seed)
         graph = build_graph(simulation.trace)
         correlation = graph.program.activities.correlation
-        causes, behind, _ = holds(graph, np.arange(len(correlation)))
+        causes, behind, _ = start_causes(graph, np.arange(len(correlation)))
         for operation in (o for o in simulation.operations if o.length is not None):
             if not (truth := _true_causes(operation, simulation.latencies.gap)):
                 too_close += 1
                 continue
             row = list(correlation).index(operation.correlation)
             names, holder = truth
-            if CAUSES[causes[row]] not in names:
+            if HOLD_CAUSES[causes[row]] not in names:
                 assert _is_within_the_latencies_spread(operation, simulation.latencies), (seed, operation.correlation)
                 mistaken += 1
                 continue
             assert behind[row] < 0 if holder is None else correlation[behind[row]] == holder.correlation, seed
-            seen[CAUSES[causes[row]]] += 1
+            seen[HOLD_CAUSES[causes[row]]] += 1
     assert len(seen) == 7 and min(seen.values()) >= 20, seen
     assert too_close < 0.03 * seen.total()
     assert mistaken < 0.002 * seen.total()

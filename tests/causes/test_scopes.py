@@ -64,7 +64,7 @@ def _layers(count=4):
 def test_the_step_is_found_without_annotations_and_start_up_is_left_out():
     setup = [("launch", FREE, 5.0, "fill"), ("host", 9000.0)] * 10
     step = [("host", 100.0), *_layers(), ("launch", FREE, 20.0, "update"), ("sync_stream", FREE)]
-    report = gpuwhy.report(Simulation(setup + step * 12).trace)
+    report = gpuwhy.report(Simulation(setup + step * 12, call=4.4, launch=2.0, gap=1.1, returning=3.0).trace)
     steady = report.scope.steady_state
     assert steady.steps == 11
     assert steady.wall_ns / 11 == pytest.approx(1000 * (100 + 6.4 + 420 + 8 * 1.1 + 3))

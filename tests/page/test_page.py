@@ -39,7 +39,7 @@ def view_length(tab):
 def waiting_copy(name="second"):
     download = ("copy", LEGACY, Direction.DOWNLOAD, 400_000, Memory.PINNED, "cudaMemcpy")
     launches = [("launch", LEGACY, 300, "first"), ("launch", LEGACY, 500, name), ("launch", FREE, 200, "aside")]
-    return Simulation([("begin",), *launches, download, ("end", f"{name} range")]).trace
+    return Simulation([("begin",), *launches, download, ("end", f"{name} range")], smallest_copy=2.0).trace
 
 
 @pytest.fixture

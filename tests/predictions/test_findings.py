@@ -207,13 +207,17 @@ def test_a_kernel_off_the_path_gains_nothing_and_one_on_it_only_until_the_other_
     trace = passes([("launch", FREE, 1000.0, "long"), ("launch", OTHER_FREE, 700.0, "short")])
     report = gpuwhy.report(trace, range="work")
     assert (report.findings, report.limit.name) == ((), "long")
-    assert {gain.name: gain.most_saving_ns for gain in report.kernel_gains} == {"long": 3 * 295_600, "short": 0}
+    # The short kernel is launched one call later, so a pass gains 300 µs less that call.
+    saving = 300_000 - int(trace.calls.duration[1])
+    assert {gain.name: gain.most_saving_ns for gain in report.kernel_gains} == {"long": 3 * saving, "short": 0}
     assert gpuwhy.whatif(trace, faster={"long": 2}, range="work").limit.name == "short"
 
 
 def test_a_faster_range_scales_its_host_code_and_its_gpu_work():
     step = [("begin",), ("host", 1000.0), ("launch", FREE, 2000.0), ("sync_device",), ("end", "part"), ("host", 500.0)]
-    result = gpuwhy.whatif(Simulation([("launch", FREE, 1.0), *step * 2, ("sync_device",)]).trace, faster={"part": 2})
+    result = gpuwhy.whatif(
+        Simulation([("launch", FREE, 1.0), *step * 2, ("sync_device",)], returning=3.0).trace, faster={"part": 2}
+    )
     assert result.baseline_ns - result.predicted_ns == pytest.approx(3_000_000, rel=0.005)
 
 

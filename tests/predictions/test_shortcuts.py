@@ -47,5 +47,5 @@ def test_a_sweep_gives_the_times_of_the_full_scheduler(fixtures):
             plan = context.replayer.untraced()
             problem.edit(plan)
             assert np.array_equal(plan.run().time, plan.into_times())
-            swept += context.replayer.lags.steps is not None
+            swept += context.replayer.lags.node_order is not None
     assert swept >= 5

@@ -48,7 +48,7 @@ class Lags:
     waits: Rows  # These edges let a call return. The edge from a call's own copy is not among them.
     waiters: Rows  # Each of those edges leads to this call.
     competitors: Rows  # These activities use hardware that can be full.
-    steps: Rows | None  # A sweep goes in this order. Without one, a replay needs the full scheduler.
+    node_order: Rows | None  # A sweep goes in this order. Without one, a replay needs the full scheduler.
 
 
 def recorded_lags(graph: Graph) -> Lags:
@@ -64,9 +64,9 @@ def recorded_lags(graph: Graph) -> Lags:
     lag = PackedTimes(np.concatenate([slack, np.minimum(_slack(graph, limits), 0)]))
     del slack  # Joining the edges needs the memory.
     edges = Edges.join([edges, limits])
-    steps = None if len(competitors) else sweep_order(nodes.count, own_source, edges)
+    node_order = None if len(competitors) else sweep_order(nodes.count, own_source, edges)
     waiters = nodes.call_of(take(edges.target, waits))
-    return Lags(edges, lag, own_source, _own_overheads(graph, own_source), waits, waiters, competitors, steps)
+    return Lags(edges, lag, own_source, _own_overheads(graph, own_source), waits, waiters, competitors, node_order)
 
 
 def _slack(graph: Graph, edges: Edges) -> Times:

@@ -12,13 +12,6 @@ from gpuwhy.platforms.latencies import STAGED_COPY_BYTES
 from gpuwhy.trace.tables.activities import Direction, Memory
 from gpuwhy.trace.tables.devices import Devices
 
-_PHRASES: dict[CostSource, str] = {
-    "flag": "as given",
-    "trace": "as this trace's pinned copies do",
-    "calibration": "as calibrated",
-    "default": "a default for this GPU; set --link-gbps or run `gpuwhy calibrate`",
-}
-
 
 @dataclass(frozen=True)
 class Machine:
@@ -27,10 +20,6 @@ class Machine:
     costs: Costs
     link_source: CostSource
     tracing_source: CostSource
-
-    def link_assumption(self) -> str:
-        """Say how fast pinned uploads are taken to be, and why."""
-        return f"pinned uploads run at {self.costs.upload_gbps:.0f} GB/s ({_PHRASES[self.link_source]})"
 
 
 def machine_of(program: Program, link_gbps: float | None = None) -> Machine:

@@ -251,8 +251,8 @@ class Plan:
 
     def _prepare_sweep(self) -> Rows | None:
         """Return an order in which one sweep gives all times, or None if there is none."""
-        if self._recorded.steps is None or self.edges is self._recorded.edges:
-            return self._recorded.steps
+        if self._recorded.node_order is None or self.edges is self._recorded.edges:
+            return self._recorded.node_order
         # Added edges need a new order. The dropped ones go first, since they could close a cycle with those.
         self.edges = self.edges.rows(self.alive)
         self.lag = self.lag[self.alive]

@@ -20,7 +20,7 @@ from gpuwhy.columns.types import NULL, Ids, Mask, Rows, Times
 from gpuwhy.platforms.latencies import LATENCY_LIMIT_NS
 from gpuwhy.trace.tables.activities import Activities, ActivityKind, Memory
 
-CAUSES = (
+HOLD_CAUSES = (
     "host",
     "stream",
     "event",
@@ -88,7 +88,7 @@ class StartCauses(NamedTuple):
     inferred: Mask
 
 
-def holds(graph: Graph, rows: Rows) -> StartCauses:
+def start_causes(graph: Graph, rows: Rows) -> StartCauses:
     """Return what held back the start of each of these activities."""
     kinds = graph.program.activities.kind
     origin, via, inferred = graph.through_markers(graph.nodes.activity_start(rows))
@@ -105,7 +105,7 @@ def holds(graph: Graph, rows: Rows) -> StartCauses:
         "graph": via == Edge.GRAPH,
     }
     is_behind_inferred_work = behind >= len(graph.program.trace.activities)
-    return StartCauses(first_case(CAUSES, cases, otherwise="stream"), behind, inferred | is_behind_inferred_work)
+    return StartCauses(first_case(HOLD_CAUSES, cases, otherwise="stream"), behind, inferred | is_behind_inferred_work)
 
 
 def unexplained_delay(graph: Graph, rows: Rows, cause: Ids) -> Times:
@@ -114,7 +114,7 @@ def unexplained_delay(graph: Graph, rows: Rows, cause: Ids) -> Times:
     released = take(graph.time, graph.timeline.previous[graph.nodes.activity_start(rows)], 0)
     has_no_usual_latency = (
         take(graph.blocks_on_copy, program.launcher[rows], False)
-        | is_among(cause, (CAUSES.index("host_function"), CAUSES.index("unknown")))
+        | is_among(cause, (HOLD_CAUSES.index("host_function"), HOLD_CAUSES.index("unknown")))
         | (program.activities.kind[rows] == ActivityKind.HOST_FUNCTION)
     )
     beyond_latency = np.maximum(program.activities.start[rows] - released - LATENCY_LIMIT_NS, 0)
@@ -124,7 +124,7 @@ def unexplained_delay(graph: Graph, rows: Rows, cause: Ids) -> Times:
 def _held_by(graph: Graph, rows: Rows, delay: Times) -> tuple[Hold, ...]:
     """Group these activities by what held them back, with the most common cause first."""
     program = graph.program
-    cause, behind, inferred = holds(graph, rows)
+    cause, behind, inferred = start_causes(graph, rows)
     unexplained = unexplained_delay(graph, rows, cause)
     found = []
     for index in np.unique(cause):
@@ -132,7 +132,7 @@ def _held_by(graph: Graph, rows: Rows, delay: Times) -> tuple[Hold, ...]:
         names = program.activities.name[behind[has_cause & (behind != NULL)]]
         found.append(
             Hold(
-                cause=CAUSES[index],
+                cause=HOLD_CAUSES[index],
                 count=int(has_cause.sum()),
                 ns=int(delay[has_cause].sum()),
                 behind=program.strings[np.bincount(names).argmax()] if len(names) else None,

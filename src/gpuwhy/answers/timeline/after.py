@@ -15,7 +15,7 @@ _LAUNCHES_SHOWN = 3  # A finding's view has this many launches from its worst ca
 
 
 @dataclass(frozen=True)
-class After:
+class PredictedEvents:
     """This is the part of a predicted timeline that is nearest to a finding's worst call.
 
     `events` are calls and activities, numbered as in `Events`, and the three columns after it are about those. `passes`
@@ -45,7 +45,7 @@ def around_worst(context: Context, problem: Problem) -> tuple[int, int]:
     return int(start), int(end)
 
 
-def after_fixing(context: Context, problem: Problem, edits: list[Edit]) -> After:
+def after_fixing(context: Context, problem: Problem, edits: list[Edit]) -> PredictedEvents:
     """Replay the edits, and shift the result so that the worst call's instance starts when it did in the recording."""
     graph = context.graph
     nodes = graph.nodes
@@ -63,7 +63,7 @@ def after_fixing(context: Context, problem: Problem, edits: list[Edit]) -> After
     is_call = events < nodes.calls
     waiting = np.zeros(len(events), np.int64)
     waiting[is_call] = np.maximum((end - start)[is_call] - graph.overhead[events[is_call]], 0)
-    return After(
+    return PredictedEvents(
         focus=(int(recorded_start[instance]), int(recorded_end[instance])),
         events=events,
         start=start,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuwhy.answers.common import first_case
-from gpuwhy.answers.explain.activity import holds, unexplained_delay
+from gpuwhy.answers.explain.activity import start_causes, unexplained_delay
 from gpuwhy.answers.explain.call import WaitsByName, unexplained_overhead, wait_ended_by, wait_reasons, waits_by_name
 from gpuwhy.causes.categories import Category
 from gpuwhy.causes.graph import Graph
@@ -127,7 +127,7 @@ def _activities(scope: Scope) -> dict[str, AnyColumn]:
     program = graph.program
     work = program.activities
     rows = np.arange(len(work))
-    held = holds(graph, rows)
+    held = start_causes(graph, rows)
     path = scope.recorded_path
     in_activity = path.activity != NULL
     return {

@@ -8,7 +8,7 @@ from gpuwhy.analysis import Analysis
 from gpuwhy.answers.common import activities_on
 from gpuwhy.answers.overlap.overlap import Overlap, overlap
 from gpuwhy.answers.report.report import Report, timeline_report
-from gpuwhy.answers.timeline.after import After, after_fixing, around_worst
+from gpuwhy.answers.timeline.after import PredictedEvents, after_fixing, around_worst
 from gpuwhy.answers.timeline.events import Events, events_of
 from gpuwhy.answers.timeline.tracks import Tracks, tracks_of
 from gpuwhy.columns.types import Mask, Rows
@@ -35,7 +35,7 @@ class Highlight:
     calls: Rows
     worst: int
     focus: tuple[int, int]
-    after: After | None
+    after: PredictedEvents | None
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from gpuwhy.answers.explain.activity import CAUSES
+from gpuwhy.answers.explain.activity import HOLD_CAUSES
 from gpuwhy.answers.explain.call import WAIT_REASONS
 from gpuwhy.answers.stats.listings import cells
 from gpuwhy.answers.timeline.events import EVENT_KINDS, IN_A_STREAM
@@ -113,7 +113,7 @@ class _PerfettoEvents:
                 if EVENT_KINDS[kind] == "call":
                     arguments["wait_reason"] = WAIT_REASONS[why]
                 else:
-                    arguments["held_by"] = CAUSES[why]
+                    arguments["held_by"] = HOLD_CAUSES[why]
                 if behind is not None:
                     arguments["behind"] = self._strings[behind]
                 arguments["inferred"] = bool(inferred)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuwhy.answers.explain.activity import CAUSES
+from gpuwhy.answers.explain.activity import HOLD_CAUSES
 from gpuwhy.answers.explain.call import WAIT_REASONS
 from gpuwhy.answers.timeline.events import EVENT_KINDS, LAUNCHES
 from gpuwhy.answers.timeline.view import Highlight, LaidOutEvents, TimelineView
@@ -71,7 +71,7 @@ def content_of(view: TimelineView, window: tuple[int, int] | None) -> dict[str, 
         "kinds": EVENT_KINDS,
         "launches": LAUNCHES,
         "whyItWaits": [WHY_IT_WAITS[reason] for reason in WAIT_REASONS],
-        "heldBy": [HELD_BY[cause] for cause in CAUSES],
+        "heldBy": [HELD_BY[cause] for cause in HOLD_CAUSES],
         "home": view.home if len(timeline) else timeline.span,
         "timeline": timeline.packed(),
     }

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuwhy.answers.timeline.after import After
+from gpuwhy.answers.timeline.after import PredictedEvents
 from gpuwhy.answers.timeline.events import ON_THE_GPU, Events
 from gpuwhy.answers.timeline.tracks import Tracks, lanes
 from gpuwhy.columns.arrays import group_ids, is_among, min_by, order_by, run_starts, take
@@ -110,7 +110,7 @@ class TimelineData:
                     busy[track] = self._busy(events)
         return busy.ravel()
 
-    def packed_after(self, after: After) -> dict[str, Any]:
+    def packed_after(self, after: PredictedEvents) -> dict[str, Any]:
         """Pack the timeline that a fix would give, for the events that the page has."""
         by_start = np.argsort(after.start, kind="stable")
         rows = by_start[self.number[after.events[by_start]] != NULL]
