@@ -142,7 +142,7 @@ class _Export:
 
     def graphs(self) -> Activities:
         rows = self.database.integers(f"{_CUPTI}GRAPH_TRACE", f"{_PLACED} graphExecId")
-        return Activities.of(**_placed(rows) | {"graph": rows["graphExecId"]}, kind=ActivityKind.GRAPH)
+        return Activities.of(**_placed(rows) | {"graph": cupti.ids(rows["graphExecId"])}, kind=ActivityKind.GRAPH)
 
     def ranges(self) -> Ranges:
         if "NVTX_EVENTS" not in self.database:
@@ -181,7 +181,10 @@ class _Export:
             kind = cupti.stream_kinds(rows["flag"]) if table == "STREAM" else StreamKind.LEGACY
             parts.append(
                 Streams.of(
-                    process=rows["processId"], context=cupti.ids(rows["contextId"]), stream=rows[column], kind=kind
+                    process=rows["processId"],
+                    context=cupti.ids(rows["contextId"]),
+                    stream=cupti.ids(rows[column]),
+                    kind=kind,
                 )
             )
         return parts
@@ -193,10 +196,10 @@ class _Export:
         rows = self.database.integers("TARGET_INFO_GPU", columns)
         names = [name for (name,) in self.database.rows("select cast(name as text) from TARGET_INFO_GPU")]
         devices = Devices.of(
-            device=np.where(rows["cuDevice"] >= 0, rows["cuDevice"], rows["id"]),
+            device=cupti.ids(np.where(rows["cuDevice"] >= 0, rows["cuDevice"], rows["id"])),
             name=self.draft.strings.indexes(names),
             compute_capability=np.maximum(rows["computeMajor"] * 10 + rows["computeMinor"], NULL),
-            **{ours: rows[theirs] for ours, theirs in _DEVICE_LIMITS.items()},
+            **{ours: cupti.ids(rows[theirs]) for ours, theirs in _DEVICE_LIMITS.items()},
         )
         return devices.rows(devices.multiprocessors != 0)  # Windows lists display adapters too
 

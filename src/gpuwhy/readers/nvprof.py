@@ -93,7 +93,7 @@ class _NvprofDatabase:
                 Calls.of(
                     correlation=rows["correlationId"],
                     process=self.process,
-                    device=take(contexts["deviceId"], find((contexts["contextId"],), (rows["contextId"],))),
+                    device=take(cupti.ids(contexts["deviceId"]), find((contexts["contextId"],), (rows["contextId"],))),
                     context=cupti.ids(rows["contextId"]),
                     stream=cupti.ids(rows["streamId"]),
                     event=cupti.ids(rows[event]),
@@ -169,19 +169,23 @@ class _NvprofDatabase:
             self.rows("CONTEXT", "contextId nullStreamId"),
             self.rows("STREAM", "contextId streamId flag"),
         )
-        legacy = {"context": contexts["contextId"], "stream": contexts["nullStreamId"], "kind": StreamKind.LEGACY}
+        legacy = {
+            "context": cupti.ids(contexts["contextId"]),
+            "stream": cupti.ids(contexts["nullStreamId"]),
+            "kind": StreamKind.LEGACY,
+        }
         flags = cupti.stream_kinds(streams["flag"])
-        created = {"context": streams["contextId"], "stream": streams["streamId"], "kind": flags}
+        created = {"context": cupti.ids(streams["contextId"]), "stream": cupti.ids(streams["streamId"]), "kind": flags}
         return [Streams.of(**columns, process=self.process) for columns in (legacy, created)]
 
     def devices(self) -> Devices:
         major, minor = "computeCapabilityMajor", "computeCapabilityMinor"
         rows = self.rows("DEVICE", f"id name {major} {minor} {' '.join(_DEVICE_LIMITS.values())}")
         return Devices.of(
-            device=rows["id"],
+            device=cupti.ids(rows["id"]),
             name=self.names(rows["name"]),
             compute_capability=np.maximum(rows[major] * 10 + rows[minor], NULL),
-            **{ours: rows[theirs] for ours, theirs in _DEVICE_LIMITS.items()},
+            **{ours: cupti.ids(rows[theirs]) for ours, theirs in _DEVICE_LIMITS.items()},
         )
 
 

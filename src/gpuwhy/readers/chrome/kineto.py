@@ -186,7 +186,7 @@ class _KinetoEvents:
                 "device": [e.pid for e in events],
                 "stream": [str(e.tid).removeprefix("stream ") for e in events],
             }
-            columns |= {k: np.where(columns[k] == NULL, integers(v), columns[k]) for k, v in layout.items()}
+            columns |= {k: np.where(columns[k] == NULL, cupti.ids(integers(v)), columns[k]) for k, v in layout.items()}
         return {**time_columns(events), **columns, **in_graph}
 
     def calls(self, events: list[_Event]) -> Calls:
@@ -255,7 +255,7 @@ class _KinetoEvents:
             return min(integer(properties.get(key)), 2**31 - 1)
 
         return Devices.of(
-            device=np.array([number("id")]),
+            device=cupti.ids(integers([integer(properties.get("id"))])),
             name=self.draft.strings.index(str(properties.get("name", ""))),
             multiprocessors=number("numSms"),
             max_warps=number("maxThreadsPerMultiprocessor") // max(number("warpSize"), 32),

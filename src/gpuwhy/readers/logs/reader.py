@@ -11,6 +11,7 @@ from gpuwhy.columns.arrays import Array, find, group_ids, max_by, min_by, sum_by
 from gpuwhy.columns.types import NULL
 from gpuwhy.platforms.names import without_cuda_version
 from gpuwhy.platforms.software import with_command
+from gpuwhy.readers import cupti
 from gpuwhy.readers.io.database import is_database
 from gpuwhy.readers.io.input_stream import InputStream
 from gpuwhy.readers.logs.numbers import read_numbers
@@ -219,6 +220,7 @@ class _Log:
             **columns,
         }
         columns |= {"end": columns["start"] + columns["duration"], "name": name}
+        columns |= {key: cupti.ids(columns[key]) for key in ("context", "stream", "result") if key in columns}
         columns["kind"] = translated(kind, _ACTIVITY_KINDS)
         columns["direction"] = np.array([subject.direction for subject in subjects])
         for side in texts.keys() & {"source_memory", "target_memory"}:

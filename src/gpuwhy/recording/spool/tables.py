@@ -44,6 +44,10 @@ def _columns(records: Array, *names: str) -> dict[str, Any]:
     return {name: records[name] for name in names}
 
 
+def _ids(records: Array, *names: str) -> dict[str, Any]:
+    return {name: cupti.ids(records[name]) for name in names}
+
+
 class Process:
     def __init__(self, spool: Spool, process: int, draft: Draft) -> None:
         self.spool, self.records, self.process, self.draft = spool, spool.records, process, draft
@@ -76,12 +80,12 @@ class Process:
 
     def device_of(self, context: Array) -> Array:
         contexts = self.records["contexts"]
-        return take(contexts["device"].astype(np.int64), find((contexts["context"],), (context,)))
+        return take(cupti.ids(contexts["device"]), find((contexts["context"],), (context,)))
 
     def context_of(self, records: Array) -> Array:
         """The recorder leaves it out for a stream that is not of the caller's context."""
         streams, stated = self.records["streams"], cupti.ids(records["context"])
-        owner = take(streams["context"].astype(np.int64), find((streams["stream"],), (records["stream"],)))
+        owner = take(cupti.ids(streams["context"]), find((streams["stream"],), (records["stream"],)))
         return np.where(stated == NULL, owner, stated)
 
     def placed(self, records: Array) -> dict[str, Any]:
@@ -89,16 +93,17 @@ class Process:
             name: cupti.ids(records[name], zero_is_none=True) for name in ("correlation", "graph", "graph_node")
         }
         return {
-            **_columns(records, "start", "end", "device", "context"),
+            **_columns(records, "start", "end"),
+            **_ids(records, "device", "context", "stream"),
             **optional,
-            "stream": cupti.ids(records["stream"]),
             "process": self.process,
         }
 
     def calls(self) -> Calls:
         records, operands = self.records["calls"], self.records["operands"]
         calls = Calls.of(
-            **_columns(records, "start", "end", "thread", "correlation", "result"),
+            **_columns(records, "start", "end", "thread", "correlation"),
+            result=cupti.ids(records["result"]),
             process=self.process,
             name=self.names(records["name"], without_cuda_version),
             **self.call_sites(records["correlation"]),
@@ -197,13 +202,13 @@ class Process:
 
     def streams(self) -> list[Streams]:
         contexts, streams = self.records["contexts"], self.records["streams"]
-        legacy = {"context": contexts["context"], "stream": contexts["null_stream"], "kind": StreamKind.LEGACY}
-        created = {**_columns(streams, "context", "stream"), "kind": cupti.stream_kinds(streams["flag"])}
+        legacy = {**_ids(contexts, "context"), "stream": cupti.ids(contexts["null_stream"]), "kind": StreamKind.LEGACY}
+        created = {**_ids(streams, "context", "stream"), "kind": cupti.stream_kinds(streams["flag"])}
         return [Streams.of(**columns, process=self.process) for columns in (legacy, created)]
 
     def devices(self) -> Devices:
         records = self.records["devices"]
-        return Devices.of(**_columns(records, *Devices.schema()) | {"name": self.names(records["name"])})
+        return Devices.of(**_ids(records, *Devices.schema()) | {"name": self.names(records["name"])})
 
     def graph_edges(self) -> GraphEdges:
         """Instantiating a graph clones its nodes, and only the originals' dependencies are announced."""
