@@ -1,4 +1,4 @@
-"""Names of API functions, kernels and copies."""
+"""What the names of API functions, kernels, ranges and programs say, and their shorter forms."""
 
 import itertools
 import re
@@ -16,12 +16,12 @@ _NVIDIA_KERNEL = re.compile(
 
 
 def without_cuda_version(function: str) -> str:
-    """cudaMalloc_v3020 is cudaMalloc; cuMemcpyDtoH_v2 keeps its suffix, which is part of its name."""
+    """Turn cudaMalloc_v3020 into cudaMalloc. The suffix of cuMemcpyDtoH_v2 is part of its name, and stays."""
     return _CUDA_VERSION.sub("", function)
 
 
 def plain_function(function: str) -> str:
-    """The name as it is written in a program."""
+    """Return a function's name as a program spells it, without suffixes such as _v2 and _ptsz."""
     return _VARIANT.sub("", function).lstrip("_")
 
 
@@ -35,49 +35,54 @@ def _file_name(path: str) -> str:
 
 
 def program_name(command: Sequence[str]) -> str:
-    """Return the name of a command's executable, or for an interpreter that of its script or module."""
+    """Return the name of a command's executable, or of the script or module that it gives to an interpreter."""
     name = _file_name(command[0])
     if is_python(name) or name in ("sh", "bash"):
-        for before, word in itertools.pairwise(command):
-            if before == "-c":
+        for previous, word in itertools.pairwise(command):
+            if previous == "-c":  # The program is then the text that follows, and has no name.
                 break
-            if word.endswith((".py", ".sh")) or before == "-m":
+            if word.endswith((".py", ".sh")) or previous == "-m":
                 return _file_name(word)
     return name
 
 
 def range_family(name: str) -> str:
-    """ProfilerStep#7 and ProfilerStep#8 are instances of one range."""
+    """Return the name that a range's instances share, such as ProfilerStep for ProfilerStep#7 and ProfilerStep#8."""
     return re.sub(r"#\d+$", "", name)
 
 
 def is_collective(kernel: str) -> bool:
+    """Tell by its name whether a kernel belongs to NCCL or to RCCL, its counterpart on ROCm."""
     return _COLLECTIVE.match(kernel) is not None
 
 
 def is_from_nvidia(kernel: str) -> bool:
-    """By the names that cuBLAS, cuDNN, NCCL and their kin give their kernels, mangled or not."""
+    """Tell by its name, mangled or not, whether a kernel belongs to cuBLAS, cuDNN, NCCL or their kin."""
     return _NVIDIA_KERNEL.search(kernel) is not None
 
 
 def without_signature(kernel: str) -> str:
-    """Drops the return type, namespaces and parameters, and keeps template arguments."""
-    if kernel.startswith("memcpy "):
+    """Drop a kernel's return type, namespaces and parameters, and keep its template arguments."""
+    if kernel.startswith("memcpy "):  # The brackets of "memcpy DtoH (pageable)" hold no parameters.
         return kernel
     name = _QUALIFIER.sub("", kernel.removeprefix("void "))
-    depth = 0
+    template_depth = 0
     for position, character in enumerate(name):
-        depth += (character == "<") - (character == ">")
-        if character == "(" and depth == 0 and position:
+        if character == "<":
+            template_depth += 1
+        elif character == ">":
+            template_depth -= 1
+        elif character == "(" and template_depth == 0 and position > 0:
             return name[:position]
     return name
 
 
 def bare_kernel(kernel: str) -> str:
-    """The function's own name, which is how ncu and people refer to it."""
+    """Return a kernel's name without even its template arguments, which is how ncu and people refer to it."""
     return without_signature(kernel).split("<")[0] or kernel
 
 
 def short_name(name: str, width: int = 48) -> str:
-    name = without_signature(name)
-    return name if len(name) <= width else name[: width - 1] + "…"
+    """Drop a kernel's signature, and cut what is left to `width` characters."""
+    short = without_signature(name)
+    return short if len(short) <= width else short[: width - 1] + "…"

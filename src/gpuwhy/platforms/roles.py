@@ -7,6 +7,8 @@ from gpuwhy.platforms.names import plain_function
 
 
 class Role(IntEnum):
+    """A role is what a function does, whether it is spelled for the runtime, the driver or HIP."""
+
     OTHER = 0
     LAUNCH = 1
     GRAPH_LAUNCH = 2
@@ -32,9 +34,9 @@ class Role(IntEnum):
 SUBMITS = (Role.LAUNCH, Role.GRAPH_LAUNCH, Role.HOST_FUNCTION, Role.COPY, Role.ASYNC_COPY, Role.MEMSET)
 SYNCS = (Role.DEVICE_SYNC, Role.STREAM_SYNC, Role.EVENT_SYNC)
 QUERIES = (Role.STREAM_QUERY, Role.EVENT_QUERY)
-NOT_READY = 600  # what a query returns while the work runs, in the runtime and the driver alike
+NOT_READY = 600  # A query returns this while the work runs, in the runtime and the driver alike.
 
-# Matched against the name without its prefix, first match first.
+# The first pattern that matches all of a name after its prefix decides.
 _PATTERNS = {
     Role.HOST_FUNCTION: r"LaunchHostFunc|StreamAddCallback",
     Role.GRAPH_LAUNCH: r"GraphLaunch",
@@ -56,9 +58,8 @@ _PATTERNS = {
     Role.BEGIN_CAPTURE: r"StreamBeginCapture\w*",
     Role.END_CAPTURE: r"StreamEndCapture",
 }
-_FUNCTION = re.compile(
-    r"(?:cuda|cu|hip)(?:" + "|".join(f"(?P<{role.name}>{pattern})" for role, pattern in _PATTERNS.items()) + ")"
-)
+_ANY_ROLE = "|".join(f"(?P<{role.name}>{pattern})" for role, pattern in _PATTERNS.items())
+_FUNCTION = re.compile(f"(?:cuda|cu|hip)(?:{_ANY_ROLE})")
 
 
 def role_of(function: str) -> Role:

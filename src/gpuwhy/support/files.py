@@ -1,3 +1,5 @@
+"""Writes a file so that no reader ever sees half of it."""
+
 import os
 import tempfile
 from collections.abc import Iterator
@@ -7,15 +9,15 @@ from typing import IO
 
 from gpuwhy.support.errors import GpuwhyError
 
-MANIFEST = "gpuwhy.json"  # the first member of a saved trace
+MANIFEST = "gpuwhy.json"  # A saved trace is a zip whose first member has this name.
 
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
-    """A file, private to the user, that takes the place of `path` only once it is whole."""
+    """Open a file, private to the user, that takes the place of `path` only once it is whole."""
     target = Path(os.path.realpath(path))
     try:
-        if target.exists() and not target.is_file():  # renaming would replace /dev/null itself
+        if target.exists() and not target.is_file():  # Renaming would replace /dev/null itself.
             with target.open("wb") as file:
                 yield file
             return

@@ -2,18 +2,22 @@
 
 
 def duration(ns: float) -> str:
-    for unit, size in (("s", 1e9), ("ms", 1e6), ("µs", 1e3)):
-        if abs(ns) >= size * 0.99995:
-            return f"{ns / size:.{2 if abs(ns) < 9.995 * size and unit != 'µs' else 1}f} {unit}"
+    """Spell a time in the largest unit that it fills, as in "1.6 µs" or "2.00 s"."""
+    for unit, scale in (("s", 1e9), ("ms", 1e6), ("µs", 1e3)):
+        # Both limits allow for rounding, which would otherwise give "1000.0 µs" and "10.00 ms".
+        if abs(ns) >= scale * 0.99995:
+            decimals = 2 if abs(ns) < 9.995 * scale and unit != "µs" else 1
+            return f"{ns / scale:.{decimals}f} {unit}"
     return f"{ns:.0f} ns"
 
 
 def half_up(value: float) -> float:
-    """Nudged, so that formatting rounds a tie upwards as NVIDIA's tools do."""
+    """Nudge a value, so that formatting rounds a tie upwards as NVIDIA's tools do."""
     return value * (1 + 1e-15)
 
 
 def size(count: float) -> str:
+    """Spell a number of bytes in decimal units."""
     for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
         if count >= scale:
             return f"{count / scale:.1f} {unit}"
@@ -21,13 +25,19 @@ def size(count: float) -> str:
 
 
 def percent(part: float, whole: float) -> str:
+    """Spell a share in whole percent. A small share is "<1%" and never "0%"."""
     share = 100 * part / whole if whole else 0
     return "<1%" if 0 < share < 0.5 else f"{share:.0f}%"
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+    """Spell a count with its noun, as in "1 copy" or "1,200 copies". The plural defaults to the noun with an s."""
+    if count == 1:
+        return f"{count:,} {noun}"
+    return f"{count:,} {plural or noun + 's'}"
 
 
 def listed(items: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+    """Join items as in "a, b and c"."""
+    all_but_last = ", ".join(items[:-1])
+    return " and ".join(filter(None, [all_but_last, *items[-1:]]))

@@ -1,5 +1,6 @@
 """Names for the activities that have none of their own, such as copies."""
 
+from gpuwhy.columns.types import NULL
 from gpuwhy.trace.tables.activities import ActivityKind, Direction, Memory
 
 _DIRECTIONS = {
@@ -15,10 +16,13 @@ _DIRECTIONS = {
 
 
 def describe_activity(kind: int, direction: int, source_memory: int, target_memory: int) -> str:
+    """Return a name such as "memset" or "memcpy HtoD (pageable)", where the brackets hold the host's kind of memory."""
     if kind != ActivityKind.COPY:
         return ActivityKind(kind).name.lower().replace("_", " ")
-    if direction < 0:
+    if direction == NULL:
         return "memcpy"
-    host = {Direction.UPLOAD: source_memory, Direction.DOWNLOAD: target_memory}.get(Direction(direction))
-    memory = f" ({Memory(host).name.lower()})" if host in (Memory.PAGEABLE, Memory.PINNED) else ""
-    return f"memcpy {_DIRECTIONS[Direction(direction)]}{memory}"
+    name = f"memcpy {_DIRECTIONS[Direction(direction)]}"
+    host_memory = {Direction.UPLOAD: source_memory, Direction.DOWNLOAD: target_memory}.get(Direction(direction))
+    if host_memory in (Memory.PAGEABLE, Memory.PINNED):
+        return f"{name} ({Memory(host_memory).name.lower()})"
+    return name
