@@ -1,1 +1,1 @@
-"""One module per file format. What a file lacks stays null."""
+"""Each file format has one module here. What a file lacks stays null."""

@@ -57,9 +57,9 @@ def _opened(path: str | os.PathLike[str], cleanup: ExitStack) -> InputStream:
     if path == STDIN:
         return InputStream(STDIN, sys.stdin.buffer.read, cleanup)
     file = Path(path)
-    return InputStream(
-        str(path), cleanup.enter_context(file.open("rb")).read, cleanup, file if file.is_file() else None
-    )
+    content = cleanup.enter_context(file.open("rb"))
+    seekable = file if file.is_file() else None  # A named pipe can be read only once.
+    return InputStream(str(path), content.read, cleanup, seekable)
 
 
 def _read(stream: InputStream) -> Trace:

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from gpuwhy.columns.arrays import Array, find, take
+from gpuwhy.columns.arrays import find, take
 from gpuwhy.columns.compact import each
-from gpuwhy.columns.types import NULL
+from gpuwhy.columns.types import NULL, Ids
 from gpuwhy.platforms.names import program_name, without_cuda_version
 from gpuwhy.readers import cupti
-from gpuwhy.readers.io.database import Database, has_table, opened_database
+from gpuwhy.readers.io.database import Database, SqlColumns, has_table, opened_database
 from gpuwhy.readers.reader import Reader
 from gpuwhy.trace.assemble import Draft
 from gpuwhy.trace.model import Origin, Trace
@@ -24,9 +24,9 @@ from gpuwhy.trace.tables.streams import StreamKind, Streams
 from gpuwhy.trace.tables.threads import Threads
 from gpuwhy.trace.tracers import NSYS
 
-_CUPTI = cupti.TABLE
-_OPERAND = "globalPid correlationId deviceId contextId streamId"
-_PLACED = f"start end {_OPERAND} graphNodeId"
+_CALL_COLUMNS = "start end globalTid correlationId nameId returnValue"
+_OPERAND_COLUMNS = "globalPid correlationId deviceId contextId streamId"
+_PLACEMENT_COLUMNS = f"start end {_OPERAND_COLUMNS} graphNodeId"
 _DEVICE_LIMITS = {
     "multiprocessors": "smCount",
     "copy_engines": "asyncEngines",
@@ -35,27 +35,37 @@ _DEVICE_LIMITS = {
     "max_registers": "maxRegistersPerSm",
     "max_shared": "maxShmemPerSm",
 }
-_PUSHED, _STARTED = (59, 70), (60, 71)
-_IS_RANGE = f"cast(eventType as integer) in {_PUSHED + _STARTED}"
-_IS_DOMAIN = "eventType = 75"
-Columns = dict[str, Array]
+# These are values of `eventType` in NVTX_EVENTS.
+_PUSH_POP_TYPES = (59, 70)
+_START_END_TYPES = (60, 71)
+_RANGE_TYPES = _PUSH_POP_TYPES + _START_END_TYPES
+_DOMAIN_CREATION_TYPE = 75
+# A global id ends in the process's id and then the thread's, with 24 bits for each.
+_ID_BITS = 24
+_ID_MASK = (1 << _ID_BITS) - 1
 
 
 def read_export(file: Path) -> Trace:
     with opened_database(file) as database:
-        return _Export(database).trace()
+        return _NsysExport(database).trace()
 
 
-def _process(global_id: Array) -> Array:
-    return each(lambda ids: (ids >> 24) & 0xFFFFFF, global_id)
+def _process(global_id: Ids) -> Ids:
+    return each(lambda ids: (ids >> _ID_BITS) & _ID_MASK, global_id)
 
 
-def _on_thread(rows: Columns) -> dict[str, Any]:
-    process, thread = _process(rows["globalTid"]), each(lambda ids: ids & 0xFFFFFF, rows["globalTid"])
-    return {"start": rows["start"], "end": rows["end"], "process": process, "thread": thread}
+def _thread(global_id: Ids) -> Ids:
+    return each(lambda ids: ids & _ID_MASK, global_id)
 
 
-def _operand(rows: Columns) -> dict[str, Any]:
+def _on_thread(rows: SqlColumns) -> dict[str, Any]:
+    """Return the columns that say when and on which thread something happened."""
+    global_id = rows["globalTid"]
+    return {"start": rows["start"], "end": rows["end"], "process": _process(global_id), "thread": _thread(global_id)}
+
+
+def _operand(rows: SqlColumns) -> dict[str, Any]:
+    """Return the columns that name a call and the stream that it acted on."""
     return {
         "process": _process(rows["globalPid"]),
         "correlation": cupti.ids(rows["correlationId"], zero_is_none=True),
@@ -65,62 +75,68 @@ def _operand(rows: Columns) -> dict[str, Any]:
     }
 
 
-def _placed(rows: Columns) -> dict[str, Any]:
+def _placement(rows: SqlColumns) -> dict[str, Any]:
+    """Return the columns that say when and where an activity ran."""
     node = cupti.ids(rows["graphNodeId"], zero_is_none=True)
     # The upper half of a node's id is its graph's.
     graph = each(lambda ids: ids >> 32, node)
     return {"start": rows["start"], "end": rows["end"], **_operand(rows), "graph_node": node, "graph": graph}
 
 
-class _Export:
+class _NsysExport:
+    """Each method that is named for a table reads that table's rows from the export."""
+
     def __init__(self, database: Database) -> None:
         self.database = database
         self.draft = Draft()
+        # The trace keeps only the texts that records refer to. The others include the program's whole environment.
         self.texts: dict[int, str] = dict(database.rows("select id, cast(value as text) from StringIds"))
 
     def trace(self) -> Trace:
+        draft = self.draft
+        # The calls are the largest table, so a second thread reads them meanwhile.
         with ThreadPoolExecutor(1) as pool:
-            columns = "start end globalTid correlationId nameId returnValue"
-            calls = pool.submit(self.database.integers, f"{_CUPTI}RUNTIME", columns)
-            self.draft[Activities] += [
-                self.kernels(),
-                self.copies(),
-                self.memsets(),
-                self.graphs(),
-                self.host_functions(),
-            ]
-            self.draft.add(self.ranges())
-            self.draft[Stalls] += [self.stalls("PROFILER_OVERHEAD"), self.stalls(f"{_CUPTI}OVERHEAD")]
-            self.draft[Streams] += self.streams()
-            self.draft.add(self.devices())
-        self.draft.add(self.calls(calls.result()))
-        del calls  # its raw columns
-        self.draft.add(self.threads())
-        return self.draft.finish(Origin(NSYS, self.version(), self.program()))
+            call_rows = pool.submit(self.cupti_rows, "RUNTIME", _CALL_COLUMNS)
+            draft.add(self.kernels(), self.copies(), self.memsets(), self.graphs(), self.host_functions())
+            draft.add(self.ranges())
+            draft.add(self.stalls("PROFILER_OVERHEAD"), self.stalls(f"{cupti.TABLE_PREFIX}OVERHEAD"))
+            draft.add(*self.streams())
+            draft.add(self.devices())
+        draft.add(self.calls(call_rows.result()))
+        del call_rows  # This frees the raw columns before the tables are sorted.
+        draft.add(self.threads())
+        return draft.finish(Origin(NSYS, self.version(), self.program()))
 
-    def names(self, ids: Array, is_function: bool = False) -> Array:
-        """Only texts that records refer to are kept: the others include the program's whole environment."""
-        if is_function:
-            return self.draft.strings.translate(ids, lambda i: without_cuda_version(self.texts.get(i) or "unknown"))
+    def cupti_rows(self, kind: str, columns: str) -> SqlColumns:
+        return self.database.integers(cupti.TABLE_PREFIX + kind, columns)
+
+    def names(self, ids: Ids) -> Ids:
+        """Turn the export's ids of texts into indexes of the trace's strings."""
         return self.draft.strings.translate(ids, self.texts.get)
 
-    def calls(self, rows: Columns) -> Calls:
+    def function_name(self, text_id: int) -> str:
+        return without_cuda_version(self.texts.get(text_id) or "unknown")
+
+    def calls(self, rows: SqlColumns) -> Calls:
         calls = Calls.of(
             **_on_thread(rows),
-            name=self.names(rows["nameId"], is_function=True),
+            name=self.draft.strings.translate(rows["nameId"], self.function_name),
             symbol=self.names(rows["nameId"]),
             correlation=cupti.ids(rows["correlationId"], zero_is_none=True),
             result=cupti.ids(rows["returnValue"]),
         )
-        sources = [self.database.integers(_CUPTI + t, f"{_OPERAND} eventId") for t in ("SYNCHRONIZATION", "CUDA_EVENT")]
-        operands = Calls.join(Calls.of(**_operand(source), event=cupti.ids(source["eventId"])) for source in sources)
+        operands = Calls.join([self.operands("SYNCHRONIZATION"), self.operands("CUDA_EVENT")])
         return cupti.with_operands(calls, operands)
 
+    def operands(self, kind: str) -> Calls:
+        rows = self.cupti_rows(kind, f"{_OPERAND_COLUMNS} eventId")
+        return Calls.of(**_operand(rows), event=cupti.ids(rows["eventId"]))
+
     def kernels(self) -> Activities:
-        columns = f"{_PLACED} demangledName mangledName {' '.join(cupti.KERNEL_SHAPE.values())}"
-        rows = self.database.integers(f"{_CUPTI}KERNEL", columns)
+        shape_columns = " ".join(cupti.KERNEL_SHAPE.values())
+        rows = self.cupti_rows("KERNEL", f"{_PLACEMENT_COLUMNS} demangledName mangledName {shape_columns}")
         return Activities.of(
-            **_placed(rows),
+            **_placement(rows),
             **{ours: rows[theirs] for ours, theirs in cupti.KERNEL_SHAPE.items()},
             kind=ActivityKind.KERNEL,
             name=self.names(rows["demangledName"]),
@@ -128,88 +144,117 @@ class _Export:
         )
 
     def copies(self) -> Activities:
-        rows = self.database.integers(f"{_CUPTI}MEMCPY", f"{_PLACED} {cupti.COPY_COLUMNS}")
-        return Activities.of(**_placed(rows), **cupti.copy_traits(rows, pageable_is=0))
+        rows = self.cupti_rows("MEMCPY", f"{_PLACEMENT_COLUMNS} {cupti.COPY_COLUMNS}")
+        return Activities.of(**_placement(rows), **cupti.copy_traits(rows, pageable_is=0))
 
     def host_functions(self) -> Activities:
-        rows = self.database.integers(f"{_CUPTI}GRAPH_HOST_NODE_AND_HOST_LAUNCH", _PLACED)
-        return Activities.of(**_placed(rows), kind=ActivityKind.HOST_FUNCTION)
+        rows = self.cupti_rows("GRAPH_HOST_NODE_AND_HOST_LAUNCH", _PLACEMENT_COLUMNS)
+        return Activities.of(**_placement(rows), kind=ActivityKind.HOST_FUNCTION)
 
     def memsets(self) -> Activities:
-        rows = self.database.integers(f"{_CUPTI}MEMSET", f"{_PLACED} bytes memKind")
+        rows = self.cupti_rows("MEMSET", f"{_PLACEMENT_COLUMNS} bytes memKind")
         memory = cupti.memories(rows["memKind"], pageable_is=0)
-        return Activities.of(**_placed(rows), kind=ActivityKind.MEMSET, bytes=rows["bytes"], target_memory=memory)
+        return Activities.of(**_placement(rows), kind=ActivityKind.MEMSET, bytes=rows["bytes"], target_memory=memory)
 
     def graphs(self) -> Activities:
-        rows = self.database.integers(f"{_CUPTI}GRAPH_TRACE", f"{_PLACED} graphExecId")
-        return Activities.of(**_placed(rows) | {"graph": cupti.ids(rows["graphExecId"])}, kind=ActivityKind.GRAPH)
+        rows = self.cupti_rows("GRAPH_TRACE", f"{_PLACEMENT_COLUMNS} graphExecId")
+        placement = _placement(rows) | {"graph": cupti.ids(rows["graphExecId"])}
+        return Activities.of(**placement, kind=ActivityKind.GRAPH)
 
     def ranges(self) -> Ranges:
         if "NVTX_EVENTS" not in self.database:
             return Ranges.of()
-        rows = self.database.integers("NVTX_EVENTS", "start end globalTid textId domainId eventType")
-        is_range = np.flatnonzero(np.isin(rows["eventType"], _PUSHED + _STARTED))
-        rows, index = {name: take(values, is_range) for name, values in rows.items()}, self.draft.strings.index
-        literal = self.database.each_row(f"select cast(text as text) from NVTX_EVENTS not indexed where {_IS_RANGE}")
-        name = np.fromiter((NULL if text is None else index(text) for (text,) in literal), np.int32, len(is_range))
-        name = np.where(name == NULL, self.names(rows["textId"]), name)
-        domains = self.database.rows(f"select cast(text as text) from NVTX_EVENTS where {_IS_DOMAIN}")
-        created = self.database.integers("NVTX_EVENTS", "globalTid domainId", _IS_DOMAIN)
-        domain = find(
-            (_process(created["globalTid"]), created["domainId"]), (_process(rows["globalTid"]), rows["domainId"])
-        )
+        rows = self.range_rows()
+        name = self.range_names(rows["textId"])
+        is_pushed = np.isin(rows["eventType"], _PUSH_POP_TYPES)
         return Ranges.of(
             **_on_thread(rows),
             kind=RangeKind.ANNOTATION,
-            name=np.where(name == NULL, self.draft.strings.index(""), name),
-            domain=take(self.draft.strings.indexes([text for (text,) in domains]), domain),
-            style=np.where(np.isin(rows["eventType"], _PUSHED), RangeStyle.PUSH_POP, RangeStyle.START_END),
+            name=name,
+            domain=self.range_domains(rows),
+            style=np.where(is_pushed, RangeStyle.PUSH_POP, RangeStyle.START_END),
         )
+
+    def range_rows(self) -> SqlColumns:
+        events = self.database.integers("NVTX_EVENTS", "start end globalTid textId domainId eventType")
+        ranges = np.flatnonzero(np.isin(events["eventType"], _RANGE_TYPES))
+        return {name: take(values, ranges) for name, values in events.items()}
+
+    def range_names(self, text_ids: Ids) -> Ids:
+        """Return each range's name, which is its own text, or else the registered string that it refers to."""
+        index = self.draft.strings.index
+        # Through an index, the rows could come in another order than `range_rows` has them.
+        texts = self.database.each_row(
+            f"select cast(text as text) from NVTX_EVENTS not indexed where cast(eventType as integer) in {_RANGE_TYPES}"
+        )
+        own = np.fromiter((NULL if text is None else index(text) for (text,) in texts), np.int32, len(text_ids))
+        name = np.where(own == NULL, self.names(text_ids), own)
+        return np.where(name == NULL, index(""), name)
+
+    def range_domains(self, ranges: SqlColumns) -> Ids:
+        """Return the name of each range's domain. Each process numbers its domains for itself."""
+        is_creation = f"eventType = {_DOMAIN_CREATION_TYPE}"
+        names = self.database.rows(f"select cast(text as text) from NVTX_EVENTS where {is_creation}")
+        domains = self.database.integers("NVTX_EVENTS", "globalTid domainId", is_creation)
+        domain_of_range = find(
+            (_process(domains["globalTid"]), domains["domainId"]), (_process(ranges["globalTid"]), ranges["domainId"])
+        )
+        return take(self.draft.strings.indexes(name for (name,) in names), domain_of_range)
 
     def stalls(self, table: str) -> Stalls:
         rows = self.database.integers(table, "start end globalTid nameId correlationId")
-        used, which = np.unique(rows["nameId"], return_inverse=True)
-        kinds = np.array([cupti.stall_kind(self.texts.get(int(index)) or "") for index in used], np.int8)
-        correlation = cupti.ids(rows["correlationId"], zero_is_none=True)
-        return Stalls.of(**_on_thread(rows), kind=take(kinds, which, StallKind.TRACING), correlation=correlation)
+        phrases, phrase_of_row = np.unique(rows["nameId"], return_inverse=True)
+        kinds = np.array([cupti.stall_kind(self.texts.get(int(phrase)) or "") for phrase in phrases], np.int8)
+        return Stalls.of(
+            **_on_thread(rows),
+            kind=take(kinds, phrase_of_row, StallKind.TRACING),
+            correlation=cupti.ids(rows["correlationId"], zero_is_none=True),
+        )
 
     def streams(self) -> list[Streams]:
-        """Legacy streams come first, because their row among the others can say that they are ordinary."""
-        parts = []
-        for table, column in (("CONTEXT_INFO", "nullStreamId"), ("NULL_STREAM", "streamId"), ("STREAM", "streamId")):
-            rows = self.database.integers(f"TARGET_INFO_CUDA_{table}", f"processId contextId {column} flag")
-            kind = cupti.stream_kinds(rows["flag"]) if table == "STREAM" else StreamKind.LEGACY
-            parts.append(
-                Streams.of(
-                    process=rows["processId"],
-                    context=cupti.ids(rows["contextId"]),
-                    stream=cupti.ids(rows[column]),
-                    kind=kind,
-                )
-            )
-        return parts
+        # Legacy streams come first, because their row among the others can say that they are ordinary.
+        return [
+            self.streams_in("TARGET_INFO_CUDA_CONTEXT_INFO", "nullStreamId", are_legacy=True),
+            self.streams_in("TARGET_INFO_CUDA_NULL_STREAM", "streamId", are_legacy=True),
+            self.streams_in("TARGET_INFO_CUDA_STREAM", "streamId", are_legacy=False),
+        ]
+
+    def streams_in(self, table: str, stream_column: str, are_legacy: bool) -> Streams:
+        rows = self.database.integers(table, f"processId contextId {stream_column} flag")
+        return Streams.of(
+            process=rows["processId"],
+            context=cupti.ids(rows["contextId"]),
+            stream=cupti.ids(rows[stream_column]),
+            kind=StreamKind.LEGACY if are_legacy else cupti.stream_kinds(rows["flag"]),
+        )
 
     def devices(self) -> Devices:
         if "TARGET_INFO_GPU" not in self.database:
             return Devices.of()
-        columns = f"id cuDevice computeMajor computeMinor {' '.join(_DEVICE_LIMITS.values())}"
-        rows = self.database.integers("TARGET_INFO_GPU", columns)
+        limit_columns = " ".join(_DEVICE_LIMITS.values())
+        rows = self.database.integers("TARGET_INFO_GPU", f"id cuDevice computeMajor computeMinor {limit_columns}")
         names = [name for (name,) in self.database.rows("select cast(name as text) from TARGET_INFO_GPU")]
         devices = Devices.of(
             device=cupti.ids(np.where(rows["cuDevice"] >= 0, rows["cuDevice"], rows["id"])),
             name=self.draft.strings.indexes(names),
-            compute_capability=np.maximum(rows["computeMajor"] * 10 + rows["computeMinor"], NULL),
+            compute_capability=cupti.compute_capabilities(rows["computeMajor"], rows["computeMinor"]),
             **{ours: cupti.ids(rows[theirs]) for ours, theirs in _DEVICE_LIMITS.items()},
         )
-        return devices.rows(devices.multiprocessors != 0)  # Windows lists display adapters too
+        return devices.rows(devices.multiprocessors != 0)  # Windows lists display adapters too.
 
     def threads(self) -> Threads:
-        """Only those that called CUDA: the export lists every thread of the machine."""
-        rows, calls = self.database.integers("ThreadNames", "globalTid nameId priority"), self.draft[Calls][0]
-        process, thread = _process(rows["globalTid"]), rows["globalTid"] & 0xFFFFFF
-        used = find((calls.process, calls.thread), (process, thread)) != NULL
-        name = self.names(rows["nameId"][used])
-        return Threads.of(process=process[used], thread=thread[used], name=name, priority=rows["priority"][used])
+        """Return only the threads that called CUDA, since the export lists every thread of the machine."""
+        rows = self.database.integers("ThreadNames", "globalTid nameId priority")
+        process = _process(rows["globalTid"])
+        thread = _thread(rows["globalTid"])
+        (calls,) = self.draft[Calls]
+        has_calls = find((calls.process, calls.thread), (process, thread)) != NULL
+        return Threads.of(
+            process=process[has_calls],
+            thread=thread[has_calls],
+            name=self.names(rows["nameId"][has_calls]),
+            priority=rows["priority"][has_calls],
+        )
 
     def version(self) -> str:
         for table in ("META_DATA_EXPORT", "EXPORT_META_DATA"):
@@ -219,11 +264,16 @@ class _Export:
         return ""
 
     def program(self) -> str:
-        if "PROCESSES" not in self.database or not len(self.draft[Calls][0]):
+        """Return the name of the process that made the export's first call, or "" if it is not known."""
+        (calls,) = self.draft[Calls]
+        if "PROCESSES" not in self.database or not len(calls):
             return ""
-        rows = self.database.rows("select name from PROCESSES where pid = ?", int(self.draft[Calls][0].process[0]))
-        name = program_name([str(rows[0][0] or "")]) if rows else ""
-        return "" if name == "nsys-launcher" else name  # old releases note the name before the program starts
+        rows = self.database.rows("select name from PROCESSES where pid = ?", int(calls.process[0]))
+        if not rows:
+            return ""
+        (executable,) = rows[0]
+        name = program_name([str(executable or "")])
+        return "" if name == "nsys-launcher" else name  # Old releases note the name before the program starts.
 
 
 READER = Reader(

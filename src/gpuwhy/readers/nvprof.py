@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from gpuwhy import _core
-from gpuwhy.columns.arrays import Array, find, take
-from gpuwhy.columns.types import NULL
+from gpuwhy.columns.arrays import find, take
+from gpuwhy.columns.types import NULL, Ids
 from gpuwhy.platforms.software import with_command
 from gpuwhy.readers import cupti
 from gpuwhy.readers.function_ids import Domain, function_name
-from gpuwhy.readers.io.database import Database, has_table, opened_database
+from gpuwhy.readers.io.database import Database, SqlColumns, has_table, opened_database
 from gpuwhy.readers.io.input_stream import InputStream
 from gpuwhy.readers.reader import Reader
 from gpuwhy.trace.assemble import Draft
@@ -24,7 +24,7 @@ from gpuwhy.trace.tables.stalls import Stalls
 from gpuwhy.trace.tables.streams import StreamKind, Streams
 from gpuwhy.trace.tracers import NVPROF
 
-_PLACED = "start end deviceId contextId streamId correlationId runtimeCorrelationId graphId graphNodeId"
+_PLACEMENT_COLUMNS = "start end deviceId contextId streamId correlationId runtimeCorrelationId graphId graphNodeId"
 _DEVICE_LIMITS = {
     "multiprocessors": "numMultiprocessors",
     "copy_engines": "numMemcpyEngines",
@@ -33,10 +33,14 @@ _DEVICE_LIMITS = {
     "max_registers": "maxRegistersPerMultiprocessor",
     "max_shared": "maxSharedMemoryPerMultiprocessor",
 }
-_STARTS, _ENDS = 2, 4  # a marker's flags
-_PROCESS, _THREAD = 1, 2  # kinds of object
-_MIGRATIONS = "counterKind in (1, 2, 8)"
-_THREAD_BITS = 0xFFFFFFFF
+# These are bits of a marker's `flags`.
+_STARTS_RANGE = 2
+_ENDS_RANGE = 4
+# These are values of `objectKind`.
+_PROCESS_OBJECT = 1
+_THREAD_OBJECT = 2
+_IS_MIGRATION = "counterKind in (1, 2, 8)"  # These count bytes moved to a device, to the host, and between devices.
+_THREAD_MASK = 0xFFFFFFFF  # nvprof stores an unsigned thread id as a signed one.
 
 
 def read(stream: InputStream) -> Trace:
@@ -44,79 +48,101 @@ def read(stream: InputStream) -> Trace:
         return _NvprofDatabase(database).trace()
 
 
-class _NvprofDatabase:
-    def __init__(self, database: Database) -> None:
-        self.database, self.draft = database, Draft()
-        self.texts: dict[int, str] = dict(database.rows("select _id_, cast(value as text) from StringTable"))
-        self.process = 0
+def _thread_of_object(object_kind: int, object_id: bytes) -> int:
+    """Return the thread that an object stands for, or NULL. A thread's blob holds the process's id and then its own."""
+    return int.from_bytes(object_id[4:8], "little") if object_kind == _THREAD_OBJECT else NULL
 
-    def rows(self, kind: str, columns: str, where: str | None = None) -> dict[str, Array]:
-        return self.database.integers(cupti.TABLE + kind, columns, where)
+
+class _NvprofDatabase:
+    """Each method that is named for a table reads that table's rows from the database."""
+
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self.draft = Draft()
+        self.texts: dict[int, str] = dict(database.rows("select _id_, cast(value as text) from StringTable"))
+        self.process = 0  # Only calls name their process, so `trace` reads them first.
 
     def trace(self) -> Trace:
-        draft, calls = self.draft, Calls.join([self.calls("runtime"), self.calls("driver")])
+        draft = self.draft
+        calls = Calls.join([self.calls("runtime"), self.calls("driver")])
         self.process = int(calls.process[0]) if len(calls) else 0
-        draft.add(cupti.with_operands(calls, self.operands()))
+        operands = Calls.join([self.operands("SYNCHRONIZATION", "cudaEventId"), self.operands("CUDA_EVENT", "eventId")])
+        draft.add(cupti.with_operands(calls, operands))
         # A run that collects metrics serializes its kernels, and has them in a table of their own.
-        draft[Activities] += [self.kernels("CONCURRENT_KERNEL"), self.kernels("KERNEL")]
-        draft[Activities] += [self.copies("MEMCPY"), self.copies("MEMCPY2"), self.memsets(), self.graphs()]
+        draft.add(self.kernels("CONCURRENT_KERNEL"), self.kernels("KERNEL"))
+        draft.add(self.copies("MEMCPY"), self.copies("MEMCPY2"), self.memsets(), self.graphs())
         draft.add(self.ranges())
         draft.add(self.stalls())
-        draft[Streams] += self.streams()
+        draft.add(self.legacy_streams(), self.created_streams())
         draft.add(self.devices())
-        draft.damage["unread-migration"] = len(self.rows("UNIFIED_MEMORY_COUNTER", "start", _MIGRATIONS)["start"])
-        names = self.rows("NAME", "name", f"objectKind = {_PROCESS}")["name"]
-        command = (self.texts.get(int(names[0])) or "").split() if len(names) else []
-        version = "".join(map(str, self.database.integers("Version", "version")["version"][:1]))
-        return draft.finish(with_command(Origin(NVPROF, version), command))
+        migrations = self.cupti_rows("UNIFIED_MEMORY_COUNTER", "start", _IS_MIGRATION)
+        draft.damage["unread-migration"] = len(migrations["start"])
+        return draft.finish(with_command(Origin(NVPROF, self.version()), self.command()))
 
-    def names(self, ids: Array, spelled: Callable[[str], str] = str) -> Array:
-        return self.draft.strings.translate(ids, lambda index: spelled(self.texts.get(index) or "unknown"))
+    def cupti_rows(self, kind: str, columns: str, where: str | None = None) -> SqlColumns:
+        return self.database.integers(cupti.TABLE_PREFIX + kind, columns, where)
+
+    def names(self, ids: Ids, spelled: Callable[[str], str] = str) -> Ids:
+        """Turn the database's ids of texts into indexes of the trace's strings, as `spelled` rewrites them."""
+        return self.draft.strings.translate(ids, lambda text_id: spelled(self.texts.get(text_id) or "unknown"))
+
+    def version(self) -> str:
+        versions = self.database.integers("Version", "version")["version"]
+        return str(versions[0]) if len(versions) else ""
+
+    def command(self) -> list[str]:
+        """Return the words of the command line, which nvprof stores as the name of the process."""
+        names = self.cupti_rows("NAME", "name", f"objectKind = {_PROCESS_OBJECT}")["name"]
+        if not len(names):
+            return []
+        return (self.texts.get(int(names[0])) or "").split()
 
     def calls(self, domain: Domain) -> Calls:
-        rows = self.rows(domain.upper(), "cbid start end processId threadId correlationId returnValue")
+        rows = self.cupti_rows(domain.upper(), "cbid start end processId threadId correlationId returnValue")
         return Calls.of(
             start=rows["start"],
             end=rows["end"],
             process=rows["processId"],
-            thread=rows["threadId"] & _THREAD_BITS,
+            thread=rows["threadId"] & _THREAD_MASK,
             name=self.draft.strings.translate(rows["cbid"], lambda number: function_name(domain, number)),
             correlation=rows["correlationId"],
             result=cupti.ids(rows["returnValue"]),
         )
 
-    def operands(self) -> Calls:
-        contexts, parts = self.rows("CONTEXT", "contextId deviceId"), []
-        for kind, event in (("SYNCHRONIZATION", "cudaEventId"), ("CUDA_EVENT", "eventId")):
-            rows = self.rows(kind, f"correlationId contextId streamId {event}")
-            parts.append(
-                Calls.of(
-                    correlation=rows["correlationId"],
-                    process=self.process,
-                    device=take(cupti.ids(contexts["deviceId"]), find((contexts["contextId"],), (rows["contextId"],))),
-                    context=cupti.ids(rows["contextId"]),
-                    stream=cupti.ids(rows["streamId"]),
-                    event=cupti.ids(rows[event]),
-                )
-            )
-        return Calls.join(parts)
+    def operands(self, kind: str, event_column: str) -> Calls:
+        contexts = self.cupti_rows("CONTEXT", "contextId deviceId")
+        rows = self.cupti_rows(kind, f"correlationId contextId streamId {event_column}")
+        context_of_row = find((contexts["contextId"],), (rows["contextId"],))
+        return Calls.of(
+            correlation=rows["correlationId"],
+            process=self.process,
+            device=take(cupti.ids(contexts["deviceId"]), context_of_row),
+            context=cupti.ids(rows["contextId"]),
+            stream=cupti.ids(rows["streamId"]),
+            event=cupti.ids(rows[event_column]),
+        )
 
-    def placed(self, rows: dict[str, Array]) -> dict[str, Any]:
+    def placement(self, rows: SqlColumns) -> dict[str, Any]:
+        """Return the columns that say when and where an activity ran, and which call launched it."""
+        # A copy names the runtime's call apart from the driver's call inside it.
         correlation = np.where(rows["runtimeCorrelationId"] > 0, rows["runtimeCorrelationId"], rows["correlationId"])
         return {
             "start": rows["start"],
             "end": rows["end"],
             "process": self.process,
             "correlation": cupti.ids(correlation, zero_is_none=True),
-            **{name: cupti.ids(rows[f"{name}Id"]) for name in ("device", "context", "stream")},
+            "device": cupti.ids(rows["deviceId"]),
+            "context": cupti.ids(rows["contextId"]),
+            "stream": cupti.ids(rows["streamId"]),
             "graph": cupti.ids(rows["graphId"], zero_is_none=True),
             "graph_node": cupti.ids(rows["graphNodeId"], zero_is_none=True),
         }
 
     def kernels(self, kind: str) -> Activities:
-        rows = self.rows(kind, f"{_PLACED} name {' '.join(cupti.KERNEL_SHAPE.values())}")
+        shape_columns = " ".join(cupti.KERNEL_SHAPE.values())
+        rows = self.cupti_rows(kind, f"{_PLACEMENT_COLUMNS} name {shape_columns}")
         return Activities.of(
-            **self.placed(rows),
+            **self.placement(rows),
             **{ours: rows[theirs] for ours, theirs in cupti.KERNEL_SHAPE.items()},
             kind=ActivityKind.KERNEL,
             name=self.names(rows["name"], _core.demangle),
@@ -124,67 +150,85 @@ class _NvprofDatabase:
         )
 
     def copies(self, kind: str) -> Activities:
-        rows = self.rows(kind, f"{_PLACED} {cupti.COPY_COLUMNS}")
-        return Activities.of(**self.placed(rows), **cupti.copy_traits(rows, pageable_is=1))
+        rows = self.cupti_rows(kind, f"{_PLACEMENT_COLUMNS} {cupti.COPY_COLUMNS}")
+        return Activities.of(**self.placement(rows), **cupti.copy_traits(rows, pageable_is=1))
 
     def memsets(self) -> Activities:
-        rows = self.rows("MEMSET", f"{_PLACED} bytes memoryKind")
+        rows = self.cupti_rows("MEMSET", f"{_PLACEMENT_COLUMNS} bytes memoryKind")
         memory = cupti.memories(rows["memoryKind"], pageable_is=1)
-        return Activities.of(**self.placed(rows), kind=ActivityKind.MEMSET, bytes=rows["bytes"], target_memory=memory)
+        return Activities.of(
+            **self.placement(rows), kind=ActivityKind.MEMSET, bytes=rows["bytes"], target_memory=memory
+        )
 
     def graphs(self) -> Activities:
-        return Activities.of(**self.placed(self.rows("GRAPH_TRACE", _PLACED)), kind=ActivityKind.GRAPH)
+        rows = self.cupti_rows("GRAPH_TRACE", _PLACEMENT_COLUMNS)
+        return Activities.of(**self.placement(rows), kind=ActivityKind.GRAPH)
 
-    def threads_of(self, kind: str) -> Array:
-        """An object's id is a blob, which for a thread holds the process's id and then its own."""
-        if cupti.TABLE + kind not in self.database:
+    def threads_of(self, kind: str) -> Ids:
+        """Return the thread of each record in a table whose records belong to an object."""
+        table = cupti.TABLE_PREFIX + kind
+        if table not in self.database:
             return np.zeros(0, np.int64)
-        query = f"select objectKind, cast(ifnull(objectId, '') as blob) from {cupti.TABLE}{kind}"
-        found = (int.from_bytes(b[4:8], "little") if k == _THREAD else NULL for k, b in self.database.rows(query))
-        return np.fromiter(found, np.int64)
+        objects = self.database.rows(f"select objectKind, cast(ifnull(objectId, '') as blob) from {table}")
+        return np.fromiter((_thread_of_object(*row) for row in objects), np.int64)
 
     def ranges(self) -> Ranges:
-        rows, thread = self.rows("MARKER", "flags timestamp id name domain"), self.threads_of("MARKER")
-        starts, ends = (np.flatnonzero(rows["flags"] & flag) for flag in (_STARTS, _ENDS))
-        closing = take(ends, find((rows["id"][ends],), (rows["id"][starts],)))
-        domain = rows["domain"][starts]
+        """Make a range of each marker that starts one, and of the marker with the same id that ends it."""
+        markers = self.cupti_rows("MARKER", "flags timestamp id name domain")
+        thread = self.threads_of("MARKER")
+        starts = np.flatnonzero(markers["flags"] & _STARTS_RANGE)
+        ends = np.flatnonzero(markers["flags"] & _ENDS_RANGE)
+        closing = take(ends, find((markers["id"][ends],), (markers["id"][starts],)))
+        domain = markers["domain"][starts]
+        # The file does not say which functions made a range, but a push is never popped on another thread.
+        crosses_threads = (closing != NULL) & (thread[closing] != thread[starts])
         return Ranges.of(
-            start=rows["timestamp"][starts],
-            end=take(rows["timestamp"], closing),
+            start=markers["timestamp"][starts],
+            end=take(markers["timestamp"], closing),
             process=self.process,
             thread=thread[starts],
             kind=RangeKind.ANNOTATION,
-            name=self.names(rows["name"][starts]),
+            name=self.names(markers["name"][starts]),
             domain=np.where(domain > 0, self.names(domain), NULL),
-            style=np.where((closing != NULL) & (thread[closing] != thread[starts]), RangeStyle.START_END, NULL),
+            style=np.where(crosses_threads, RangeStyle.START_END, NULL),
         )
 
     def stalls(self) -> Stalls:
-        rows = self.rows("OVERHEAD", "start end overheadKind")
-        kind, thread = cupti.stall_kinds(rows["overheadKind"]), self.threads_of("OVERHEAD")
-        return Stalls.of(start=rows["start"], end=rows["end"], process=self.process, thread=thread, kind=kind)
-
-    def streams(self) -> list[Streams]:
-        contexts, streams = (
-            self.rows("CONTEXT", "contextId nullStreamId"),
-            self.rows("STREAM", "contextId streamId flag"),
+        rows = self.cupti_rows("OVERHEAD", "start end overheadKind")
+        return Stalls.of(
+            start=rows["start"],
+            end=rows["end"],
+            process=self.process,
+            thread=self.threads_of("OVERHEAD"),
+            kind=cupti.stall_kinds(rows["overheadKind"]),
         )
-        legacy = {
-            "context": cupti.ids(contexts["contextId"]),
-            "stream": cupti.ids(contexts["nullStreamId"]),
-            "kind": StreamKind.LEGACY,
-        }
-        flags = cupti.stream_kinds(streams["flag"])
-        created = {"context": cupti.ids(streams["contextId"]), "stream": cupti.ids(streams["streamId"]), "kind": flags}
-        return [Streams.of(**columns, process=self.process) for columns in (legacy, created)]
+
+    def legacy_streams(self) -> Streams:
+        rows = self.cupti_rows("CONTEXT", "contextId nullStreamId")
+        return Streams.of(
+            process=self.process,
+            context=cupti.ids(rows["contextId"]),
+            stream=cupti.ids(rows["nullStreamId"]),
+            kind=StreamKind.LEGACY,
+        )
+
+    def created_streams(self) -> Streams:
+        rows = self.cupti_rows("STREAM", "contextId streamId flag")
+        return Streams.of(
+            process=self.process,
+            context=cupti.ids(rows["contextId"]),
+            stream=cupti.ids(rows["streamId"]),
+            kind=cupti.stream_kinds(rows["flag"]),
+        )
 
     def devices(self) -> Devices:
-        major, minor = "computeCapabilityMajor", "computeCapabilityMinor"
-        rows = self.rows("DEVICE", f"id name {major} {minor} {' '.join(_DEVICE_LIMITS.values())}")
+        limit_columns = " ".join(_DEVICE_LIMITS.values())
+        rows = self.cupti_rows("DEVICE", f"id name computeCapabilityMajor computeCapabilityMinor {limit_columns}")
+        capability = cupti.compute_capabilities(rows["computeCapabilityMajor"], rows["computeCapabilityMinor"])
         return Devices.of(
             device=cupti.ids(rows["id"]),
             name=self.names(rows["name"]),
-            compute_capability=np.maximum(rows[major] * 10 + rows[minor], NULL),
+            compute_capability=capability,
             **{ours: cupti.ids(rows[theirs]) for ours, theirs in _DEVICE_LIMITS.items()},
         )
 

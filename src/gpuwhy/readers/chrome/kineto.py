@@ -5,13 +5,13 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from gpuwhy.columns.arrays import Array, find, take
-from gpuwhy.columns.types import NULL
+from gpuwhy.columns.arrays import find, take
+from gpuwhy.columns.types import NULL, Ids, Integers
 from gpuwhy.platforms.names import without_cuda_version
 from gpuwhy.readers import cupti
 from gpuwhy.readers.chrome.events import (
@@ -31,7 +31,7 @@ from gpuwhy.readers.reader import Reader
 from gpuwhy.support.errors import UnreadableError
 from gpuwhy.trace.assemble import Draft
 from gpuwhy.trace.model import Origin, Trace
-from gpuwhy.trace.tables.activities import Activities, ActivityKind, Direction, Memory
+from gpuwhy.trace.tables.activities import Activities, ActivityKind
 from gpuwhy.trace.tables.calls import Calls
 from gpuwhy.trace.tables.devices import Devices
 from gpuwhy.trace.tables.processes import Processes
@@ -51,23 +51,30 @@ _RANGES = {
     "cpu_op": RangeKind.OPERATOR,
     "python_function": RangeKind.PYTHON_FRAME,
 }
-_COPY_NAME = re.compile(r"Memcpy (\w)to(\w)(?: \(([\w ]+) -> ([\w ]+)\))?")
-_DIRECTIONS = {"HD": Direction.UPLOAD, "DH": Direction.DOWNLOAD, "DD": Direction.WITHIN_DEVICE}
-_DIRECTIONS |= {"HH": Direction.WITHIN_HOST, "PP": Direction.PEER}
-# Before user_annotation existed, annotations were listed as operators.
+_HOST_CATEGORIES = {"cuda_runtime", "cuda_driver", *_RANGES}
+_GPU_CATEGORIES = ("kernel", "gpu_memcpy", "gpu_memset")
+_COMPLETE = "X"  # An event of this phase has a start and a length.
+_COPY_NAME = re.compile(
+    r"Memcpy (?P<source>\w)to(?P<target>\w)(?: \((?P<source_memory>[\w ]+) -> (?P<target_memory>[\w ]+)\))?"
+)
+# Before user_annotation existed, annotations such as ProfilerStep#7 were listed as operators.
 _ANNOTATION_NAME = re.compile(r"[^:#]*#[^:]*")
+_UNKNOWN_SIZES = (NULL, NULL, NULL)
+_LARGEST_PROPERTY = 2**31 - 1  # No device or job has a larger number, and arithmetic on this one cannot overflow.
+_NARROWEST_WARP = 32  # AMD's are wider. This also stands in where a file gives no width.
 
 
 class _Arguments(msgspec.Struct, gc=False):
-    # Annotations carry any arguments that their author chose, so none can be required to have a type.
+    """Annotations carry any arguments that their author chose, so no argument can be required to have a type."""
+
     correlation: Any = NULL
     cbid: Any = NULL
     device: Any = NULL
     context: Any = NULL
     stream: Any = NULL
     bytes: Any = NULL
-    grid: Any = (NULL, NULL, NULL)
-    block: Any = (NULL, NULL, NULL)
+    grid: Any = _UNKNOWN_SIZES
+    block: Any = _UNKNOWN_SIZES
     registers: Any = msgspec.field(name="registers per thread", default=NULL)
     shared: Any = msgspec.field(name="shared memory", default=NULL)
     graph: Any = msgspec.field(name="graph id", default=NULL)
@@ -80,188 +87,239 @@ class _Arguments(msgspec.Struct, gc=False):
     record: Any = msgspec.field(name="wait_on_cuda_event_record_corr_id", default=NULL)
 
 
-class _Event(ChromeEvent):
+class _KinetoEvent(ChromeEvent):
     args: _Arguments | None = None
 
 
+class _CopyTraits(NamedTuple):
+    direction: int = NULL
+    source_memory: int = NULL
+    target_memory: int = NULL
+
+
 _NO_ARGUMENTS = _Arguments()
-_HOST_CATEGORIES = {"cuda_runtime", "cuda_driver", *_RANGES}
-_GPU_CATEGORIES = ("kernel", "gpu_memcpy", "gpu_memset")
 
 
 def read(stream: InputStream) -> Trace:
-    events = events_of(stream, _Event)
-    profile = _KinetoEvents()
+    events = events_of(stream, _KinetoEvent)
+    tables = _KinetoTables()
     with suppress(NoArrayError):
         for batch in events.batches():
-            profile.add(batch)
-    if not profile.is_kineto:
+            tables.add(batch)
+    if not tables.is_kineto:
         if events.damage["cut-off"] or stream.is_cut_off:
             raise UnreadableError("is cut off before its first whole event. Copy or export it again.")
         raise UnreadableError(
             "is JSON but no PyTorch profiler trace. Write one with `profile.export_chrome_trace(path)`."
         )
-    profile.draft.damage += events.damage
-    return profile.trace(events.other_array("deviceProperties"), events.other_object("distributedInfo"))
+    tables.draft.damage += events.damage
+    return tables.trace(events.other_array("deviceProperties"), events.other_object("distributedInfo"))
 
 
-def _is_gpu_work(event: _Event) -> bool:
-    """Other tools have a category "kernel" too. Kineto's events also name their stream or their call."""
+def _by_category(batch: list[_KinetoEvent]) -> dict[str, list[_KinetoEvent]]:
+    """Sort the complete events by the current name of their category. Any other category gives an empty list."""
+    events = defaultdict(list)
+    for event in batch:
+        if event.ph == _COMPLETE:
+            events[_OLD_CATEGORIES.get(event.cat, event.cat)].append(event)
+    return events
+
+
+def _are_from_kineto(events: dict[str, list[_KinetoEvent]]) -> bool:
+    if any(events[category] for category in _HOST_CATEGORIES):
+        return True
+    # Other tools have a category "kernel" too, but only Kineto's events name their stream or their call.
+    return any(_names_stream_or_call(event) for category in _GPU_CATEGORIES for event in events[category])
+
+
+def _names_stream_or_call(event: _KinetoEvent) -> bool:
     arguments = event.args or _NO_ARGUMENTS
     return arguments.stream != NULL or arguments.correlation != NULL or str(event.tid).startswith("stream ")
 
 
-def _values(events: list[_Event], name: str) -> list[Any]:
-    return [getattr(event.args or _NO_ARGUMENTS, name) for event in events]
+def _values(events: list[_KinetoEvent], argument: str) -> list[Any]:
+    """Return each event's value of an argument, as the file has it."""
+    return [getattr(event.args or _NO_ARGUMENTS, argument) for event in events]
 
 
-def _argument(events: list[_Event], name: str) -> Array:
-    return cupti.ids(integers(_values(events, name)))
+def _column(events: list[_KinetoEvent], argument: str) -> Integers:
+    """Return each event's value of an argument as an integer, or NULL."""
+    return cupti.ids(integers(_values(events, argument)))
 
 
-def _function(event: _Event) -> str:
-    """A profiler that is older than the driver has no name for a new function, but keeps its id."""
+def _property(properties: dict[str, Any], key: str) -> int:
+    """Return a number that describes a device or a job, or NULL."""
+    return min(integer(properties.get(key)), _LARGEST_PROPERTY)
+
+
+def _function(event: _KinetoEvent) -> str:
+    """Return the name of the API function that an event calls."""
+    # A profiler that is older than the driver has no name for a new function, but keeps its id.
     if event.name == "INVALID" and event.args:
         return function_name("driver" if event.cat == "cuda_driver" else "runtime", integer(event.args.cbid))
     return without_cuda_version(event.name.strip())
 
 
 @lru_cache(64)
-def _copy_traits(name: str) -> tuple[int, int, int]:
-    if not (match := _COPY_NAME.match(name)):
-        return NULL, NULL, NULL
-    source, target = (
-        Memory.__members__.get((word or "").upper().replace(" ", "_"), NULL) for word in match.group(3, 4)
+def _copy_traits(name: str) -> _CopyTraits:
+    """Read a name such as "Memcpy HtoD (Pageable -> Device)"."""
+    parts = _COPY_NAME.match(name)
+    if not parts:
+        return _CopyTraits()
+    return _CopyTraits(
+        cupti.direction_between(parts["source"], parts["target"]),
+        cupti.memory_named(parts["source_memory"] or ""),
+        cupti.memory_named(parts["target_memory"] or ""),
     )
-    return _DIRECTIONS.get((match[1] + match[2]).replace("A", "D"), NULL), source, target
 
 
-class _KinetoEvents:
-    """Turns each batch of events into columns at once, so that memory follows the tables and not the text."""
+def _placement(events: list[_KinetoEvent]) -> dict[str, Integers]:
+    """Return the columns that say when and where an activity ran, and which call launched it."""
+    device = _column(events, "device")
+    stream = _column(events, "stream")
+    # A file that has been cut down may give the device only as the pid, and the stream only as the tid.
+    if (device == NULL).any() or (stream == NULL).any():
+        pids = integers([event.pid for event in events])
+        tids = integers([str(event.tid).removeprefix("stream ") for event in events])
+        device = np.where(device == NULL, cupti.ids(pids), device)
+        stream = np.where(stream == NULL, cupti.ids(tids), stream)
+    return {
+        **time_columns(events),
+        "correlation": _column(events, "correlation"),
+        "device": device,
+        "context": _column(events, "context"),
+        "stream": stream,
+        "graph": cupti.ids(_column(events, "graph"), zero_is_none=True),
+        "graph_node": cupti.ids(_column(events, "graph_node"), zero_is_none=True),
+    }
+
+
+def _sizes(kernels: list[_KinetoEvent], part: str) -> dict[str, Integers]:
+    """Return the three columns of the kernels' "grid" or "block"."""
+    sizes = [
+        value if isinstance(value, list) and len(value) == 3 else _UNKNOWN_SIZES for value in _values(kernels, part)
+    ]
+    return {f"{part}_{axis}": integers([size[index] for size in sizes]) for index, axis in enumerate("xyz")}
+
+
+def _sync_operands(syncs: list[_KinetoEvent]) -> list[Calls]:
+    """Return what the calls that wait acted on, and what the event records that they wait for acted on."""
+    # An event record has no entry of its own, and an event no id, so the record's correlation id names the event.
+    record = _column(syncs, "record")
+    shared = {"device": _column(syncs, "device"), "context": _column(syncs, "context"), "event": record}
+    waits = Calls.of(correlation=_column(syncs, "correlation"), stream=_column(syncs, "stream"), **shared)
+    records = Calls.of(correlation=record, stream=_column(syncs, "wait_on_stream"), **shared)
+    return [waits, records.rows(record != NULL)]
+
+
+def _copies(events: list[_KinetoEvent]) -> Activities:
+    traits = np.array([_copy_traits(event.name) for event in events]).reshape(-1, len(_CopyTraits._fields))
+    return Activities.of(
+        **_placement(events),
+        **dict(zip(_CopyTraits._fields, traits.T, strict=True)),
+        kind=ActivityKind.COPY,
+        bytes=integers(_values(events, "bytes")),
+    )
+
+
+def _memsets(events: list[_KinetoEvent]) -> Activities:
+    return Activities.of(**_placement(events), kind=ActivityKind.MEMSET, bytes=integers(_values(events, "bytes")))
+
+
+def _stalls(events: list[_KinetoEvent]) -> Stalls:
+    return Stalls.of(**time_columns(events), kind=[cupti.stall_kind(event.name) for event in events])
+
+
+class _KinetoTables:
+    """This turns each batch of events into columns at once, so that memory follows the tables and not the text."""
 
     def __init__(self) -> None:
         self.draft = Draft()
         self.is_kineto = False
         self.operands: list[Calls] = []
 
-    def add(self, batch: list[_Event]) -> None:
-        events: dict[str, list[_Event]] = defaultdict(list)
-        for event in batch:
-            if event.ph == "X":
-                events[_OLD_CATEGORIES.get(event.cat, event.cat)].append(event)
-        on_gpu = (event for category in _GPU_CATEGORIES for event in events[category])
-        self.is_kineto = self.is_kineto or not _HOST_CATEGORIES.isdisjoint(events) or any(map(_is_gpu_work, on_gpu))
-        draft, stalls = self.draft, events["overhead"]
+    def add(self, batch: list[_KinetoEvent]) -> None:
+        draft = self.draft
+        events = _by_category(batch)
+        self.is_kineto = self.is_kineto or _are_from_kineto(events)
         draft.add(self.calls(events["cuda_runtime"] + events["cuda_driver"]))
-        self.operands += self.sync_operands(events["cuda_sync"])
-        draft[Activities] += [self.kernels(events["kernel"]), self.copies(events["gpu_memcpy"])]
-        draft.add(self.memsets(events["gpu_memset"]))
+        self.operands += _sync_operands(events["cuda_sync"])
+        draft.add(self.kernels(events["kernel"]), _copies(events["gpu_memcpy"]), _memsets(events["gpu_memset"]))
         draft[Ranges] += [self.ranges(events[category], kind) for category, kind in _RANGES.items()]
-        draft.add(Stalls.of(**time_columns(stalls), kind=[cupti.stall_kind(e.name) for e in stalls]))
+        draft.add(_stalls(events["overhead"]))
 
     def trace(self, devices: list[Any], job: dict[str, Any]) -> Trace:
-        draft, calls = self.draft, Calls.join(self.draft[Calls])
-        # The pid of a GPU event is its device, so its process is that of its call.
-        usual = int(calls.process[0]) if len(calls) else 0
+        """Make the trace, given the file's `deviceProperties` and `distributedInfo`."""
+        draft = self.draft
+        calls = Calls.join(draft[Calls])
+        main_process = int(calls.process[0]) if len(calls) else 0
 
-        def process_of(correlation: Array) -> Array:
-            return take(calls.process, find((calls.correlation,), (correlation,)), usual)
+        def process_of(correlation: Ids) -> Ids:
+            # The pid of a GPU event is its device, so the process has to come from its call.
+            return take(calls.process, find((calls.correlation,), (correlation,)), main_process)
 
-        operands, activities = Calls.join(self.operands), Activities.join(draft[Activities])
+        operands = Calls.join(self.operands)
         draft[Calls] = [cupti.with_operands(calls, replace(operands, process=process_of(operands.correlation)))]
+        activities = Activities.join(draft[Activities])
         draft[Activities] = [replace(activities, process=process_of(activities.correlation))]
         draft[Devices] += [self.device(properties) for properties in devices if isinstance(properties, dict)]
         if "rank" in job:
-            place = {name: min(integer(job.get(name)), 2**31 - 1) for name in ("rank", "world_size")}
-            draft.add(Processes.of(process=[usual], **place))
+            draft.add(
+                Processes.of(
+                    process=[main_process], rank=_property(job, "rank"), world_size=_property(job, "world_size")
+                )
+            )
         draft[Ranges] = [with_frames(Ranges.join(draft[Ranges]), draft.strings.freeze(), draft.stacks)]
         return draft.finish(Origin(TORCH_PROFILER))
 
-    def placed(self, events: list[_Event]) -> dict[str, Array]:
-        columns = {name: _argument(events, name) for name in ("correlation", "device", "context", "stream")}
-        in_graph = {name: cupti.ids(_argument(events, name), zero_is_none=True) for name in ("graph", "graph_node")}
-        # A file that has been cut down may say these only by its layout.
-        if (columns["device"] == NULL).any() or (columns["stream"] == NULL).any():
-            layout: dict[str, list[Any]] = {
-                "device": [e.pid for e in events],
-                "stream": [str(e.tid).removeprefix("stream ") for e in events],
-            }
-            columns |= {k: np.where(columns[k] == NULL, cupti.ids(integers(v)), columns[k]) for k, v in layout.items()}
-        return {**time_columns(events), **columns, **in_graph}
-
-    def calls(self, events: list[_Event]) -> Calls:
+    def calls(self, events: list[_KinetoEvent]) -> Calls:
         names = self.draft.strings.indexes([_function(event) for event in events])
-        return Calls.of(**thread_columns(events), name=names, correlation=_argument(events, "correlation"))
+        return Calls.of(**thread_columns(events), name=names, correlation=_column(events, "correlation"))
 
-    def sync_operands(self, syncs: list[_Event]) -> list[Calls]:
-        """Event records have no entry of their own, but each wait names the record that it is for."""
-        record, place = _argument(syncs, "record"), {name: _argument(syncs, name) for name in ("device", "context")}
-        waits = Calls.of(
-            correlation=_argument(syncs, "correlation"), stream=_argument(syncs, "stream"), event=record, **place
-        )
-        records = Calls.of(correlation=record, stream=_argument(syncs, "wait_on_stream"), event=record, **place)
-        return [waits, records.rows(record != NULL)]
-
-    def kernels(self, events: list[_Event]) -> Activities:
-        shape: dict[str, Array] = {}
-        for part in ("grid", "block"):
-            sizes = [s if isinstance(s, list) and len(s) == 3 else (NULL,) * 3 for s in _values(events, part)]
-            shape |= {f"{part}_{axis}": integers([s[index] for s in sizes]) for index, axis in enumerate("xyz")}
+    def kernels(self, events: list[_KinetoEvent]) -> Activities:
         return Activities.of(
-            **self.placed(events),
-            **shape,
-            **self.communication(events),
+            **_placement(events),
+            **_sizes(events, "grid"),
+            **_sizes(events, "block"),
+            **self.collective_columns(events),
             kind=ActivityKind.KERNEL,
             name=self.draft.strings.indexes([event.name for event in events]),
-            registers=_argument(events, "registers"),
-            static_shared=_argument(events, "shared"),  # the file has only the sum of static and dynamic
+            registers=_column(events, "registers"),
+            static_shared=_column(events, "shared"),  # The file has only the sum of static and dynamic.
         )
 
-    def communication(self, kernels: list[_Event]) -> dict[str, Array]:
-        if not any(operations := _values(kernels, "collective")):
+    def collective_columns(self, kernels: list[_KinetoEvent]) -> dict[str, Integers]:
+        """Return the columns that describe NCCL's kernels, or none if there is no such kernel."""
+        operations = _values(kernels, "collective")
+        if not any(operations):
             return {}
         groups = zip(_values(kernels, "group"), _values(kernels, "members"), strict=True)
+        communicators = [None if group is None else f"{group} {members}".strip() for group, members in groups]
         return {
-            "collective": self.draft.strings.indexes([(name and str(name)) or None for name in operations]),
-            "communicator": self.draft.strings.indexes(
-                [None if name is None else f"{name} {members}".strip() for name, members in groups]
-            ),
-            "sequence": _argument(kernels, "sequence"),
+            "collective": self.draft.strings.indexes([str(name) if name else None for name in operations]),
+            "communicator": self.draft.strings.indexes(communicators),
+            "sequence": _column(kernels, "sequence"),
         }
 
-    def copies(self, events: list[_Event]) -> Activities:
-        direction, source, target = np.array([_copy_traits(event.name) for event in events]).reshape(-1, 3).T
-        return Activities.of(
-            **self.placed(events),
-            kind=ActivityKind.COPY,
-            bytes=integers(_values(events, "bytes")),
-            direction=direction,
-            source_memory=source,
-            target_memory=target,
-        )
-
-    def memsets(self, events: list[_Event]) -> Activities:
-        return Activities.of(**self.placed(events), kind=ActivityKind.MEMSET, bytes=integers(_values(events, "bytes")))
-
-    def ranges(self, events: list[_Event], kind: RangeKind) -> Ranges:
+    def ranges(self, events: list[_KinetoEvent], kind: RangeKind) -> Ranges:
         names = self.draft.strings.indexes([event.name for event in events])
         kinds = np.full(len(events), kind)
         if kind == RangeKind.OPERATOR:
-            kinds[[bool(_ANNOTATION_NAME.fullmatch(event.name)) for event in events]] = RangeKind.ANNOTATION
+            is_annotation = [bool(_ANNOTATION_NAME.fullmatch(event.name)) for event in events]
+            kinds[is_annotation] = RangeKind.ANNOTATION
         return Ranges.of(**thread_columns(events), kind=kinds, name=names)
 
     def device(self, properties: dict[str, Any]) -> Devices:
-        def number(key: str) -> int:
-            return min(integer(properties.get(key)), 2**31 - 1)
-
+        warp_size = max(_property(properties, "warpSize"), _NARROWEST_WARP)
+        capability = _property(properties, "computeMajor") * 10 + _property(properties, "computeMinor")
         return Devices.of(
-            device=cupti.ids(integers([integer(properties.get("id"))])),
+            device=cupti.ids(np.array([integer(properties.get("id"))])),
             name=self.draft.strings.index(str(properties.get("name", ""))),
-            multiprocessors=number("numSms"),
-            max_warps=number("maxThreadsPerMultiprocessor") // max(number("warpSize"), 32),
-            max_registers=number("regsPerMultiprocessor"),
-            max_shared=number("sharedMemPerMultiprocessor"),
-            compute_capability=max(number("computeMajor") * 10 + number("computeMinor"), NULL),
+            multiprocessors=_property(properties, "numSms"),
+            max_warps=_property(properties, "maxThreadsPerMultiprocessor") // warp_size,
+            max_registers=_property(properties, "regsPerMultiprocessor"),
+            max_shared=_property(properties, "sharedMemPerMultiprocessor"),
+            compute_capability=max(capability, NULL),
         )
 
 

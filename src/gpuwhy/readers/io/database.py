@@ -7,16 +7,20 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from gpuwhy import _core
-from gpuwhy.columns.arrays import Array
 from gpuwhy.columns.compact import constant
-from gpuwhy.columns.types import NULL
+from gpuwhy.columns.types import NULL, Integers
 from gpuwhy.readers.io.input_stream import InputStream
 from gpuwhy.support.errors import UnreadableError
+
+SqlColumns: TypeAlias = dict[str, Integers]  # The keys are the database's own names.
+
+_VERSIONED_TABLE = re.compile(r"(?P<table>\w+)_V\d")
+_PAGE_LIMIT = 2**32  # SQLite numbers its pages with 32 bits.
 
 
 def is_database(stream: InputStream) -> bool:
@@ -42,25 +46,32 @@ def has_table(stream: InputStream, table: str) -> bool:
 
 
 class Database:
+    """A database gives whole columns of integers quickly, and anything else row by row. Threads may share it."""
+
     def __init__(self, path: Path) -> None:
-        # Without `immutable`, reading a database in WAL mode creates files beside it.
+        self._path = path
         has_log = Path(f"{path}-wal").exists()
-        self._uri = f"{path.resolve().as_uri()}?mode=ro{'' if has_log else '&immutable=1'}"
-        pages_are_all = not has_log and not Path(f"{path}-journal").exists()
-        self._pages = str(path) if pages_are_all else None
-        self._tables = dict(self.rows("select name, rootpage from sqlite_master where type = 'table'"))
-        # Some exports add a version to a table's name.
-        matches = filter(None, (re.fullmatch(r"(\w+)_V\d", str(name)) for name in sorted(self._tables, key=str)))
-        self._versioned = {match[1]: match[0] for match in matches if match[1] not in self._tables}
+        # Without `immutable`, reading a database in WAL mode creates files beside it.
+        options = "mode=ro" if has_log else "mode=ro&immutable=1"
+        self._uri = f"{path.resolve().as_uri()}?{options}"
+        # A log or a journal holds changes that the file's own pages lack.
+        self._can_scan_pages = not has_log and not Path(f"{path}-journal").exists()
+        self._root_pages = dict(self.rows("select name, rootpage from sqlite_master where type = 'table'"))
+        self._versioned = self._versioned_names()
+
+    def _versioned_names(self) -> dict[str, str]:
+        """Map each table that exists only with a version in its name, as in some exports, to its latest such name."""
+        matches = filter(None, map(_VERSIONED_TABLE.fullmatch, sorted(map(str, self._root_pages))))
+        return {match["table"]: match[0] for match in matches if match["table"] not in self}
 
     def __contains__(self, table: str) -> bool:
-        return table in self._tables
+        return table in self._root_pages
 
     def columns(self, table: str) -> set[str]:
         return {name for (name,) in self.rows("select name from pragma_table_info(?)", table)}
 
     def rows(self, query: str, *parameters: object) -> list[Any]:
-        """For small results: these are Python objects."""
+        """Return all rows of a query. They are Python objects, so this is for small results."""
         return list(self.each_row(query, *parameters))
 
     def each_row(self, query: str, *parameters: object) -> Iterator[Any]:
@@ -71,28 +82,42 @@ class Database:
         finally:
             connection.close()
 
-    def integers(self, table: str, columns: str, where: str | None = None) -> dict[str, Array]:
-        """The columns named in a space-separated list. A null, a missing column and a missing table read as -1."""
-        names, table = columns.split(), self._versioned.get(table, table)
-        known = self.columns(table) if table in self else set()
-        if not (present := [name for name in names if name in known]):
-            return {name: np.zeros(0, np.int64) for name in names}
-        values = (None if where else self._scanned(table, present)) or self._queried(table, present, where or "1")
-        found = dict(zip(present, values, strict=True))
-        return {name: found.get(name, constant(NULL, len(values[0]), np.int64)) for name in names}
+    def integers(self, table: str, columns: str, where: str | None = None) -> SqlColumns:
+        """Read the columns of a space-separated list.
 
-    def _scanned(self, table: str, names: list[str]) -> list[Array] | None:
-        """A key or a generated column is not where its place in the table says."""
+        SQL's null and a missing column read as NULL. A table that is missing, or has none of the columns, has no rows.
+        """
+        names = columns.split()
+        stored_table = self._versioned.get(table, table)
+        known = self.columns(stored_table) if stored_table in self else set()
+        present = [name for name in names if name in known]
+        if not present:
+            return {name: np.zeros(0, np.int64) for name in names}
+        values = None if where else self._scanned(stored_table, present)
+        if values is None:
+            values = self._queried(stored_table, present, where or "1")
+        found = dict(zip(present, values, strict=True))
+        missing = constant(NULL, len(values[0]), np.int64)
+        return {name: found.get(name, missing) for name in names}
+
+    def _scanned(self, table: str, names: list[str]) -> list[Integers] | None:
+        """Read columns from the file's pages, which is faster than a query. Return None for an unusual table."""
         layout = self.rows("select name, pk, hidden from pragma_table_xinfo(?)", table)
-        root, is_plain = self._tables[table], not any(hidden or (key and name in names) for name, key, hidden in layout)
-        if not (self._pages and is_plain and isinstance(root, int) and 0 < root < 2**32):
+        # A key or a generated column is not stored where its place in the table says.
+        is_plain = not any(is_hidden or (is_key and name in names) for name, is_key, is_hidden in layout)
+        root = self._root_pages[table]
+        has_root = isinstance(root, int) and 0 < root < _PAGE_LIMIT
+        if not (self._can_scan_pages and is_plain and has_root):
             return None
         places = {name: place for place, (name, _, _) in enumerate(layout)}
-        if not (scan := _core.scan_sqlite_table(os.fsencode(self._pages), root, [places[name] for name in names])):
+        scan = _core.scan_sqlite_table(os.fsencode(self._path), root, [places[name] for name in names])
+        if scan is None:
             return None
-        return [constant(values, scan[0], np.int64) if isinstance(values, int) else values for values in scan[1]]
+        length, columns = scan
+        return [constant(values, length, np.int64) if isinstance(values, int) else values for values in columns]
 
-    def _queried(self, table: str, names: list[str], where: str) -> list[Array]:
-        selection = ", ".join(f'ifnull(cast("{name}" as integer), -1)' for name in names)
+    def _queried(self, table: str, names: list[str], where: str) -> list[Integers]:
+        selection = ", ".join(f'ifnull(cast("{name}" as integer), {NULL})' for name in names)
         values = itertools.chain.from_iterable(self.each_row(f'select {selection} from "{table}" where {where}'))
-        return list(np.fromiter(values, np.int64).reshape(-1, len(names)).T.copy())
+        rows = np.fromiter(values, np.int64).reshape(-1, len(names))
+        return list(rows.T.copy())  # The copy makes each column contiguous.

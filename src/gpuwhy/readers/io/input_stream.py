@@ -16,14 +16,17 @@ from gpuwhy.support.errors import UnreadableError
 from gpuwhy.support.files import MANIFEST
 from gpuwhy.support.text import decoded, decoded_pieces
 
-_HEAD_BYTES = 4096
-_PIECE_BYTES = 1 << 16  # small, since a decompressor that meets a cut loses the piece that it was working on
-_GZIP, _ZSTD, _ZIP = b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"PK\x03\x04"
+_HEAD_BYTES = 4096  # Readers recognize their format by at least this much of a file.
+_PIECE_BYTES = 1 << 16  # Pieces are small, since a decompressor that meets a cut loses the one that it was working on.
+_GZIP = b"\x1f\x8b"
+_ZSTD = b"\x28\xb5\x2f\xfd"
+_ZIP = b"PK\x03\x04"
+_FIRST_NAME_IN_ZIP = 30  # The name of a zip's first member starts at this byte.
 _ZIP_ERRORS = (zipfile.BadZipFile, NotImplementedError, RuntimeError, ValueError, EOFError, OSError)
 
 
 class InputStream(io.RawIOBase):
-    """Read once, from the start. `head` is a look ahead."""
+    """An input stream can be read once, from its start. Its first bytes are in `head`, which consumes nothing."""
 
     def __init__(
         self,
@@ -38,7 +41,7 @@ class InputStream(io.RawIOBase):
         self._cleanup = cleanup
         self._path = path
         self._outer = outer  # This is the compressed stream that this one is unpacked from.
-        self._count = 0
+        self._bytes_read = 0
         self._is_cut = False
         self.head = b""
         while len(self.head) < _HEAD_BYTES and (piece := self._next_piece()):
@@ -47,44 +50,57 @@ class InputStream(io.RawIOBase):
 
     @property
     def is_cut_off(self) -> bool:
+        """This is true once reading has found that a compressed file ends early."""
         return self._is_cut or bool(self._outer and self._outer.is_cut_off)
 
     @property
     def is_saved_trace(self) -> bool:
-        return self.head.startswith(_ZIP) and self.head[30:].startswith(MANIFEST.encode())
+        """A .gpuwhy file is a zip too, but must not be unpacked."""
+        return self.head.startswith(_ZIP) and self.head.startswith(MANIFEST.encode(), _FIRST_NAME_IN_ZIP)
 
     @property
     def head_text(self) -> str:
         return decoded(self.head)
 
     def _packed_bytes(self) -> int:
+        """Return the size of the outermost file, or as much of a pipe as has been read."""
         if self._outer:
             return self._outer._packed_bytes()
-        return self._path.stat().st_size if self._path else self._count
+        return self._path.stat().st_size if self._path else self._bytes_read
 
     def _next_piece(self) -> bytes:
-        if not self._outer:
-            piece = self._read(_PIECE_BYTES)
-        else:
-            try:
-                piece = b"" if self._is_cut else self._read(_PIECE_BYTES)
-            except (EOFError, zlib.error, zipfile.BadZipFile, OSError) as error:
-                if not isinstance(error, EOFError) and "runcated" not in str(error):
-                    raise UnreadableError("is a damaged compressed file. Copy it again.") from error
-                piece, self._is_cut = b"", True
-        self._count += len(piece)
-        if self._outer and self._count > (limit := input_limits.unpacked_limit(self._packed_bytes())):
+        piece = self._next_unpacked_piece() if self._outer else self._read(_PIECE_BYTES)
+        self._bytes_read += len(piece)
+        if self._outer:
+            self._refuse_a_bomb()
+        return piece
+
+    def _next_unpacked_piece(self) -> bytes:
+        if self._is_cut:
+            return b""
+        try:
+            return self._read(_PIECE_BYTES)
+        except (EOFError, zlib.error, zipfile.BadZipFile, OSError) as error:
+            # Arrow raises OSError for a cut and for damage alike, and only its message tells which.
+            if not isinstance(error, EOFError) and "runcated" not in str(error):
+                raise UnreadableError("is a damaged compressed file. Copy it again.") from error
+            self._is_cut = True
+            return b""
+
+    def _refuse_a_bomb(self) -> None:
+        limit = input_limits.unpacked_limit(self._packed_bytes())
+        if self._bytes_read > limit:
             raise UnreadableError(
                 f"unpacks to over {limit >> 20:,} MiB, which no trace of its size does. Unpack it first."
             )
-        return piece
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
         self._pending = self._pending or self._next_piece()
-        piece, self._pending = self._pending[: len(buffer)], self._pending[len(buffer) :]
+        piece = self._pending[: len(buffer)]
+        self._pending = self._pending[len(piece) :]
         buffer[: len(piece)] = piece
         return len(piece)
 
@@ -99,22 +115,26 @@ class InputStream(io.RawIOBase):
         return InputStream(self.name, lambda _: next(texts, "").encode(), self._cleanup)
 
     def as_file(self) -> Path:
-        """For readers that seek."""
+        """Return a file with the stream's bytes, for a reader that seeks. A stream that is no file is copied once."""
         if not self._path:
-            self._path = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="gpuwhy-")), "trace")
+            folder = self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="gpuwhy-"))
+            self._path = Path(folder, "trace")
             with self._path.open("wb") as copy:
                 shutil.copyfileobj(self, copy)
         return self._path
 
     def unpacked(self) -> "InputStream":
-        source = self
+        """Return the stream that lies inside all containers, which is this one if it is not packed."""
+        stream = self
         for _ in range(input_limits.CONTAINERS + 1):
-            if not (read := source._unpacker()):
-                return source
-            source = InputStream(self.name, read, self._cleanup, outer=source)
+            read = stream._unpacker()
+            if not read:
+                return stream
+            stream = InputStream(self.name, read, self._cleanup, outer=stream)
         raise UnreadableError(f"is packed more than {input_limits.CONTAINERS} times over. Unpack it first.")
 
     def _unpacker(self) -> Callable[[int], bytes] | None:
+        """Return a function that reads what this stream contains, or None if the stream is no container."""
         if self.head.startswith(_GZIP):
             return gzip.GzipFile(fileobj=io.BufferedReader(self)).read1
         if self.head.startswith(_ZSTD):
@@ -128,8 +148,7 @@ class InputStream(io.RawIOBase):
         file = self.as_file()
         try:
             archive = self._cleanup.enter_context(zipfile.ZipFile(file))
-            # Desktops add hidden files of their own to an archive.
-            members = [m for m in archive.infolist() if not m.is_dir() and not Path(m.filename).name.startswith(".")]
+            members = list(filter(_is_visible_file, archive.infolist()))
             if len(members) != 1:
                 raise UnreadableError(f"is a zip of {len(members)} files. Unpack it, and name the trace.")
             return self._cleanup.enter_context(archive.open(members[0])).read
@@ -137,3 +156,8 @@ class InputStream(io.RawIOBase):
             raise UnreadableError(
                 "is a damaged, cut-off or encrypted zip file. Copy it again, or unpack it."
             ) from error
+
+
+def _is_visible_file(member: zipfile.ZipInfo) -> bool:
+    """Tell the user's files from folders, and from the hidden files that desktops add to an archive."""
+    return not member.is_dir() and not Path(member.filename).name.startswith(".")

@@ -5,107 +5,165 @@ import unicodedata
 from dataclasses import dataclass
 from decimal import Decimal
 
+from gpuwhy.readers.logs.headers import TIMES
 from gpuwhy.readers.logs.tables import LogTable
 from gpuwhy.support.errors import UnreadableError
 
-_NANOSECONDS = {"ns": 1, "nsec": 1, "us": 10**3, "µs": 10**3, "μs": 10**3, "usec": 10**3, "ms": 10**6, "msec": 10**6}
-_NANOSECONDS |= {"s": 10**9, "sec": 10**9}
-_BYTES = {"": 1, "B": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}
-TIMES = ("total", "average", "shortest", "longest", "start", "duration")
-_WHOLE: tuple[str, ...] = ("count", "correlation", "registers", "context", "stream", "result", "process", "thread")
-_WHOLE += tuple(f"{part}_{axis}" for part in ("grid", "block") for axis in "xyz")
-_CELL = re.compile(r"(\d[\d.,'\u2019_ \xa0\u202f\u2009]{0,40}?)([eE][+-]?\d{1,2})?[ \xa0\u202f]?([a-zA-Zµμ%]{0,4})")
-_ONLY_GROUPS = re.compile("['\u2019_ \xa0\u202f\u2009]")
-# Groups of three, of four as in East Asia, and of two before the last three as in India.
-_SPELLINGS = {
-    point: re.compile(
-        rf"(\d+|[1-9]\d{{0,2}}(?:{g}\d{{3}})+|[1-9]\d{{0,3}}(?:{g}\d{{4}})+|[1-9]\d?(?:{g}\d\d)+{g}\d{{3}})(?:[{point}](\d+))?"
-    )
-    for point, g in ((".", ","), (",", r"\."))
+_NANOSECONDS = {
+    **dict.fromkeys(("ns", "nsec"), 1),
+    **dict.fromkeys(("us", "µs", "μs", "usec"), 10**3),
+    **dict.fromkeys(("ms", "msec"), 10**6),
+    **dict.fromkeys(("s", "sec"), 10**9),
 }
+_BYTES = {"": 1, "B": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}
+_SHAPE_COLUMNS = tuple(f"{part}_{axis}" for part in ("grid", "block") for axis in "xyz")
+_WHOLE_COLUMNS = (
+    "count",
+    "correlation",
+    "registers",
+    "context",
+    "stream",
+    "result",
+    "process",
+    "thread",
+    *_SHAPE_COLUMNS,
+)
+_NUMERIC_COLUMNS = (*TIMES, *_WHOLE_COLUMNS, "share", "bytes")
+_GROUP_MARKS = "'\u2019_ \xa0\u202f\u2009"  # These group digits in some locale, and are the decimal mark in none.
+_GROUP_MARK = re.compile(f"[{_GROUP_MARKS}]")
+_CELL = re.compile(
+    rf"(?P<digits>\d[\d.,{_GROUP_MARKS}]{{0,40}}?)(?P<exponent>[eE][+-]?\d{{1,2}})?"
+    r"[ \xa0\u202f]?(?P<unit>[a-zA-Zµμ%]{0,4})"
+)
 _MISSING = ("", "-", "None", "N/A")
-_LARGEST = 2**62
-_ROUNDING = Decimal("0.02")
+_LARGEST = 2**62  # A start and a duration below this add up within 64 bits.
+_LARGEST_SHARE = Decimal("100.02")  # Rounding can lift a percentage just over 100.
+
+
+def _spelling(decimal_mark: str, group_mark: str) -> re.Pattern[str]:
+    """Return the pattern of the numbers that are well formed with these marks."""
+    mark = re.escape(group_mark)
+    in_threes = rf"[1-9]\d{{0,2}}(?:{mark}\d{{3}})+"
+    in_fours = rf"[1-9]\d{{0,3}}(?:{mark}\d{{4}})+"  # East Asia groups digits so.
+    in_twos = rf"[1-9]\d?(?:{mark}\d\d)+{mark}\d{{3}}"  # India groups those before the last three so.
+    return re.compile(
+        rf"(?P<whole>\d+|{in_threes}|{in_fours}|{in_twos})(?:{re.escape(decimal_mark)}(?P<fraction>\d+))?"
+    )
+
+
+_WITH_DECIMAL_POINT = _spelling(".", ",")
+_WITH_DECIMAL_COMMA = _spelling(",", ".")
 
 
 @dataclass(frozen=True)
-class Numbers:
-    """By column: nanoseconds, bytes or plain numbers, with None for an empty cell."""
+class TableNumbers:
+    """These are the numeric columns of a table, as nanoseconds, bytes or plain numbers. An empty cell is None."""
 
     values: dict[str, list[Decimal | None]]
-    start_resolution_ns: Decimal
-    lost_rows: frozenset[int]
+    start_resolution_ns: Decimal  # This is what the last digit of the coarsest start is worth.
+    lost_rows: frozenset[int]  # These rows have a number that makes no sense.
 
 
-def read_numbers(table: LogTable) -> Numbers:
-    """A point and a comma can each be the decimal mark. The reading that makes sense of more rows wins."""
-    with_point, with_comma = (_Reading(table, point).numbers() for point in ".,")
+def read_numbers(table: LogTable) -> TableNumbers:
+    """Read a table with a decimal point and with a decimal comma, and return the reading that loses fewer rows."""
+    with_point = _Reading(table, _WITH_DECIMAL_POINT).numbers()
+    with_comma = _Reading(table, _WITH_DECIMAL_COMMA).numbers()
     if len(with_point.lost_rows) != len(with_comma.lost_rows):
         return min(with_point, with_comma, key=lambda numbers: len(numbers.lost_rows))
-    for column, values in with_point.values.items():
-        for row, pair in enumerate(zip(values, with_comma.values[column], strict=True)):
-            if pair[0] != pair[1] and column != "share" and row not in with_point.lost_rows & with_comma.lost_rows:
-                line, cells = table.rows[row]
-                raise UnreadableError(
-                    f"has '{cells[table.columns.index(column)]}' on line {line}, where the mark could be a decimal one "
-                    "or could group digits. Print the table again with LC_ALL=C."
-                )
+    _refuse_ambiguity(table, with_point, with_comma)
     return with_point
 
 
-class _Reading:
-    def __init__(self, table: LogTable, point: str) -> None:
-        self.table, self.spelling = table, _SPELLINGS[point]
-        self.lost: set[int] = set()
-        self.resolution = Decimal(0)
-        # A KB is 1024 bytes to nvprof and 1000 to nsys.
-        kilo = 1000 if "corrid" in map(str.lower, table.titles) else 1024
-        self.sizes = _BYTES | {"KB": kilo, "MB": kilo**2, "GB": kilo**3}
+def _refuse_ambiguity(table: LogTable, first: TableNumbers, second: TableNumbers) -> None:
+    """Raise an error that names the first number on which two equally good readings differ."""
+    lost_in_both = first.lost_rows & second.lost_rows
+    for column, values in first.values.items():
+        if column == "share":  # The trace does not keep the shares.
+            continue
+        for row, (one, other) in enumerate(zip(values, second.values[column], strict=True)):
+            if one != other and row not in lost_in_both:
+                raise UnreadableError(
+                    f"has '{table.cells(column)[row]}' on line {table.rows[row].line_number}, where the mark could be "
+                    "a decimal one or could group digits. Print the table again with LC_ALL=C."
+                )
 
-    def numbers(self) -> Numbers:
+
+def _adds_up(total: Decimal, count: Decimal, average: Decimal) -> bool:
+    """Tell whether a row's average fits its total. Rounding stays within a factor of 2, and a misread mark does not."""
+    return total / 2 <= (average + 1) * count <= 2 * (total + count)
+
+
+class _Reading:
+    """A reading takes a table's numbers to be spelled in one way, and notes the rows that then make no sense."""
+
+    def __init__(self, table: LogTable, spelling: re.Pattern[str]) -> None:
+        self.table = table
+        self.spelling = spelling
+        self.lost_rows: set[int] = set()
+        self.start_resolution_ns = Decimal(0)
+        # A KB is 1024 bytes to nvprof and 1000 to nsys, which alone has the title CorrId.
+        kilo = 1000 if "corrid" in map(str.lower, table.titles) else 1024
+        self.bytes_per_unit = _BYTES | {"KB": kilo, "MB": kilo**2, "GB": kilo**3}
+
+    def numbers(self) -> TableNumbers:
         values = {
             column: [self.value(row, index) for row in range(len(self.table.rows))]
             for index, column in enumerate(self.table.columns)
-            if column in (*TIMES, *_WHOLE, "share", "bytes")
+            if column in _NUMERIC_COLUMNS
         }
-        for row, (total, count, average) in enumerate(
-            zip(*(values.get(column, ()) for column in ("total", "count", "average")), strict=False)
-        ):
-            if total and count and average and not total / 2 <= (average + 1) * count <= 2 * (total + count):
-                self.lost.add(row)
-        return Numbers(values, self.resolution, frozenset(self.lost))
+        if values.keys() >= {"total", "count", "average"}:
+            summaries = zip(values["total"], values["count"], values["average"], strict=True)
+            for row, (total, count, average) in enumerate(summaries):
+                if total and count and average and not _adds_up(total, count, average):
+                    self.lost_rows.add(row)
+        return TableNumbers(values, self.start_resolution_ns, frozenset(self.lost_rows))
 
     def value(self, row: int, index: int) -> Decimal | None:
-        column, cell = self.table.columns[index], self.table.rows[row][1][index]
+        """Return the value of a row's cell in the column at `index`. A cell that makes no sense loses its row."""
+        cell = self.table.rows[row].cells[index]
         if cell in _MISSING:
             return None
-        parts = _CELL.fullmatch(cell if cell.isascii() else unicodedata.normalize("NFKC", cell))
-        digits = parts and self.spelling.fullmatch(_ONLY_GROUPS.sub("", parts[1]))
-        if parts and digits and (scale := self.scale(row, index, parts[3])):
-            number = Decimal(f"{re.sub('[.,]', '', digits[1])}.{digits[2] or ''}{parts[2] or ''}")
-            if column == "start":
-                self.resolution = max(self.resolution, scale * Decimal(10) ** int(number.as_tuple().exponent))
-            fits = number <= 100 + _ROUNDING if column == "share" else number * scale < _LARGEST
-            if fits and (column not in _WHOLE or number % 1 == 0):
-                return number * scale
-        self.lost.add(row)
-        return None
+        value = self.parsed(cell, row, index)
+        if value is None:
+            self.lost_rows.add(row)
+        return value
 
-    def scale(self, row: int, index: int, unit: str) -> int | None:
-        table, column = self.table, self.table.columns[index]
+    def parsed(self, cell: str, row: int, index: int) -> Decimal | None:
+        parts = _CELL.fullmatch(cell if cell.isascii() else unicodedata.normalize("NFKC", cell))
+        if not parts:
+            return None
+        digits = self.spelling.fullmatch(_GROUP_MARK.sub("", parts["digits"]))
+        if not digits:
+            return None
+        scale = self.scale(row, index, parts["unit"])
+        if not scale:
+            return None
+        whole = re.sub("[.,]", "", digits["whole"])
+        number = Decimal(f"{whole}.{digits['fraction'] or ''}{parts['exponent'] or ''}")
+        column = self.table.columns[index]
+        if column == "start":
+            last_digit_ns = scale * Decimal(10) ** int(number.as_tuple().exponent)
+            self.start_resolution_ns = max(self.start_resolution_ns, last_digit_ns)
+        fits = number <= _LARGEST_SHARE if column == "share" else number * scale < _LARGEST
+        if not fits or (column in _WHOLE_COLUMNS and number % 1 != 0):
+            return None
+        return number * scale
+
+    def scale(self, row: int, index: int, own_unit: str) -> int | None:
+        """Return what 1 is worth in a cell, by its own unit or else its column's. A wrong unit gives None."""
+        table = self.table
+        column = table.columns[index]
         if column == "bytes":
-            return self.sizes.get(unit or table.units[index])
+            return self.bytes_per_unit.get(own_unit or table.units[index])
         if column not in TIMES:
-            return 1 if unit in ("", "%") else None
-        # Old releases of nsys give the unit of the total alone.
-        unit = (
-            unit
-            or table.units[index]
-            or (table.units[table.columns.index("total")] if "total" in table.columns else "")
-        )
+            return 1 if own_unit in ("", "%") else None
+        unit = own_unit or table.units[index]
+        if not unit and "total" in table.columns:  # Old releases of nsys give a unit for the total alone.
+            unit = table.units[table.columns.index("total")]
         if not unit:
-            line, cells = table.rows[row]
+            line_number, cells = table.rows[row]
             raise UnreadableError(
-                f"has the time '{cells[index]}' on line {line} with no unit. Keep the row of units under the header."
+                f"has the time '{cells[index]}' on line {line_number} with no unit. "
+                "Keep the row of units under the header."
             )
         return _NANOSECONDS.get(unit.lower())

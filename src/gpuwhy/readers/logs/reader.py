@@ -1,45 +1,42 @@
-"""The text and CSV that nvprof and `nsys stats` print. Exact times give a timeline; the rest, totals."""
+"""The text and CSV that nvprof and `nsys stats` print. Exact times give a timeline, and all others give totals."""
 
 import io
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from decimal import Decimal
+from typing import NamedTuple
 
 import numpy as np
 
-from gpuwhy.columns.arrays import Array, find, group_ids, max_by, min_by, sum_by, take, translated
-from gpuwhy.columns.types import NULL
-from gpuwhy.platforms.names import without_cuda_version
+from gpuwhy.columns.arrays import find, group_ids, is_among, max_by, min_by, sum_by, take, translated
+from gpuwhy.columns.types import NULL, Ids, Integers, Mask
 from gpuwhy.platforms.software import with_command
 from gpuwhy.readers import cupti
 from gpuwhy.readers.io.database import is_database
 from gpuwhy.readers.io.input_stream import InputStream
+from gpuwhy.readers.logs.headers import OTHER
 from gpuwhy.readers.logs.numbers import read_numbers
+from gpuwhy.readers.logs.subjects import RowSubject, subjects_of
 from gpuwhy.readers.logs.tables import LogTable, find_tables
 from gpuwhy.readers.reader import Reader
 from gpuwhy.support import input_limits
 from gpuwhy.support.errors import NotATraceError, UnreadableError
-from gpuwhy.trace.activity_names import describe_activity
 from gpuwhy.trace.assemble import Draft
 from gpuwhy.trace.model import Origin, Trace
-from gpuwhy.trace.tables.activities import Activities, ActivityKind, Direction, Memory
+from gpuwhy.trace.tables.activities import Activities, ActivityKind
 from gpuwhy.trace.tables.calls import Calls
 from gpuwhy.trace.tables.devices import Devices
 from gpuwhy.trace.tables.totals import TotalKind, Totals
 from gpuwhy.trace.tracers import NSYS, NVPROF
 
-_FUNCTION = re.compile(r"(_*(?:cu|cuda|hip)[A-Z]\w*)(?: \(.*?(?: \[(\d+)\])?\))?")
-_OPERATION = re.compile(
-    r"\[CUDA (?:(memset)|memcpy ?(Unified )?(?:(\w)\w*?-?to-?(\w))?|Unified Memory Memcpy (\w)to(\w))"
-)
-_CORRELATED = re.compile(r"(.*) \[(\d{1,18})\]")
-_DEVICE = re.compile(r"(.*) \((\d{1,4})\)")
+_DEVICE = re.compile(r"(?P<model>.*) \((?P<id>\d{1,4})\)")
 _INVALID_RECORDS = re.compile(r"Warning: (?:Found )?(\d{1,18}) (?:invalid records|records have invalid)")
-_DIRECTIONS = {"HD": Direction.UPLOAD, "DH": Direction.DOWNLOAD, "DD": Direction.WITHIN_DEVICE}
-_DIRECTIONS |= {"HH": Direction.WITHIN_HOST, "PP": Direction.PEER}
-_MANAGED = {"HD": Direction.MANAGED_UPLOAD, "DH": Direction.MANAGED_DOWNLOAD, "DD": Direction.MANAGED_PEER}
-_TYPES = ("", "GPU activities", "API calls", "CUDA_API", "CUDA_KERNEL", "MEMORY_OPER")
-# Waits differ by a microsecond or two, so coarser starts cannot show what caused what.
+_TRACE_COLUMNS = {"start", "duration", "name"}
+_SUMMARY_COLUMNS = {"total", "count", "name"}
+_MIGRATION_COLUMN = OTHER + "Avg Size"  # Only nvprof's summary of managed memory has this.
+_LAUNCH_SHAPE_COLUMN = OTHER + "GridXYZ"  # Only nsys's summary of kernels by their launch shape has this.
+# Waits differ by a microsecond or two, so starts that are printed more coarsely cannot show what caused what.
 _EXACT_NS = 100
 _STRAY_NULS = 4  # A text can have a few, and binary files begin with many.
 _ACTIVITY_KINDS = {
@@ -78,187 +75,175 @@ def _lines(stream: InputStream) -> Iterator[str]:
         yield line
 
 
-@dataclass(frozen=True)
-class _Subject:
-    """What a row is about, from its name."""
+class _ReportKey(NamedTuple):
+    """Two tables with the same key are the same report, which a tool prints once for each run."""
 
-    kind: int
-    name: str
-    correlation: int = NULL
-    direction: int = NULL
-
-
-def _subject(name: str, is_call: bool) -> _Subject:
-    if operation := _OPERATION.match(name):
-        if operation[1]:
-            return _Subject(TotalKind.MEMSET, describe_activity(ActivityKind.MEMSET, NULL, NULL, NULL))
-        ends = "".join(filter(None, operation.groups()[2:])).replace("A", "D")
-        direction = (_MANAGED if operation[2] or operation[5] else _DIRECTIONS).get(ends, NULL)
-        return _Subject(TotalKind.COPY, describe_activity(ActivityKind.COPY, direction, NULL, NULL), NULL, direction)
-    if not name or name.startswith("["):  # as in [Range start]
-        return _Subject(NULL, name)
-    if is_call:
-        function = _FUNCTION.fullmatch(name)
-        return _Subject(
-            TotalKind.CALL,
-            without_cuda_version(function[1] if function else name),
-            int((function and function[2]) or NULL),
-        )
-    numbered = _CORRELATED.fullmatch(name)
-    return _Subject(TotalKind.KERNEL, *((numbered[1], int(numbered[2])) if numbered else (name,)))
+    is_trace: bool
+    has_types: bool
+    is_by_launch_shape: bool
+    kinds: frozenset[int]
 
 
-def _subjects(table: LogTable) -> list[_Subject]:
-    def cells(column: str) -> list[str]:
-        return [row[table.columns.index(column)] if column in table.columns else "" for _, row in table.rows]
+def _report_key(table: LogTable, is_trace: bool, kind: Ids) -> _ReportKey:
+    # One report lists copies and memsets, and a run need not have both.
+    kinds = frozenset(np.where(kind == TotalKind.MEMSET, TotalKind.COPY, kind).tolist()) - {NULL}
+    return _ReportKey(is_trace, "type" in table.columns, _LAUNCH_SHAPE_COLUMN in table.columns, kinds)
 
-    names, types = cells("name"), [label.rstrip(":") for label in cells("type")]
-    if "start" in table.columns:
-        on_gpu = [stream not in ("", "-") for stream in cells("stream")]
-        is_cuda = any(on_gpu) or any(map(_FUNCTION.fullmatch, names))
-        return [_subject(name, not gpu) for name, gpu in zip(names, on_gpu, strict=True) if is_cuda]
-    if any(types):
-        return [
-            _subject(name, "API" in label) if label in _TYPES else _Subject(NULL, name)
-            for name, label in zip(names, types, strict=True)
-        ]
-    # Only the title of its count tells nsys's kernels from its calls, which may be to the system and not to CUDA.
-    count = table.titles[table.columns.index("count")].lower()
-    from_nvprof = table.titles[table.columns.index("total")].lower() == "time"
-    mostly_cuda = 2 * sum(bool(_FUNCTION.fullmatch(name)) for name in names) > len(names)
-    are_calls = count == "num calls" or (count == "calls" and (mostly_cuda or not from_nvprof))
-    return [] if are_calls and not mostly_cuda else [_subject(name, are_calls) for name in names]
+
+def _rounded(values: list[Decimal | None]) -> Integers:
+    return np.array([NULL if value is None else round(value) for value in values], np.int64)
+
+
+def _totals(run: int, kind: int, columns: dict[str, Integers], rows: Mask) -> Totals:
+    """Add up these rows of a table by name. A row of a trace counts once, with its duration for each of the times."""
+    duration = columns.get("duration", np.full(len(rows), NULL))
+    count = columns.get("count", np.ones(len(rows), np.int64))
+    name = columns["name"][rows]
+    group = group_ids(name)
+    size = len(np.unique(name))
+    return Totals.of(
+        run=run,
+        kind=kind,
+        name=max_by(group, name, size),
+        count=sum_by(group, count[rows], size),
+        total=sum_by(group, columns.get("total", duration)[rows], size),
+        shortest=min_by(group, columns.get("shortest", duration)[rows], size),
+        longest=max_by(group, columns.get("longest", duration)[rows], size),
+    )
 
 
 class _Log:
+    """A log takes tables and messages in their order, and keeps both totals and a timeline until it has seen all."""
+
     def __init__(self) -> None:
         self.draft = Draft()
         self.origin = Origin(NSYS, is_log=True)
         self.run = 1
-        self.is_log = self.in_ranges = self.has_summary = self.saw_a_table = False
-        self.layouts: set[object] = set()  # of this run's tables
-        self.totals: dict[tuple[int, int], Totals] = {}  # by run and kind
+        self.reports_of_run: set[_ReportKey] = set()
+        self.totals: dict[tuple[int, int], Totals] = {}  # The keys are a run and a TotalKind.
+        self.has_table = False
+        self.has_result = False  # It has rows about CUDA, or nvprof's word that there were none.
+        self.has_summary = False  # It has a table that gives no timeline.
+        self.is_in_nvtx_section = False
 
     def add_message(self, text: str) -> None:
-        if text.startswith("Profiling application:") and (command := text.split()[2:]):
-            self.origin = with_command(self.origin, command)
+        """Take the text of one of nvprof's own lines."""
+        if text.startswith("Profiling application:"):
+            if command := text.split()[2:]:
+                self.origin = with_command(self.origin, command)
         elif text.startswith("Profiling result"):
-            self.origin, self.in_ranges = replace(self.origin, tracer=NVPROF), False
+            self.origin = replace(self.origin, tracer=NVPROF)
+            self.is_in_nvtx_section = False
             self.next_run()
-        elif text.startswith("No "):
-            self.origin, self.is_log = replace(self.origin, tracer=NVPROF), True
+        elif text.startswith("No "):  # An example is "No kernels were profiled."
+            self.origin = replace(self.origin, tracer=NVPROF)
+            self.has_result = True
+        elif text.startswith("NVTX result"):
+            self.is_in_nvtx_section = True
         elif invalid := _INVALID_RECORDS.match(text):
             self.draft.damage["untimed-record"] += int(invalid[1])
-        # A range's tables repeat work that the first ones have counted.
-        self.in_ranges |= text.startswith("NVTX result")
 
     def next_run(self) -> None:
-        self.run += bool(self.layouts)
-        self.layouts.clear()
+        """Begin another run, unless the current one has no table yet."""
+        if self.reports_of_run:
+            self.run += 1
+            self.reports_of_run.clear()
 
     def add_table(self, table: LogTable) -> None:
-        has, self.saw_a_table = set(table.columns), True
-        is_trace, is_summary = has >= {"start", "duration", "name"}, has >= {"total", "count", "name"}
-        if self.in_ranges or not (is_trace or is_summary) or "other:Avg Size" in has:
+        self.has_table = True
+        is_trace = _TRACE_COLUMNS.issubset(table.columns)
+        is_summary = _SUMMARY_COLUMNS.issubset(table.columns)
+        # The tables of an NVTX range repeat work that the first tables have counted.
+        if self.is_in_nvtx_section or not (is_trace or is_summary) or _MIGRATION_COLUMN in table.columns:
             return
-        subjects = _subjects(table)
-        kind = np.array([subject.kind for subject in subjects], np.int8)
-        if not (kind != NULL).any():
+        subjects = subjects_of(table)
+        if all(subject.kind == NULL for subject in subjects):
             return
-        numbers, self.is_log = read_numbers(table), True
-        if "type" in map(str.lower, table.titles):
+        self.has_result = True
+        if "type" in map(str.lower, table.titles):  # nsys calls that column "Category".
             self.origin = replace(self.origin, tracer=NVPROF)
-        columns = {
-            name: np.array([NULL if value is None else round(value) for value in values], np.int64)
-            for name, values in numbers.values.items()
-        }
-        lost = np.isin(np.arange(len(kind)), list(numbers.lost_rows))
-        for needed in ("start", "duration") if is_trace else ("total", "count"):
-            lost |= columns[needed] == NULL
-        self.draft.damage["unreadable-record"] += table.unreadable + int((lost & (kind != NULL)).sum())
-        kind[lost] = NULL
 
-        # The same report for a second time is another run's.
-        kinds = frozenset(np.where(kind == TotalKind.MEMSET, TotalKind.COPY, kind).tolist()) - {NULL}
-        layout = (is_trace, "type" in has, "other:GridXYZ" in has, kinds)
-        if layout in self.layouts:
+        numbers = read_numbers(table)
+        columns = {column: _rounded(values) for column, values in numbers.values.items()}
+        columns["name"] = self.draft.strings.indexes([subject.name for subject in subjects])
+        is_lost = np.isin(np.arange(len(subjects)), list(numbers.lost_rows))
+        for needed in _TRACE_COLUMNS if is_trace else _SUMMARY_COLUMNS:
+            is_lost |= columns[needed] == NULL
+        kind = np.array([subject.kind for subject in subjects], np.int8)
+        self.draft.damage["unreadable-record"] += table.damaged_rows + int((is_lost & (kind != NULL)).sum())
+        kind[is_lost] = NULL
+
+        report = _report_key(table, is_trace, kind)
+        if report in self.reports_of_run:
             self.next_run()
-        self.layouts.add(layout)
-        name = self.draft.strings.indexes([subject.name for subject in subjects])
+        self.reports_of_run.add(report)
         if is_trace and numbers.start_resolution_ns <= _EXACT_NS and self.run == 1:
-            self.add_timeline(table, subjects, kind, name, columns)
+            self.add_timeline(kind, self.timeline_columns(table, subjects, columns))
         else:
             self.has_summary = True
-        self.add_totals(kind, name, columns)
+        self.add_totals(kind, columns)
 
-    def add_totals(self, kind: Array, name: Array, columns: dict[str, Array]) -> None:
-        """The first table that has a kind speaks for it, since several reports can cover the same work."""
-        total = columns.get("total", columns.get("duration", kind))
-        count, unknown = columns.get("count", np.ones(len(kind), np.int64)), np.full(len(kind), NULL)
-        shortest, longest = (columns.get(end, columns.get("duration", unknown)) for end in ("shortest", "longest"))
-        for one in np.unique(kind[kind != NULL]).tolist():
-            rows = kind == one
-            group, size = group_ids(name[rows]), len(np.unique(name[rows]))
-            totals = Totals.of(
-                run=self.run,
-                kind=one,
-                name=max_by(group, name[rows], size),
-                count=sum_by(group, count[rows], size),
-                total=sum_by(group, total[rows], size),
-                shortest=min_by(group, shortest[rows], size),
-                longest=max_by(group, longest[rows], size),
-            )
-            self.totals.setdefault((self.run, one), totals)
+    def add_totals(self, kind: Ids, columns: dict[str, Integers]) -> None:
+        """Keep the totals of each kind that the run has none of yet. Several reports can cover the same work."""
+        for present in np.unique(kind[kind != NULL]).tolist():
+            if (self.run, present) not in self.totals:
+                self.totals[self.run, present] = _totals(self.run, present, columns, kind == present)
 
-    def add_timeline(
-        self, table: LogTable, subjects: list[_Subject], kind: Array, name: Array, columns: dict[str, Array]
-    ) -> None:
-        texts = {column: [cells[index] for _, cells in table.rows] for index, column in enumerate(table.columns)}
-        columns = {
-            "correlation": np.array([subject.correlation for subject in subjects]),
-            "process": 0 * name,
-            **columns,
-        }
-        columns |= {"end": columns["start"] + columns["duration"], "name": name}
-        columns |= {key: cupti.ids(columns[key]) for key in ("context", "stream", "result") if key in columns}
-        columns["kind"] = translated(kind, _ACTIVITY_KINDS)
+    def timeline_columns(
+        self, table: LogTable, subjects: list[RowSubject], printed: dict[str, Integers]
+    ) -> dict[str, Integers]:
+        """Complete the printed columns of a trace with those that its names and other texts give."""
+        columns = dict(printed)
+        columns["end"] = printed["start"] + printed["duration"]
         columns["direction"] = np.array([subject.direction for subject in subjects])
-        for side in texts.keys() & {"source_memory", "target_memory"}:
-            words = (text.upper().replace(" ", "_") for text in texts[side])
-            columns[side] = np.array([Memory.__members__.get(word, NULL) for word in words])
-        if "device" in texts:
-            columns["device"] = self.devices(texts["device"])
+        columns.setdefault("correlation", np.array([subject.correlation for subject in subjects]))
+        columns.setdefault("process", np.zeros(len(subjects), np.int32))
+        for index, column in enumerate(table.columns):
+            if column in ("context", "stream", "result"):
+                columns[column] = cupti.ids(printed[column])
+            elif column in ("source_memory", "target_memory"):
+                columns[column] = np.array([cupti.memory_named(row.cells[index]) for row in table.rows])
+            elif column == "device":
+                columns[column] = self.add_devices([row.cells[index] for row in table.rows])
+        return columns
+
+    def add_devices(self, cells: list[str]) -> Ids:
+        """Add the devices that cells such as "Tesla V100 (0)" name, and return each cell's device id."""
+        ids = {}
+        for cell in dict.fromkeys(cells):
+            if parts := _DEVICE.fullmatch(cell):
+                ids[cell] = int(parts["id"])
+                self.draft.add(Devices.of(device=[ids[cell]], name=self.draft.strings.index(parts["model"])))
+        return np.array([ids.get(cell, 0) for cell in cells])
+
+    def add_timeline(self, kind: Ids, columns: dict[str, Integers]) -> None:
         calls = Calls.of(**{column: columns[column] for column in Calls.schema() if column in columns})
         self.draft.add(calls.rows(kind == TotalKind.CALL))
-        columns["name"] = np.where(kind == TotalKind.KERNEL, name, NULL)
-        activities = Activities.of(**{column: columns[column] for column in Activities.schema() if column in columns})
-        self.draft.add(activities.rows((kind != TotalKind.CALL) & (kind != NULL)))
-
-    def devices(self, cells: list[str]) -> Array:
-        numbers = {}
-        for cell in dict.fromkeys(cells):
-            if match := _DEVICE.fullmatch(cell):
-                numbers[cell] = int(match[2])
-                self.draft.add(Devices.of(device=[numbers[cell]], name=self.draft.strings.index(match[1])))
-        return np.array([numbers.get(cell, 0) for cell in cells])
+        of_activities = {column: columns[column] for column in Activities.schema() if column in columns}
+        of_activities["kind"] = translated(kind, _ACTIVITY_KINDS)
+        # The draft describes a copy that has no name, and includes its kind of memory.
+        of_activities["name"] = np.where(kind == TotalKind.KERNEL, columns["name"], NULL)
+        self.draft.add(Activities.of(**of_activities).rows(is_among(kind, _ACTIVITY_KINDS)))
 
     def trace(self) -> Trace:
-        draft, calls, activities = self.draft, Calls.join(self.draft[Calls]), Activities.join(self.draft[Activities])
-        # Only the table of calls has a column for the process.
-        process = take(
-            calls.process, find((calls.correlation,), (activities.correlation,)), calls.process.max(initial=0)
-        )
-        draft[Activities] = [replace(activities, process=process)]
-        if self.has_summary and not (len(calls) and len(activities) and self.run == 1):
-            # Half a timeline beside summaries is of more use as totals too.
-            draft[Calls], draft[Totals] = [], [self.totals[key] for key in sorted(self.totals)]
-        if not self.is_log and (self.saw_a_table or self.origin.tracer == NVPROF):
+        if not self.has_result:
+            if not self.has_table and self.origin.tracer != NVPROF:
+                raise NotATraceError
             raise UnreadableError(
                 "has no rows of CUDA calls or kernels with their times and names. Include a whole summary or trace; "
                 "hardware counters are for ncu."
             )
-        if not self.is_log:
-            raise NotATraceError
+        draft = self.draft
+        calls = Calls.join(draft[Calls])
+        activities = Activities.join(draft[Activities])
+        # Only the table of calls has a column for the process.
+        launch = find((calls.correlation,), (activities.correlation,))
+        draft[Activities] = [replace(activities, process=take(calls.process, launch, calls.process.max(initial=0)))]
+        has_whole_timeline = len(calls) > 0 and len(activities) > 0 and self.run == 1
+        if self.has_summary and not has_whole_timeline:
+            # Half a timeline beside summaries is of more use as totals too.
+            draft[Calls] = []
+            draft[Totals] = [self.totals[key] for key in sorted(self.totals)]
         return draft.finish(self.origin)
 
 
