@@ -6,20 +6,30 @@ import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
 from types import FrameType
+from typing import NamedTuple
 
 from gpuwhy.support.errors import GpuwhyError
 
 _PASSED_ON = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2")
 _FROM_KEYBOARD = ("SIGINT", "SIGQUIT")
 _POLL_SECONDS = 0.01
+# Shells exit with these statuses.
+_CANNOT_EXECUTE = 126
+_NOT_FOUND = 127
+_KILLED = 128  # The signal's number is added to this.
 
 
 class StartError(GpuwhyError):
-    """The program could not be started, or failed; `status` is what a shell exits with then."""
+    """The program could not be started, or failed. `status` is what a shell exits with then."""
 
     def __init__(self, message: str, status: int) -> None:
         super().__init__(message)
         self.status = status
+
+
+class ChildExit(NamedTuple):
+    process: int
+    status: int  # This is as a shell gives it.
 
 
 def run_child(
@@ -28,36 +38,39 @@ def run_child(
     silent: bool,
     meanwhile: Callable[[], None] | None,
     kept_signals: Mapping[int, Callable[[], None]],
-) -> tuple[int, int]:
-    """Passes open files and signals through. Returns its id, and its status or 128 plus the signal that killed it."""
+) -> ChildExit:
+    """Run a program to its end, with this process's open files and signals passed through.
+
+    `meanwhile` is called again and again while the program runs. A signal in `kept_signals` calls its function there,
+    and does not reach the program.
+    """
     child: subprocess.Popen[bytes] | None = None
-    early: list[int] = []
+    early_signals: list[int] = []
 
     def pass_on(number: int, _: FrameType | None) -> None:
         if number in kept_signals:
             kept_signals[number]()
         elif child is None:
-            early.append(number)
+            early_signals.append(number)
         elif not (signal.Signals(number).name in _FROM_KEYBOARD and _has_the_keyboard()):
             child.send_signal(number)
 
     # A signal that is ignored, as under nohup, stays ignored for the program.
     numbers = [getattr(signal, name) for name in _PASSED_ON if hasattr(signal, name)]
-    before = {
-        n: signal.signal(n, pass_on) for n in numbers if signal.getsignal(n) != signal.SIG_IGN or n in kept_signals
-    }
+    handled = [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN or number in kept_signals]
+    old_handlers = {number: signal.signal(number, pass_on) for number in handled}
     try:
         child = _start(command, environment, subprocess.DEVNULL if silent else None)
-        for number in early:
+        for number in early_signals:
             child.send_signal(number)
         while meanwhile and child.poll() is None:
             meanwhile()
             time.sleep(_POLL_SECONDS)
         status = child.wait()
     finally:
-        for number, handler in before.items():
+        for number, handler in old_handlers.items():
             signal.signal(number, handler)
-    return child.pid, 128 - status if status < 0 else status
+    return ChildExit(child.pid, _KILLED - status if status < 0 else status)  # Python negates a fatal signal.
 
 
 def _start(command: Sequence[str], environment: Mapping[str, str], streams: int | None) -> "subprocess.Popen[bytes]":
@@ -71,15 +84,15 @@ def _start(command: Sequence[str], environment: Mapping[str, str], streams: int 
         elif os.sep in program:
             reason = "its interpreter was not found. Check its #! line."
         else:
-            reason = f"command not found. {hint or f'Try ./{program}.'}"
-        raise StartError(f"{program}: {reason}", 127) from error
+            reason = "command not found. " + (hint or f"Try ./{program}.")
+        raise StartError(f"{program}: {reason}", _NOT_FOUND) from error
     except OSError as error:
         fix = hint or "Check that it is an executable program."
-        raise StartError(f"{program}: cannot be started ({error.strerror}). {fix}", 126) from error
+        raise StartError(f"{program}: cannot be started ({error.strerror}). {fix}", _CANNOT_EXECUTE) from error
 
 
 def _has_the_keyboard() -> bool:
-    """A terminal sends Ctrl-C to its whole foreground group, so the program has had it already."""
+    """Tell whether this process is in the terminal's foreground group, all of which gets a Ctrl-C by itself."""
     try:
         with open("/dev/tty", "rb", buffering=0) as terminal:
             return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()

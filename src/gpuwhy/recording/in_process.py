@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from gpuwhy.recording.machine.contexts import synchronize_all
 from gpuwhy.recording.machine.driver import driver_version
@@ -24,34 +25,44 @@ _NVTX = "NVTX_INJECTION64_PATH"
 _one_at_a_time = threading.Lock()
 
 
+class _Libraries(NamedTuple):
+    recorder: ctypes.CDLL
+    cupti_fallbacks: bytes  # The recorder tries these paths, joined as in PATH, if the process has loaded no CUPTI.
+
+
 @cache
-def _library() -> tuple[ctypes.CDLL, bytes]:
-    if not (path := recorder_library()):
+def _libraries() -> _Libraries:
+    path = recorder_library()
+    if not path:
         raise GpuwhyError(f"The recorder works only on Linux, not on {sys.platform}.")
-    if not (driver := driver_version()) and not os.environ.get("GPUWHY_CUPTI"):  # CUPTI can crash without one
+    driver = driver_version()
+    if not driver and not os.environ.get("GPUWHY_CUPTI"):  # CUPTI can crash without a driver.
         raise GpuwhyError("This machine has no NVIDIA driver. Run `gpuwhy doctor`.")
     library = ctypes.CDLL(str(path))
     library.GpuwhyStart.restype = ctypes.c_char_p
-    return library, os.fsencode(os.pathsep.join(map(str, cupti_libraries(driver[0] if driver else None))))
+    fallbacks = cupti_libraries(driver[0] if driver else None)
+    return _Libraries(library, os.fsencode(os.pathsep.join(map(str, fallbacks))))
 
 
 class Recording:
-    """What `record` gives. `trace` and `range` are its public interface."""
+    """A recording is what `record` gives to its block. Its public interface is `trace` and `range`."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder, self._process = folder, os.getpid()
+        self._folder = folder
+        self._process = os.getpid()
         self._annotations: list[Annotation] = []
         self._trace: Trace | None = None
 
     @property
     def trace(self) -> Trace:
+        """The trace of the block is there once the block has ended."""
         if self._trace is None:
             raise GpuwhyError("The trace is there once the `with` block has ended.")
         return self._trace
 
     @contextmanager
     def range(self, name: str) -> Iterator[None]:
-        """Marks a range, as NVTX would."""
+        """Mark a block as a range, as NVTX would."""
         start = time.time_ns()
         try:
             yield
@@ -59,19 +70,21 @@ class Recording:
             self.mark(name, start, time.time_ns())
 
     def mark(self, name: str, start: int, end: int) -> None:
+        """Add a range on this thread, between two readings of `time.time_ns`."""
         self._annotations.append(Annotation(name, start, end, threading.get_native_id()))
 
     def so_far(self) -> Trace:
-        """With all work that has finished."""
-        _library()[0].GpuwhyFlush()
+        """Return a trace of all work that has finished by now, and go on recording."""
+        _libraries().recorder.GpuwhyFlush()
         return self._collected()
 
     def _discard(self) -> None:
-        if os.getpid() == self._process:  # a forked child leaves the block too
+        if os.getpid() == self._process:  # A forked child leaves the block too, and must keep the files.
             shutil.rmtree(self._folder, ignore_errors=True)
 
     def _collected(self) -> Trace:
-        origin = origin_here(Path(sys.argv[0]).name if sys.argv else "", started_by_python=True)
+        program = Path(sys.argv[0]).name if sys.argv else ""
+        origin = origin_here(program, started_by_python=True)
         trace = collect(self._folder, origin, self._annotations).trace
         if trace is None:
             raise GpuwhyError("The recording could not be written. Check that the temporary folder has room.")
@@ -82,11 +95,11 @@ class Recording:
 
 @contextmanager
 def record(*, detach: bool = True) -> Iterator[Recording]:
-    """Records the block, on all threads, and waits at its end for the GPU. Raises if another profiler holds CUPTI.
+    """Record the block, on all threads, and wait at its end for the GPU. Raise if another profiler holds CUPTI.
 
     Pass `detach=False` if other threads may be inside CUDA as the block ends. Launches then stay a little slower.
     """
-    library, fallbacks = _library()
+    library, fallbacks = _libraries()
     with ExitStack() as cleanup:
         recording = Recording(Path(tempfile.mkdtemp(prefix="gpuwhy-")))
         cleanup.callback(recording._discard)
@@ -101,7 +114,7 @@ def record(*, detach: bool = True) -> Iterator[Recording]:
                 cleanup.callback(os.environ.pop, _NVTX, None)
             yield recording
             is_idle = synchronize_all()
-        except Exception:  # but not for Ctrl-C, which may be because the GPU hangs
+        except Exception:  # This leaves out Ctrl-C, which may have come because the GPU hangs.
             is_idle = synchronize_all()
             raise
         finally:

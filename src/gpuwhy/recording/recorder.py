@@ -15,7 +15,7 @@ from gpuwhy.recording.child import run_child
 from gpuwhy.recording.machine import launchers
 from gpuwhy.recording.machine.driver import driver_version
 from gpuwhy.recording.machine.installation import cupti_libraries, recorder_library
-from gpuwhy.recording.window import CaptureSchedule, Window
+from gpuwhy.recording.window import CaptureSchedule, CaptureWindow
 
 if TYPE_CHECKING:
     from gpuwhy.recording.spool.collect import Collected
@@ -28,6 +28,8 @@ _OTHER_TOOLS = ("nsys", "ncu", "nvprof", "compute-sanitizer", "cuda-gdb")
 
 @dataclass(frozen=True)
 class Options:
+    """The options say what the recorder records, and when."""
+
     scans_kernels: bool = False
     is_light: bool = False
     with_torch: bool = False
@@ -35,6 +37,7 @@ class Options:
     schedule: CaptureSchedule = field(default_factory=CaptureSchedule)
 
     def variables(self) -> dict[str, str]:
+        """Return the environment variables that carry the options into the program."""
         flags = {"GPUWHY_MODULES": self.scans_kernels, "GPUWHY_LIGHT": self.is_light, "GPUWHY_TORCH": self.with_torch}
         variables = {name: "1" for name, is_set in flags.items() if is_set}
         if self.with_torch:
@@ -44,23 +47,27 @@ class Options:
 
 
 def _other_tool() -> str | None:
-    """The library of a tool that gpuwhy itself runs under. The driver loads only one."""
+    """Return the library of a tool that gpuwhy itself runs under, if any. The driver loads only one such library."""
     library = Path(os.environ.get(_INJECTION, "")).name
     return library if library and "gpuwhy" not in library else None
 
 
 class Recorder:
+    """A recorder runs programs, whose processes all write their spools into one folder, and collects the trace."""
+
     def __init__(self, spool: Path, options: Options) -> None:
-        self._spool, self._options = spool, options
+        self._spool = spool
+        self._options = options
         self._driver = driver_version()
         self._collected_until: dict[Path, int] = {}
-        self.window = Window(spool, options.schedule)
+        self.window = CaptureWindow(spool, options.schedule)
         self._executable = ""
-        self.process = 0  # the id of the program that was run
+        self.process = 0  # This is the program's id once it has ended.
 
     def environment(self, program: str) -> dict[str, str]:
-        """Children inherit it, which is how the recorder follows them."""
-        if not (library := recorder_library()) or _other_tool():
+        """Return the environment in which a program is recorded. Its children inherit that, and so are recorded too."""
+        library = recorder_library()
+        if not library or _other_tool():
             return dict(os.environ)
         fallbacks = cupti_libraries(self._driver[0] if self._driver else None, program)
         return {
@@ -74,7 +81,7 @@ class Recorder:
         }
 
     def run(self, command: Sequence[str], silent: bool = False, on_window: Callable[[str], None] | None = None) -> int:
-        """`on_window` hears of each time that the schedule opens or shuts the window."""
+        """Run a command and return its status. `on_window` is told each time that the window opens or shuts."""
 
         def follow_schedule() -> None:
             if on_window and (change := self.window.update()):
@@ -82,17 +89,20 @@ class Recorder:
 
         self._executable = command[0]
         schedule = self.window.schedule
-        kept = {} if schedule.signal is None else {schedule.signal: self.window.on_signal}
+        kept_signals = {} if schedule.signal is None else {schedule.signal: self.window.on_signal}
         meanwhile = None if schedule == CaptureSchedule() else follow_schedule
-        self.process, status = run_child(command, self.environment(command[0]), silent, meanwhile, kept)
-        return status
+        ended = run_child(command, self.environment(command[0]), silent, meanwhile, kept_signals)
+        self.process = ended.process
+        return ended.status
 
     def trace_or_reason(self, command: Sequence[str], warn: Callable[[str], None]) -> "Trace | None":
-        """What has been recorded since the last time."""
-        collected = self.collect(name := program_name(command))
+        """Return what has been recorded since the last collection. If that is nothing, tell `warn` why."""
+        program = program_name(command)
+        collected = self.collect(program)
+        trace = collected.trace
         has_window = self._options.capture_range or self.window.schedule != CaptureSchedule()
-        if not (trace := collected.trace) or (has_window and not len(trace.calls) + len(trace.activities)):
-            reason = self._why_the_window_is_empty() if trace else self._why_nothing_was_traced(name)
+        if not trace or (has_window and not len(trace.calls) + len(trace.activities)):
+            reason = self._why_the_window_is_empty() if trace else self._why_nothing_was_traced(program)
             warn(f"Nothing was recorded. {' '.join(collected.problems) or reason}")
             return None
         for problem in collected.problems:
@@ -102,24 +112,27 @@ class Recorder:
         return trace
 
     def collect(self, program: str) -> "Collected":
-        # Imported only now, so that the program starts without waiting for NumPy.
+        """Collect what has been recorded since the last collection."""
+        # This is imported only now, so that the program starts without waiting for NumPy.
         from gpuwhy.recording.spool.collect import collect, origin_here
 
         origin = origin_here(program, is_python(self._executable), self._options.is_light)
         return collect(self._spool, origin, since=self._collected_until, is_running=not self.process)
 
     def _why_the_window_is_empty(self) -> str:
-        if (name := self._options.capture_range) == PROFILER_API:
+        name = self._options.capture_range
+        if name == PROFILER_API:
             return "The program made no CUDA call between cudaProfilerStart and cudaProfilerStop."
         if name:
             return f"The program made no CUDA call inside an NVTX range named '{name}'. Check the name."
         return "The program made no CUDA call while the window was open. Open it sooner, or for longer."
 
     def _why_nothing_was_traced(self, program: str) -> str:
-        """For a run that left neither a trace nor a problem."""
+        """Explain a run that left neither a trace nor a problem."""
         if not recorder_library():
             return f"The recorder works only on Linux, not on {sys.platform}. Open an Nsight Systems export instead."
-        if tool := program if program in _OTHER_TOOLS else _other_tool():
+        tool = program if program in _OTHER_TOOLS else _other_tool()
+        if tool:
             return f"Another tool ({tool}) got the records. Run without it, or give its trace to `gpuwhy report`."
         if not self._driver:
             return "This machine has no NVIDIA driver. Run `gpuwhy doctor`."
@@ -128,8 +141,9 @@ class Recorder:
 
 @contextmanager
 def recorder(options: Options | None = None) -> Iterator[Recorder]:
+    """Give the block a recorder with a temporary folder of its own."""
     spool = tempfile.mkdtemp(prefix="gpuwhy-")
     try:
         yield Recorder(Path(spool), options or Options())
     finally:
-        shutil.rmtree(spool, ignore_errors=True)  # a child that outlives the program may still be writing
+        shutil.rmtree(spool, ignore_errors=True)  # A child that outlives the program may still be writing.

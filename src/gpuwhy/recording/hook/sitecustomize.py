@@ -1,4 +1,4 @@
-"""For `gpuwhy run --torch`: has PyTorch emit an NVTX range for each operator, from the moment it is imported.
+"""The hook of `gpuwhy run --torch`, which has PyTorch emit an NVTX range for each operator once it is imported.
 
 This runs in the program's own interpreter, which need not have gpuwhy.
 """
@@ -14,7 +14,10 @@ from typing import Any
 
 
 def _without_waiting(torch: Any, step: Callable[[], object]) -> None:
-    """PyTorch synchronizes here, which would start CUDA before the program has forked or chosen its device."""
+    """Run a step with PyTorch's synchronization switched off.
+
+    To synchronize would start CUDA before the program has forked or chosen its device.
+    """
     synchronize, torch.cuda.synchronize = torch.cuda.synchronize, lambda *_: None
     try:
         step()
@@ -23,6 +26,7 @@ def _without_waiting(torch: Any, step: Callable[[], object]) -> None:
 
 
 def _emit_ranges(torch: Any) -> None:
+    """Have PyTorch emit ranges until the program ends, or starts a profiler of its own."""
     profiler = torch.autograd.profiler
     emitting = profiler.emit_nvtx()
     _without_waiting(torch, emitting.__enter__)
@@ -34,11 +38,13 @@ def _emit_ranges(torch: Any) -> None:
         _without_waiting(torch, lambda: emitting.__exit__(None, None, None))
 
     def stop_if_running() -> None:
-        """PyTorch warns of a leak otherwise."""
+        """Stop at the program's exit, since PyTorch warns of a leak otherwise."""
         if torch.autograd._profiler_enabled():
             stop()
 
     def giving_way(original: Callable[..., object]) -> Callable[..., object]:
+        """Wrap a function that starts PyTorch's profiler, so that the ranges end first."""
+
         def start(*arguments: object, **options: object) -> object:
             # A thread can have only one of PyTorch's profilers.
             if torch.autograd._profiler_enabled():
@@ -53,6 +59,8 @@ def _emit_ranges(torch: Any) -> None:
 
 
 class _AfterImport:
+    """This finder lets PyTorch load as usual, and then starts the ranges."""
+
     def __init__(self) -> None:
         self._is_finding = False
 
@@ -79,6 +87,7 @@ class _AfterImport:
 
 
 def _run_the_hidden_sitecustomize() -> None:
+    """Run the environment's own sitecustomize, in whose place Python has found this file."""
     here = os.path.dirname(__file__)
     sys.path[:] = [entry for entry in sys.path if entry != here]
     if (spec := importlib.machinery.PathFinder.find_spec("sitecustomize")) and spec.loader:

@@ -1,4 +1,4 @@
-"""Runs the probe with and without the recorder, in turns, and takes the differences."""
+"""Measures this machine's costs. The probe runs with and without the recorder in turns, and the differences count."""
 
 import json
 import statistics
@@ -18,32 +18,41 @@ from gpuwhy.recording.recorder import recorder
 from gpuwhy.support.errors import GpuwhyError
 
 _ROUNDS = 2
+# Tracing lengthens both a kernel and the gap after it, and the probe sees only their sum. It is a judgement that no
+# more than this share of the short kernel is tracing.
+_MOST_TRACING_SHARE = 0.25
 
 
 def calibrate() -> Calibration:
+    """Measure the costs of the first GPU, and store them for later recordings."""
     if failure := first_failure():
         raise GpuwhyError(f"Cannot calibrate. {failure.detail}. {failure.fix}")
-    plain, traced = [], []
+    plain = []
+    traced = []
     with recorder() as session:
         for _ in range(_ROUNDS):
             plain.append(_run_probe(None))
             traced.append(_run_probe(session.environment(sys.executable)))
         collected = session.collect("calibration")
-    if not (trace := collected.trace):
+    trace = collected.trace
+    if not trace:
         raise GpuwhyError(f"Cannot calibrate. {' '.join(collected.problems) or 'Nothing was recorded.'}")
     kernels = trace.activities
-    short = (kernels.name == trace.strings.index(probe.SHORT_KERNEL)) & (kernels.graph == NULL)
-    return store(plain[0]["device"], costs_from(plain, traced, median(kernels.duration[short])))
+    is_short = (kernels.name == trace.strings.index(probe.SHORT_KERNEL)) & (kernels.graph == NULL)
+    return store(plain[0]["device"], costs_from(plain, traced, median(kernels.duration[is_short])))
 
 
 def costs_from(plain: list[dict[str, Any]], traced: list[dict[str, Any]], traced_kernel_ns: float) -> dict[str, float]:
+    """Work out the costs from the probe's runs without and with the recorder, and its short kernel's traced length."""
+
     def untraced(name: str) -> float:
         return float(statistics.median(run[name] for run in plain))
 
     def added(name: str) -> float:
+        """Return what tracing adds to a measurement."""
         return max(float(statistics.median(run[name] for run in traced)) - untraced(name), 0)
 
-    kernel_cost = min(added("stream_period_ns"), traced_kernel_ns / 4)
+    kernel_cost = min(added("stream_period_ns"), traced_kernel_ns * _MOST_TRACING_SHARE)
     return {
         "upload_gbps": untraced("upload_gbps"),
         "download_gbps": untraced("download_gbps"),
@@ -64,7 +73,9 @@ def _run_probe(environment: Mapping[str, str] | None) -> dict[str, Any]:
         command = [sys.executable, "-m", probe.__name__, str(output)]
         done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
         if done.returncode:
-            reason = (done.stderr.strip().splitlines() or [f"exit status {done.returncode}"])[-1].split(": ", 1)[-1]
+            lines = done.stderr.strip().splitlines()
+            # A traceback ends in the name of the error, a colon and the message.
+            reason = lines[-1].split(": ", 1)[-1] if lines else f"exit status {done.returncode}"
             raise GpuwhyError(f"Cannot calibrate: {reason}. Check with `nvidia-smi` that the GPU is free.")
         measured: dict[str, Any] = json.loads(output.read_text())
         return measured

@@ -12,19 +12,21 @@ from gpuwhy.support.files import replacing
 
 @dataclass(frozen=True)
 class Calibration:
+    """A calibration holds the costs that were measured for a model of GPU, and names the file that keeps them."""
+
     device: str
     costs: dict[str, float]
     file: str
 
 
 def _file() -> Path:
-    # One for each host, since the machines of a cluster share their home folder.
+    # Each host has its own file, since the machines of a cluster share their home folder.
     folder = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "gpuwhy")
     return folder / f"calibration-{platform.node()}.json"
 
 
 def _stored() -> dict[str, dict[str, float]]:
-    """By GPU model. A damaged file counts as none."""
+    """Return the stored costs of each model of GPU. A damaged file counts as empty."""
     try:
         content = json.loads(_file().read_bytes())
         stored = {device: {name: float(value) for name, value in costs.items()} for device, costs in content.items()}
@@ -38,6 +40,7 @@ def stored_costs(device: str) -> dict[str, float]:
 
 
 def store(device: str, costs: dict[str, float]) -> Calibration:
+    """Store the costs of one model of GPU, beside those of the others."""
     content = json.dumps({**_stored(), device: costs}, indent=2).encode()
     _file().parent.mkdir(parents=True, exist_ok=True)
     with replacing(_file()) as file:

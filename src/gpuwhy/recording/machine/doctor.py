@@ -1,4 +1,4 @@
-"""What recording needs, what is missing, and how to get it."""
+"""Checks what recording needs, and says how to get what is missing."""
 
 import os
 import shlex
@@ -11,14 +11,17 @@ from gpuwhy.recording.machine.driver import driver_version
 from gpuwhy.recording.machine.installation import cupti_libraries, recorder_library
 from gpuwhy.recording.recorder import recorder
 
-_PROBE_SECONDS = 120
+_PROBE_SECONDS = 120  # A child that takes longer counts as hung.
 _LIST_GPUS = "from gpuwhy.recording.machine.driver import Driver; print(*Driver().device_names(), sep='\\n')"
 _USE_GPU = "from gpuwhy.recording.machine.driver import Driver; d = Driver(); d.use_first_device(); d.device_memory(4)"
+# Each major version of CUDA that gpuwhy supports has a package with its CUPTI.
 _CUPTI_PACKAGES = {12: "nvidia-cuda-cupti-cu12", 13: "'nvidia-cuda-cupti>=13.0.85,<14'"}
 
 
 @dataclass(frozen=True)
 class DoctorCheck:
+    """A check says whether one thing that recording needs is there, and how to get it if not."""
+
     name: str
     ok: bool
     detail: str
@@ -26,12 +29,13 @@ class DoctorCheck:
 
 
 def examine() -> list[DoctorCheck]:
-    """Stops where later checks could only repeat an earlier failure."""
+    """Run the checks, and stop where later ones could only repeat an earlier failure."""
     checks = _requirements()
     return [*checks, _trial()] if all(check.ok for check in checks) else checks
 
 
 def first_failure() -> DoctorCheck | None:
+    """Return the first requirement that is not met, without trying a recording."""
     return next((check for check in _requirements() if not check.ok), None)
 
 
@@ -41,7 +45,10 @@ def _requirements() -> list[DoctorCheck]:
         return [DoctorCheck("recorder", False, f"There is no recorder for {sys.platform}", fix)]
     version = driver_version()
     driver = _driver(version)
-    return [driver, _gpus(), _cupti(version[0])] if version and driver.ok else [driver]
+    if not version or not driver.ok:
+        return [driver]
+    major, _ = version
+    return [driver, _gpus(), _cupti(major)]
 
 
 def _driver(version: tuple[int, int] | None) -> DoctorCheck:
@@ -50,15 +57,19 @@ def _driver(version: tuple[int, int] | None) -> DoctorCheck:
         return DoctorCheck(
             "driver", False, "This machine has no NVIDIA driver", f"{install}; start a container with `--gpus all`."
         )
-    detail = f"The driver supports CUDA {version[0]}.{version[1]}"
-    is_recent = version[0] >= min(_CUPTI_PACKAGES)
+    major, minor = version
+    detail = f"The driver supports CUDA {major}.{minor}"
+    is_recent = major >= min(_CUPTI_PACKAGES)
     return DoctorCheck("driver", is_recent, detail, "" if is_recent else f"gpuwhy needs CUDA 12. {install}.")
 
 
 def _in_child(code: str, environment: Mapping[str, str] | None = None) -> str | None:
-    """What it printed, or None if it failed. A broken driver or CUPTI can crash whatever loads it."""
+    """Run code in another process, and return what it printed or None if it failed.
+
+    A broken driver or CUPTI can crash whatever loads it.
+    """
+    command = [sys.executable, "-c", code]
     try:
-        command = [sys.executable, "-c", code]
         done = subprocess.run(
             command, env=environment, capture_output=True, text=True, timeout=_PROBE_SECONDS, check=False
         )
@@ -70,8 +81,8 @@ def _in_child(code: str, environment: Mapping[str, str] | None = None) -> str | 
 def _gpus() -> DoctorCheck:
     if names := _in_child(_LIST_GPUS):
         return DoctorCheck("GPU", True, ", ".join(names.splitlines()))
-    hidden = "CUDA_VISIBLE_DEVICES" in os.environ
-    fix = "Run `unset CUDA_VISIBLE_DEVICES`, or correct it." if hidden else "Run `nvidia-smi` to see why."
+    are_hidden = "CUDA_VISIBLE_DEVICES" in os.environ
+    fix = "Run `unset CUDA_VISIBLE_DEVICES`, or correct it." if are_hidden else "Run `nvidia-smi` to see why."
     return DoctorCheck("GPU", False, "The driver finds no GPU", fix)
 
 
@@ -90,6 +101,7 @@ def _cupti(driver_major: int) -> DoctorCheck:
 
 
 def _trial() -> DoctorCheck:
+    """Record a program that allocates a few bytes on the GPU."""
     with recorder() as session:
         survived = _in_child(_USE_GPU, session.environment(sys.executable)) is not None
         collected = session.collect("doctor")

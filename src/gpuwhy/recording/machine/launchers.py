@@ -2,7 +2,8 @@
 
 import os
 
-# The most specific launcher first, since one can run inside another.
+# Each launcher has a variable for the rank and one for the job's size. The most specific launcher comes first, since
+# one can run inside another.
 VARIABLES = {
     "RANK": "WORLD_SIZE",
     "OMPI_COMM_WORLD_RANK": "OMPI_COMM_WORLD_SIZE",
@@ -13,9 +14,10 @@ VARIABLES = {
 
 
 def own_rank() -> int | None:
-    """None unless gpuwhy itself was started as one of several ranks."""
-    for names in VARIABLES.items():
-        rank, size = (os.environ.get(name, "") for name in names)
+    """Return the rank of gpuwhy's own process, or None unless it was started as one of several."""
+    for rank_variable, size_variable in VARIABLES.items():
+        rank = os.environ.get(rank_variable, "")
+        size = os.environ.get(size_variable, "")
         if rank.isdecimal() and size.isdecimal():
             return int(rank) if int(size) > 1 else None
     return None

@@ -1,4 +1,4 @@
-"""The measurements behind `gpuwhy calibrate`. A program that writes them as JSON to the file it is given."""
+"""The program that measures for `gpuwhy calibrate`. It writes its results as JSON to the file that it is given."""
 
 import ctypes
 import json
@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from gpuwhy.recording.machine.driver import NON_BLOCKING, Driver, spin_kernel
 
@@ -15,8 +16,9 @@ SHORT_KERNEL = "increment"
 NODES = 200
 _COPY_BYTES = 32 << 20
 _ROUNDS = 15
-_HOLD_NS = 5_000_000
-# The least that a useful kernel does: it reads a word and writes it.
+_GRAPH_LAUNCHES = 4
+_HOLD_NS = 5_000_000  # A kernel holds the stream for this long, while the host queues a round of work behind it.
+# This kernel does the least that a useful one can: it reads a word and writes it.
 _INCREMENT = f"""
 .visible .entry {SHORT_KERNEL}(.param .u64 address) {{
   .reg .u64 pointer;
@@ -29,31 +31,41 @@ _INCREMENT = f"""
 }}"""
 
 
+class _TimeEach(NamedTuple):
+    host_ns: float
+    gpu_ns: float
+
+
 class _Probe:
     def __init__(self) -> None:
-        self.cuda = cuda = Driver()
+        cuda = Driver()
+        self.cuda = cuda
         cuda.use_first_device()
         self.stream = cuda.create("cuStreamCreate", NON_BLOCKING)
-        self.events = [cuda.create("cuEventCreate", 0) for _ in range(2)]
+        self.start_event = cuda.create("cuEventCreate", 0)
+        self.end_event = cuda.create("cuEventCreate", 0)
         self.hold = cuda.launcher(cuda.kernel("hold", spin_kernel("hold")), _HOLD_NS, self.stream)
 
-    def timed(self, work: Callable[[], object], count: int) -> tuple[float, float]:
-        """Nanoseconds each, on the host and on the GPU. The stream is held, so the host's pace does not count."""
-        on_host, on_gpu, elapsed = [], [], ctypes.c_float()
+    def timed(self, work: Callable[[], object], count: int) -> _TimeEach:
+        """Time `count` calls in each round. The stream is held meanwhile, so that the GPU never waits for the host."""
+        on_host = []
+        on_gpu = []
+        elapsed_ms = ctypes.c_float()
         for _ in range(_ROUNDS):
             self.hold()
-            self.cuda.call("cuEventRecord", self.events[0], self.stream)
+            self.cuda.call("cuEventRecord", self.start_event, self.stream)
             start = time.perf_counter_ns()
             for _ in range(count):
                 work()
             on_host.append(time.perf_counter_ns() - start)
-            self.cuda.call("cuEventRecord", self.events[1], self.stream)
+            self.cuda.call("cuEventRecord", self.end_event, self.stream)
             self.cuda.call("cuStreamSynchronize", self.stream)
-            self.cuda.call("cuEventElapsedTime", ctypes.byref(elapsed), *self.events)
-            on_gpu.append(elapsed.value * 1e6)
-        return statistics.median(on_host) / count, statistics.median(on_gpu) / count
+            self.cuda.call("cuEventElapsedTime", ctypes.byref(elapsed_ms), self.start_event, self.end_event)
+            on_gpu.append(elapsed_ms.value * 1e6)
+        return _TimeEach(statistics.median(on_host) / count, statistics.median(on_gpu) / count)
 
     def graph_of(self, launch: Callable[[], object]) -> Callable[[], object]:
+        """Capture NODES launches into a graph, and return a function that launches the graph."""
         self.cuda.call("cuStreamBeginCapture_v2", self.stream, 0)
         for _ in range(NODES):
             launch()
@@ -63,24 +75,26 @@ class _Probe:
         return partial(self.cuda.call, "cuGraphLaunch", executable, self.stream)
 
     def measure(self) -> dict[str, float | str]:
-        cuda, size = self.cuda, ctypes.c_size_t(_COPY_BYTES)
-        device, pinned = cuda.device_memory(_COPY_BYTES), cuda.pinned_memory(_COPY_BYTES)
-        launch = cuda.launcher(cuda.kernel(SHORT_KERNEL, _INCREMENT), device.value or 0, self.stream)
-        upload = partial(cuda.call, "cuMemcpyHtoDAsync_v2", device, pinned, size, self.stream)
-        download = partial(cuda.call, "cuMemcpyDtoHAsync_v2", pinned, device, size, self.stream)
+        cuda = self.cuda
+        size = ctypes.c_size_t(_COPY_BYTES)
+        on_device = cuda.device_memory(_COPY_BYTES)
+        pinned = cuda.pinned_memory(_COPY_BYTES)
+        launch = cuda.launcher(cuda.kernel(SHORT_KERNEL, _INCREMENT), on_device.value or 0, self.stream)
+        upload = partial(cuda.call, "cuMemcpyHtoDAsync_v2", on_device, pinned, size, self.stream)
+        download = partial(cuda.call, "cuMemcpyDtoHAsync_v2", pinned, on_device, size, self.stream)
         # The recorder leaves most getters alone, and records this one.
         cheapest = partial(cuda.call, "cuStreamGetFlags", self.stream, ctypes.byref(ctypes.c_uint()))
-        launch_ns, stream_period_ns = self.timed(launch, NODES)
-        graph_launch_ns, graph_ns = self.timed(self.graph_of(launch), 4)
+        in_stream = self.timed(launch, NODES)
+        in_graph = self.timed(self.graph_of(launch), _GRAPH_LAUNCHES)
         return {
             "device": cuda.device_names()[0],
-            "upload_gbps": _COPY_BYTES / self.timed(upload, 1)[1],
-            "download_gbps": _COPY_BYTES / self.timed(download, 1)[1],
-            "call_ns": self.timed(cheapest, NODES)[0],
-            "launch_ns": launch_ns,
-            "stream_period_ns": stream_period_ns,
-            "graph_launch_ns": graph_launch_ns,
-            "graph_period_ns": graph_ns / NODES,
+            "upload_gbps": _COPY_BYTES / self.timed(upload, 1).gpu_ns,
+            "download_gbps": _COPY_BYTES / self.timed(download, 1).gpu_ns,
+            "call_ns": self.timed(cheapest, NODES).host_ns,
+            "launch_ns": in_stream.host_ns,
+            "stream_period_ns": in_stream.gpu_ns,
+            "graph_launch_ns": in_graph.host_ns,
+            "graph_period_ns": in_graph.gpu_ns / NODES,
         }
 
 

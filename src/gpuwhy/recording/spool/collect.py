@@ -1,4 +1,4 @@
-"""From the spools of a program's processes to one trace."""
+"""Turns the spools of a program's processes into one trace."""
 
 import os
 import re
@@ -10,28 +10,30 @@ import numpy as np
 
 from gpuwhy.recording.machine.calibration import stored_costs
 from gpuwhy.recording.spool.modules import add_scanned_kernels
-from gpuwhy.recording.spool.records import Fact, read_spool
-from gpuwhy.recording.spool.tables import Annotation, Process
+from gpuwhy.recording.spool.records import Fact, Spool, read_spool
+from gpuwhy.recording.spool.tables import Annotation, ProcessTables
 from gpuwhy.support.progress import stage
 from gpuwhy.trace.assemble import Draft
 from gpuwhy.trace.model import SETTINGS, Origin, Trace
 from gpuwhy.trace.tables.devices import Devices
 from gpuwhy.trace.tracers import GPUWHY
 
-_PROCESS_ID_LIMIT = 1 << 22
-_TORCH_PROFILER = re.compile(r"torch/autograd/profiler\.py\t\d+\t__exit__")  # it synchronizes there
+_PROCESS_ID_LIMIT = 1 << 22  # Linux gives no process an id this large.
+# PyTorch's profiler synchronizes as it ends, which leaves this frame in a stack.
+_TORCH_PROFILER = re.compile(r"torch/autograd/profiler\.py\t\d+\t__exit__")
 
 
 @dataclass(frozen=True)
 class Collected:
-    """`trace` is None where no process was traced. `problems` are the recorder's reasons for leaving one out."""
+    """This is what a recording gave."""
 
-    trace: Trace | None
-    problems: list[str]
-    notes: list[str]
+    trace: Trace | None  # It is None if no process was traced.
+    problems: list[str]  # These are the recorder's reasons for leaving out a process.
+    notes: list[str]  # These tell the user of another profiler in the program.
 
 
 def origin_here(program: str, started_by_python: bool, is_light: bool = False) -> Origin:
+    """Return the origin of a recording that is made in this process's environment."""
     settings = {name: os.environ[name] for name in SETTINGS if name in os.environ}
     return Origin(GPUWHY, program=program, settings=settings, is_light=is_light, started_by_python=started_by_python)
 
@@ -44,40 +46,72 @@ def collect(
     since: dict[Path, int] | None = None,
     is_running: bool = False,
 ) -> Collected:
-    """`since` holds how much of each spool has been collected before, and is brought up to date."""
-    draft, problems, versions, processes = Draft(), [], set(), set()
-    since, used_torch_profiler = {} if since is None else since, False
+    """Make a trace of the spools in a folder.
+
+    `since` holds how many bytes of each spool have been collected before, and is brought up to date.
+    """
+    collector = _Collector(annotations, is_running)
+    collected_bytes = {} if since is None else since
     for path in sorted(folder.glob("*.spool")):
-        spool = read_spool(path, since.get(path, 0))
-        since[path] = spool.length
-        used_torch_profiler |= any(_TORCH_PROFILER.search(text) for text in spool.texts)
+        spool = read_spool(path, collected_bytes.get(path, 0))
+        collected_bytes[path] = spool.length
+        collector.add(spool)
+    add_scanned_kernels(folder, collector.draft)
+    return collector.finish(origin)
+
+
+class _Collector:
+    """A collector takes one spool at a time, and keeps the rows of all in one draft."""
+
+    def __init__(self, annotations: Sequence[Annotation], is_running: bool) -> None:
+        self.annotations = annotations
+        self.is_running = is_running
+        self.draft = Draft()
+        self.problems: list[str] = []
+        self.cupti_versions: set[int] = set()
+        self.processes: set[int] = set()
+        self.used_torch_profiler = False
+
+    def add(self, spool: Spool) -> None:
+        self.used_torch_profiler |= any(_TORCH_PROFILER.search(text) for text in spool.texts)
+        versions = spool.facts(Fact.CUPTI_VERSION)  # Only a process that was traced has one.
         if spool.ran_out_of_room:
-            draft.damage["disk-full"] += 1
-        elif spool.facts(Fact.CUPTI_VERSION) and not spool.facts(Fact.FINISHED) and not is_running:
-            draft.damage["cut-short"] += 1
-        problems += [spool.texts[index] for index in spool.facts(Fact.PROBLEM)]
-        versions.update(spool.facts(Fact.CUPTI_VERSION))
+            self.draft.damage["disk-full"] += 1
+        elif versions and not spool.facts(Fact.FINISHED) and not self.is_running:
+            self.draft.damage["cut-short"] += 1
+        self.problems += [spool.texts[index] for index in spool.facts(Fact.PROBLEM)]
+        self.cupti_versions.update(versions)
         for process in spool.facts(Fact.PROCESS):
-            while process in processes:  # after exec, correlation ids start again under the same id
-                process += _PROCESS_ID_LIMIT
-            processes.add(process)
-            Process(spool, process, draft).add(annotations)
-    add_scanned_kernels(folder, draft)
-    version = "CUPTI " + ", ".join(map(str, sorted(versions)))
-    trace = _calibrated(draft.finish(replace(origin, version=version))) if versions else None
-    if not trace and draft.damage["disk-full"]:
-        problems.append("The temporary folder is full. Set TMPDIR to one with room.")
-    notes = []
-    if draft.damage["taken-over"]:
-        notes.append(
-            f"{'torch.profiler' if used_torch_profiler else 'Another profiler'} took CUPTI and got the later records."
-        )
-    elif used_torch_profiler:
-        notes.append("The program ran torch.profiler. gpuwhy got the CUDA records, so PyTorch's own trace has none.")
-    return Collected(trace, list(dict.fromkeys(problems)), notes)
+            ProcessTables(spool, self.unique_id(process), self.draft).add_to_draft(self.annotations)
+
+    def unique_id(self, process: int) -> int:
+        """Return an id that no earlier process has. After exec, correlation ids start again under the same one."""
+        while process in self.processes:
+            process += _PROCESS_ID_LIMIT
+        self.processes.add(process)
+        return process
+
+    def finish(self, origin: Origin) -> Collected:
+        trace = None
+        if self.cupti_versions:
+            version = "CUPTI " + ", ".join(map(str, sorted(self.cupti_versions)))
+            trace = _calibrated(self.draft.finish(replace(origin, version=version)))
+        elif self.draft.damage["disk-full"]:
+            self.problems.append("The temporary folder is full. Set TMPDIR to one with room.")
+        return Collected(trace, list(dict.fromkeys(self.problems)), self.notes())
+
+    def notes(self) -> list[str]:
+        if self.draft.damage["taken-over"]:
+            profiler = "torch.profiler" if self.used_torch_profiler else "Another profiler"
+            return [f"{profiler} took CUPTI and got the later records."]
+        if self.used_torch_profiler:
+            return ["The program ran torch.profiler. gpuwhy got the CUDA records, so PyTorch's own trace has none."]
+        return []
 
 
 def _calibrated(trace: Trace) -> Trace:
-    names = trace[Devices].name[np.isin(trace[Devices].device, trace.activities.device[:1])]
+    """Give a trace the costs that this machine has stored for the GPU of its first activity."""
+    devices = trace[Devices]
+    names = devices.name[np.isin(devices.device, trace.activities.device[:1])]
     costs = stored_costs(trace.strings[names[0]]) if len(names) else {}
     return replace(trace, origin=replace(trace.origin, calibration=costs))

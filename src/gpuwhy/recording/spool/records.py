@@ -6,17 +6,20 @@ from collections import defaultdict
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from gpuwhy.columns.arrays import Array, find
-from gpuwhy.columns.types import NULL
+from gpuwhy.columns.arrays import find
+from gpuwhy.columns.types import NULL, AnyColumn
 
 MAGIC = b"gpuwhyS2"
-_HEADER = struct.Struct("=II")
+_HEADER = struct.Struct("=II")  # A block begins with its type and its length in bytes.
 
 
 class Fact(IntEnum):
+    """These are the keys of the records that each state one number about the process."""
+
     PROCESS = 0
     CUPTI_VERSION = 1
     CLOCK_OFFSET = 2
@@ -29,6 +32,8 @@ class Fact(IntEnum):
 
 
 class RangeMaker(IntEnum):
+    """This says which NVTX functions made a range, or that PyTorch did."""
+
     START_END = 0
     PUSH_POP = 1
     PYTORCH = 2
@@ -42,7 +47,7 @@ _PLACEMENT = _fields("i8", "start end graph_node") + _fields("u4", "correlation 
 _SHAPE = "grid_x grid_y grid_z block_x block_y block_z registers static_shared dynamic_shared"
 _TRANSFER = "is_memset direction source_memory target_memory source_device target_device"
 _DEVICE = "device name multiprocessors copy_engines max_warps max_blocks max_registers max_shared compute_capability"
-# In the order of their block types, which count from 1; type 0 holds the strings.
+# The layouts are in the order of their block types, which count from 1. Type 0 holds the strings.
 _LAYOUTS = {
     "facts": _fields("i8", "key value"),
     "calls": _fields("i8", "start end") + _fields("u4", "thread name correlation result"),
@@ -58,67 +63,95 @@ _LAYOUTS = {
     "node_links": _fields("i8", "is_clone source target"),
     "call_sites": _fields("i8", "start end") + _fields("u4", "thread correlation stack unused"),
 }
-_NAMES = ("strings", *_LAYOUTS)
-_LASTING = ("strings", "facts", "streams", "contexts", "devices", "node_links")  # from one window to the next
+_BLOCK_NAMES = ("strings", *_LAYOUTS)
+# These hold from one capture window to the next, so they are always read from the start of the file.
+_LASTING = ("strings", "facts", "streams", "contexts", "devices", "node_links")
+# A pending record of these kinds can be in the spool too, and these fields then tell that it is the same.
 _IDENTITY = {
     "calls": ("correlation",),
     "kernels": ("correlation", "graph_node"),
     "transfers": ("correlation", "graph_node"),
 }
+_TAKEN_FROM_PENDING = ("operands", *_IDENTITY, *_LASTING)
 
 
 @dataclass(frozen=True)
 class Spool:
+    """A spool is all that the recorder wrote for one process."""
+
     texts: list[str]
-    records: dict[str, Array]
-    length: int
+    records: dict[str, AnyColumn]  # Each layout has a structured array.
+    length: int  # The next reading can go on from this byte.
     ran_out_of_room: bool
 
     def facts(self, key: Fact) -> list[int]:
+        """Return all values of a fact, in the order of their writing."""
         facts = self.records["facts"]
         return [int(value) for value in facts["value"][facts["key"] == key]]
 
 
+class _Blocks(NamedTuple):
+    contents: dict[str, list[memoryview]]
+    end: int
+
+
 def read_spool(path: Path, since: int = 0) -> Spool:
-    """Takes every whole record from byte `since` on, also from a file that ends in the middle of one."""
-    # The pending records first: what is written meanwhile is then in both, and not in neither.
-    try:
-        pending = _records(_blocks(path.with_suffix(".pending").read_bytes(), 0)[0])
-    except FileNotFoundError:
-        pending = {}
-    blocks, length = _blocks(np.memmap(path, mode="r").data if path.stat().st_size else b"", since)
+    """Read every whole record from byte `since` on, even from a file that ends in the middle of one."""
+    # The pending records are read first. What is written meanwhile is then in both files, and not in neither.
+    pending = _pending_records(path.with_suffix(".pending"))
+    content = np.memmap(path, mode="r").data if path.stat().st_size else b""  # An empty file cannot be mapped.
+    blocks = _blocks(content, since)
     records = _records(blocks)
     for name, extra in pending.items():
-        if len(extra) and name in ("facts", "operands", *_IDENTITY, *_LASTING):
-            records[name] = np.concatenate([records[name], _not_among(extra, records[name], _IDENTITY.get(name))])
-    texts = [text.decode(errors="replace") for text in b"".join(blocks["strings"]).split(b"\0")[:-1]]
-    return Spool(texts, records, length, not path.stat().st_mode & stat.S_IWUSR)
+        if len(extra) and name in _TAKEN_FROM_PENDING:
+            new = _not_among(extra, records[name], _IDENTITY[name]) if name in _IDENTITY else extra
+            records[name] = np.concatenate([records[name], new])
+    whole_texts = b"".join(blocks.contents["strings"]).split(b"\0")[:-1]
+    texts = [text.decode(errors="replace") for text in whole_texts]
+    # A recorder that can write no more says so by making the file read-only, which takes no room.
+    is_read_only = not path.stat().st_mode & stat.S_IWUSR
+    return Spool(texts, records, blocks.end, ran_out_of_room=is_read_only)
 
 
-def _not_among(extra: Array, records: Array, keys: tuple[str, ...] | None) -> Array:
-    if not keys:
-        return extra
-    extra = extra[np.argsort(extra["end"] == 0, kind="stable")]  # a call can be listed as open and have returned
-    wanted = tuple(extra[key] for key in keys)
-    is_first = find(wanted, wanted) == np.arange(len(extra))
-    new: Array = extra[is_first & (find(tuple(records[key] for key in keys), wanted) == NULL)]
+def _pending_records(path: Path) -> dict[str, AnyColumn]:
+    """Read the file in which the recorder keeps what is still under way, in case the process dies."""
+    try:
+        return _records(_blocks(path.read_bytes(), since=0))
+    except FileNotFoundError:
+        return {}
+
+
+def _not_among(pending: AnyColumn, spooled: AnyColumn, keys: tuple[str, ...]) -> AnyColumn:
+    """Return once each pending record that the spool lacks."""
+    # A call can be listed both as open and as returned, and the record with an end is the one to keep.
+    ended_first = pending[np.argsort(pending["end"] == 0, kind="stable")]
+    identity = tuple(ended_first[key] for key in keys)
+    is_first = find(identity, identity) == np.arange(len(pending))
+    is_new = find(tuple(spooled[key] for key in keys), identity) == NULL
+    new: AnyColumn = ended_first[is_first & is_new]
     return new
 
 
-def _blocks(content: bytes | memoryview, since: int) -> tuple[dict[str, list[memoryview]], int]:
-    data, blocks = memoryview(content), defaultdict(list)
+def _blocks(content: bytes | memoryview, since: int) -> _Blocks:
+    """Sort a file's blocks by their type. A file that lacks the magic has none."""
+    data = memoryview(content)
+    contents = defaultdict(list)
     position = len(MAGIC) if data[: len(MAGIC)] == MAGIC else len(data)
     while position + _HEADER.size <= len(data):
-        kind, length = _HEADER.unpack_from(data, position)
-        if kind < len(_NAMES) and (position >= since or _NAMES[kind] in _LASTING):
-            blocks[_NAMES[kind]].append(data[position + _HEADER.size : position + _HEADER.size + length])
-        position += _HEADER.size + length
-    return blocks, position
+        block_type, length = _HEADER.unpack_from(data, position)
+        start = position + _HEADER.size
+        if block_type < len(_BLOCK_NAMES):
+            name = _BLOCK_NAMES[block_type]
+            if position >= since or name in _LASTING:
+                contents[name].append(data[start : start + length])
+        position = start + length
+    return _Blocks(contents, position)
 
 
-def _records(blocks: dict[str, list[memoryview]]) -> dict[str, Array]:
+def _records(blocks: _Blocks) -> dict[str, AnyColumn]:
     records = {}
     for name, layout in _LAYOUTS.items():
-        content, dtype = b"".join(blocks[name]), np.dtype(layout)
+        content = b"".join(blocks.contents[name])
+        dtype = np.dtype(layout)
         records[name] = np.frombuffer(content, dtype, len(content) // dtype.itemsize)
     return records

@@ -23,7 +23,7 @@ _FOREIGN_FILE = re.compile(r"^/usr/(lib|include)/|/include/(crt|cuda|cccl|cub|th
 _FOREIGN_FUNCTION = re.compile(r"_*(cuda|cu)[A-Z]|libcudart|_+(wrapper__)?device_stub|_start$")
 _STUB = "device_stub"
 _UNKNOWN = "??"  # addr2line prints this for a file or function that it cannot find.
-_RESOLVING_SECONDS = 60
+_RESOLVING_SECONDS = 60  # A module that takes longer keeps its bare addresses, so that the trace is not held up.
 
 
 class _Address(NamedTuple):
@@ -88,7 +88,7 @@ def _resolved(addresses: Iterable[_Address]) -> dict[_Address, list[Frame]]:
 
 
 def _addr2line(module: str, offsets: set[int]) -> dict[_Address, list[Frame]]:
-    """Inlined functions make several frames of one address, innermost first."""
+    """Return the frames at each offset, innermost first. Inlined functions make several frames of one address."""
     command = ["addr2line", "--addresses", "--functions", "--inlines", "--demangle", f"--exe={module}"]
     try:
         done = subprocess.run(

@@ -1,11 +1,12 @@
-"""Calls and GPU work that had not ended when the recording did. Their records have no end."""
+"""Calls and GPU work that had not ended when the recording did. Their records have the end 0."""
 
 from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
 
-from gpuwhy.columns.arrays import Array, find, group_ids, max_by, order_by, run_starts, take
+from gpuwhy.columns.arrays import find, group_ids, mask_of, max_by, order_by, run_starts, take
+from gpuwhy.columns.types import Ids, Mask, Rows, Times
 from gpuwhy.trace.tables.activities import Activities
 from gpuwhy.trace.tables.calls import Calls
 
@@ -13,36 +14,64 @@ T = TypeVar("T", Calls, Activities)
 
 
 def with_unfinished(calls: Calls, work: Activities, last_seen: int) -> tuple[Calls, Activities]:
-    """They last until the process was last seen. Work that was queued behind them never ran, and is left out."""
+    """Let the calls and the work that had not ended last until the process was last seen.
+
+    Only the first such work of each stream was running. What was queued behind it never ran, and is left out.
+    """
     if not last_seen or not ((calls.end == 0).any() or (work.end == 0).any()):
         return calls, work
-    calls = _until(calls, (calls.end == 0) & (calls.start > 0), last_seen)
-    stream, is_open = group_ids(work.context, work.stream), work.end == 0
-    size = int(stream.max(initial=0)) + 1
-    # A record that merely lost its times has finished work after it.
-    is_open &= work.correlation >= max_by(stream[~is_open], work.correlation[~is_open], size)[stream]
-    waiting = np.flatnonzero(is_open)
-    waiting = waiting[order_by(stream[waiting], work.correlation[waiting], work.graph_node[waiting])]
-    first = waiting[run_starts(stream[waiting])]
-    launched = take(calls.end, find((calls.correlation,), (work.correlation[first],)), 0)
-    start, is_first = work.start.copy(), np.isin(np.arange(len(work)), first)
-    ready = np.minimum(np.maximum(launched, max_by(stream, work.end, size, 0)[stream[first]]), last_seen)
-    start[first] = np.where(start[first] > 0, start[first], ready)
-    return calls, _until(replace(work, start=start), is_first, last_seen).rows(~is_open | is_first)
+    calls = _lasting_until(calls, (calls.end == 0) & (calls.start > 0), last_seen)
+    stream = group_ids(work.context, work.stream)
+    is_pending = _is_pending(work, stream)
+    running = _first_in_stream(work, stream, np.flatnonzero(is_pending))
+    start = work.start.copy()
+    estimate = np.minimum(_ready_times(calls, work, stream, running), last_seen)
+    start[running] = np.where(start[running] > 0, start[running], estimate)
+    is_running = mask_of(running, len(work))
+    work = _lasting_until(replace(work, start=start), is_running, last_seen)
+    return calls, work.rows(is_running | ~is_pending)
+
+
+def _is_pending(work: Activities, stream: Ids) -> Mask:
+    """Tell which work had not ended. A record that merely lost its times has finished work after it in its stream."""
+    has_ended = work.end != 0
+    last_ended = max_by(stream[has_ended], work.correlation[has_ended], int(stream.max(initial=0)) + 1)
+    is_pending: Mask = ~has_ended & (work.correlation >= last_ended[stream])
+    return is_pending
+
+
+def _first_in_stream(work: Activities, stream: Ids, rows: Rows) -> Rows:
+    """Return for each stream the first of these rows that was launched into it."""
+    in_order = rows[order_by(stream[rows], work.correlation[rows], work.graph_node[rows])]
+    return in_order[run_starts(stream[in_order])]
+
+
+def _ready_times(calls: Calls, work: Activities, stream: Ids, rows: Rows) -> Times:
+    """Return when the work in these rows could start: once its launch had returned and its stream was free."""
+    launched = take(calls.end, find((calls.correlation,), (work.correlation[rows],)), 0)
+    stream_free = max_by(stream, work.end, int(stream.max(initial=0)) + 1, 0)
+    ready: Times = np.maximum(launched, stream_free[stream[rows]])
+    return ready
 
 
 def with_blocked_launch(calls: Calls, work: Activities) -> tuple[Calls, Activities]:
-    """A launch that waits for room in the queue keeps CUPTI from reading the GPU's clock, so work with no end may have
-    ended. That launch has no record, and is taken to be like the latest one."""
+    """Add the launch that was waiting for room in the queue, and leave out the work that has no end.
+
+    Such a launch keeps CUPTI from reading the GPU's clock, so that work may well have ended. The launch has no record,
+    and is taken to be like the latest one.
+    """
     launches = np.flatnonzero(np.isin(calls.correlation, work.correlation[work.end == 0]))
     if len(launches) and not (calls.end == 0).any():
-        latest = calls.rows(launches[[calls.end[launches].argmax()]])
-        start = calls.end[calls.thread == latest.thread[0]].max()
-        same = {name: getattr(latest, name) for name in ("process", "thread", "name")}
-        calls = Calls.join([calls, Calls.of(**same, start=start + 1, end=0)])
+        latest = launches[calls.end[launches].argmax()]
+        thread = calls.thread[latest]
+        last_return = calls.end[calls.thread == thread].max()
+        blocked = Calls.of(
+            start=[last_return + 1], end=0, process=calls.process[latest], thread=thread, name=calls.name[latest]
+        )
+        calls = Calls.join([calls, blocked])
     return calls, work.rows(work.end > 0)
 
 
-def _until(table: T, is_open: Array, last_seen: int) -> T:
-    end = np.where(is_open, np.maximum(table.start, last_seen), table.end)
-    return replace(table, end=end, unfinished=is_open.astype(np.int8))
+def _lasting_until(table: T, is_unfinished: Mask, last_seen: int) -> T:
+    end = np.where(is_unfinished, np.maximum(table.start, last_seen), table.end)
+    return replace(table, end=end, unfinished=is_unfinished.astype(np.int8))
