@@ -48,7 +48,7 @@ def test_every_architecture_agrees_with_cuobjdump_and_with_the_source():
 
 def test_the_cross_check_sees_a_misreading_and_answers_for_an_unknown_encoding(monkeypatch):
     file = compiled("-cubin", "-arch=sm_90a")
-    monkeypatch.setitem(sass.COPY_INSTRUCTIONS, "UTMALDG", (0x1FF, "tma"))
+    monkeypatch.setitem(sass.COPY_INSTRUCTIONS, "UTMALDG", sass.COPY_INSTRUCTIONS["UTMALDG"]._replace(opcode=0x1FF))
     assert len(gpuwhy.scan(file, cross_check=True).differs_from_cuobjdump) == 2
     monkeypatch.setattr(sass, "KNOWN_ENCODINGS", ())
     assert verdicts(gpuwhy.scan(file, cross_check=True), "sm_90a")["tensor"] == "tma"

@@ -1,1 +1,1 @@
-"""From files of device code to the asynchronous copies in each kernel."""
+"""Reads files of device code, and finds the asynchronous copies in each kernel."""

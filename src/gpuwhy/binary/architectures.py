@@ -1,13 +1,13 @@
 """GPUs by name, and the code that each would run."""
 
 import re
-from collections import defaultdict
+from typing import NamedTuple
 
 from gpuwhy.binary.code import Arch
 from gpuwhy.binary.kernels import KernelCode
 from gpuwhy.support.errors import GpuwhyError
 
-# Against the name in capitals with single spaces, first match first.
+# The first pattern that is found in a GPU's name, in capitals and with single spaces, gives its compute capability.
 _GPUS = {
     r"GB10|SPARK": 121,
     r"RTX ?50[5-9]0|RTX PRO": 120,
@@ -26,8 +26,13 @@ _GPUS = {
 }
 
 
+class ChosenCode(NamedTuple):
+    kernels: list[KernelCode]
+    cannot_run: list[str]  # These are the mangled names of the kernels that have no code for the GPU.
+
+
 def capability_of(gpu: str) -> int:
-    """From sm_86, 86, 8.6 or a GPU's name."""
+    """Return the compute capability that sm_86, 86, 8.6 or a GPU's name stands for."""
     if number := re.fullmatch(r"(?:sm_?|compute_)?(\d{1,2})\.?(\d)[af]?", gpu.strip().lower()):
         return int(number[1] + number[2])
     name = " ".join(re.split(r"[\s_-]+", gpu.upper()))
@@ -40,17 +45,24 @@ def capability_of(gpu: str) -> int:
 def _runs_on(arch: Arch, capability: int) -> bool:
     if arch.suffix == "a":
         return arch.number == capability
-    same_family = arch.number // 10 == capability // 10
-    return arch.number <= capability and (same_family or (arch.is_ptx and not arch.suffix))
+    is_same_family = arch.number // 10 == capability // 10
+    is_portable = arch.is_ptx and not arch.suffix
+    return arch.number <= capability and (is_same_family or is_portable)
 
 
-def chosen_for(kernels: list[KernelCode], capability: int) -> tuple[list[KernelCode], list[str]]:
-    """The driver takes the newest machine code that fits, and else compiles the newest PTX. Also, what cannot run."""
-    fitting: dict[str, list[KernelCode]] = defaultdict(list)
+def _preference(arch: Arch) -> tuple[bool, int, str]:
+    """Rank code as the driver does: it takes the newest machine code, and else compiles the newest PTX."""
+    return not arch.is_ptx, arch.number, arch.suffix
+
+
+def chosen_for(kernels: list[KernelCode], capability: int) -> ChosenCode:
+    """Return the code of each kernel that the driver would choose for a GPU."""
+    fitting: dict[str, list[KernelCode]] = {kernel.mangled: [] for kernel in kernels}
     for kernel in kernels:
-        fitting[kernel.mangled] += [kernel] * _runs_on(kernel.arch, capability)
+        if _runs_on(kernel.arch, capability):
+            fitting[kernel.mangled].append(kernel)
     chosen = []
     for candidates in filter(None, fitting.values()):
-        best = max((kernel.arch for kernel in candidates), key=lambda arch: (not arch.is_ptx, arch.number, arch.suffix))
+        best = max((kernel.arch for kernel in candidates), key=_preference)
         chosen += [kernel for kernel in candidates if kernel.arch == best]
-    return chosen, [name for name, candidates in fitting.items() if not candidates]
+    return ChosenCode(chosen, [name for name, candidates in fitting.items() if not candidates])

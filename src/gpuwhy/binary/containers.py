@@ -11,19 +11,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from gpuwhy.binary import elf, fatbin
+from gpuwhy.binary import archive, elf, fatbin
 from gpuwhy.binary.code import DamagedError, Image
 from gpuwhy.binary.cubin import read_cubin
 from gpuwhy.binary.ptx import is_ptx, read_ptx
 from gpuwhy.binary.region import Region
 from gpuwhy.support import input_limits
 
-HEAD_BYTES = 8192
-_ARCHIVE, _THIN_ARCHIVE, _ZIP = b"!<arch>\n", b"!<thin>\n", b"PK\x03\x04"
-_HOST_FORMATS = (b"\x7fELF", b"MZ", b"\x64\x86", b"\xcf\xfa\xed\xfe")
-_SECTIONS = (".nv_fatbin", "__nv_relfatbin")
-_MEMBER_HEADER = 60
-# Their licence forbids taking them apart. native/recorder/modules.cpp has the same list.
+HEAD_BYTES = 8192  # This much of a file tells its format. PTX can begin with a long comment.
+_ZIP = b"PK\x03\x04"
+_HOST_FORMATS = (b"\x7fELF", b"MZ", b"\x64\x86", b"\xcf\xfa\xed\xfe")  # These begin ELF, PE, COFF and Mach-O.
+_FATBIN_SECTIONS = (".nv_fatbin", "__nv_relfatbin")
+# The licence of these libraries forbids taking them apart. native/recorder/modules.cpp has the same list.
 _NVIDIA_LIBRARY = re.compile(
     r"lib(cublas|cudnn|cufft|curand|cusolver|cusparse|cutensor|nccl|npp|nvinfer|nvjpeg|nvshmem)"
 )
@@ -31,11 +30,15 @@ _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, NotImplementedError, RuntimeError
 
 
 def may_hold_code(head: bytes) -> bool:
-    return head.startswith((*_HOST_FORMATS, _ARCHIVE, _THIN_ARCHIVE, _ZIP, fatbin.MAGIC[:4])) or is_ptx(head)
+    """Tell by a file's first HEAD_BYTES whether it is in a format that can hold device code."""
+    return head.startswith((*_HOST_FORMATS, archive.MAGIC, archive.THIN_MAGIC, _ZIP, fatbin.SIGNATURE)) or is_ptx(head)
 
 
 class Finder:
-    """`inspect` is shown each cubin with what was read from it."""
+    """A finder collects the images in the paths that it is given. It notes damage in `problems`, and goes on.
+
+    `inspect` is called with each cubin and the image that was read from it.
+    """
 
     def __init__(self, inspect: Callable[[Region, Image], None] | None = None) -> None:
         self.images: list[Image] = []
@@ -44,25 +47,28 @@ class Finder:
         self._inspect = inspect
 
     def add_path(self, path: Path) -> None:
+        """Add a file, or all files under a folder. In a folder or a zip, NVIDIA's libraries go into `skipped`."""
         if not path.is_dir():
             with path.open("rb") as file:
-                self._add(Region(file, 0, file.seek(0, os.SEEK_END)), str(path), 0)
+                self._add(Region(file, 0, file.seek(0, os.SEEK_END)), str(path), depth=0)
             return
-        for folder, folders, names in os.walk(path, onerror=lambda error: self.problems.append(str(error))):
-            folders.sort()
-            for member in (Path(folder, name) for name in sorted(names)):
-                # A link to a file in the same folder, as libraries have, would only repeat it.
-                is_alias = member.is_symlink() and member.resolve().parent == member.parent.resolve()
-                if member.is_file() and not is_alias and not self._skips(str(member)):
-                    try:
-                        self.add_path(member)
-                    except OSError as error:
-                        self.problems.append(f"{member}: {error.strerror}")
+        for folder, subfolders, names in os.walk(path, onerror=lambda error: self.problems.append(str(error))):
+            subfolders.sort()
+            for name in sorted(names):
+                self._add_from_folder(Path(folder, name))
 
-    def _skips(self, name: str) -> bool:
-        if is_nvidias := _NVIDIA_LIBRARY.match(os.path.basename(name)):
-            self.skipped.append(name)
-        return bool(is_nvidias)
+    def _add_from_folder(self, path: Path) -> None:
+        # A link to a file in the same folder, as libraries have, would only repeat that file.
+        is_alias = path.is_symlink() and path.resolve().parent == path.parent.resolve()
+        if not path.is_file() or is_alias:
+            return
+        if _is_nvidia_library(str(path)):
+            self.skipped.append(str(path))
+            return
+        try:
+            self.add_path(path)
+        except OSError as error:
+            self.problems.append(f"{path}: {error.strerror}")
 
     @contextmanager
     def _noting_damage(self, source: str) -> Iterator[None]:
@@ -72,17 +78,19 @@ class Finder:
             self.problems.append(f"{source}: {error}")
 
     def _add(self, region: Region, source: str, depth: int) -> None:
+        """Add a region by its format. `source` names it to the user, and `depth` counts the containers around it."""
         head = region.head(HEAD_BYTES)
         with self._noting_damage(source):
             if depth > input_limits.CONTAINERS:
                 raise DamagedError("it is packed too many times over")
             if elf.is_cubin(head):
                 self._add_cubin(region, source)
-            elif head.startswith(fatbin.MAGIC[:4]):
+            elif head.startswith(fatbin.SIGNATURE):
                 self._add_fatbins(region, source)
-            elif head.startswith(_ARCHIVE):
-                self._add_archive(region, source, depth)
-            elif head.startswith(_THIN_ARCHIVE):
+            elif head.startswith(archive.MAGIC):
+                for member in archive.members(region):
+                    self._add(member.content, f"{source}({member.name})", depth + 1)
+            elif head.startswith(archive.THIN_MAGIC):
                 raise DamagedError("a thin archive holds no code; scan its objects")
             elif head.startswith(_ZIP):
                 self._add_zip(region, source, depth)
@@ -102,11 +110,12 @@ class Finder:
         self._keep(image, source)
 
     def _add_fatbins(self, region: Region, source: str) -> None:
-        """One after another, with zeros between them."""
+        """Add the fatbins that lie one after another in a region, with zeros between them."""
         place = 0
         while piece := region.part(place).head(HEAD_BYTES):
-            place += len(piece) - len(rest := piece.lstrip(b"\0"))
-            if rest:
+            zeros = len(piece) - len(piece.lstrip(b"\0"))
+            place += zeros
+            if zeros < len(piece):
                 self._add_fatbin(region.part(place), source)
                 place += fatbin.size_of(region.part(place))
 
@@ -131,61 +140,60 @@ class Finder:
         with self._noting_damage(source):
             if region.head(len(elf.MAGIC)) == elf.MAGIC:
                 host = elf.Elf(region)
-                sections = [host.sections[index] for index, name in enumerate(host.names) if name in _SECTIONS]
-        for section in sections[: len(_SECTIONS)]:
+                sections = [host.sections[index] for index, name in enumerate(host.names) if name in _FATBIN_SECTIONS]
+        for section in sections[: len(_FATBIN_SECTIONS)]:  # Only a damaged file has a name twice.
+            offset, size = int(section["offset"]), int(section["size"])
             with self._noting_damage(source):
-                self._add_fatbins(region.part(int(section["offset"]), int(section["size"])), source)
-                if int(section["offset"]) + int(section["size"]) > region.size:
+                self._add_fatbins(region.part(offset, size), source)
+                if offset + size > region.size:
                     raise DamagedError("it is cut off")
         if not sections:
             self._search(region, source)
 
     def _search(self, region: Region, source: str) -> None:
-        """For Windows' formats, files that have lost their section table, and images embedded as data."""
-        reached = 1
+        """Find images by their magic, in Windows' formats, in a file without its section table, or among data."""
+        searched_until = 1  # The magic at 0 is the host file's own.
         for place in region.occurrences(fatbin.MAGIC, elf.MAGIC):
+            if place < searched_until:
+                continue
             found = region.part(place)
-            if place >= reached and found.head(len(fatbin.MAGIC)) == fatbin.MAGIC:
+            if found.head(len(fatbin.MAGIC)) == fatbin.MAGIC:
                 with self._noting_damage(source):
-                    reached = place + fatbin.size_of(found)
+                    searched_until = place + fatbin.size_of(found)
                     self._add_fatbin(found, source)
-            elif place >= reached and elf.is_cubin(found.head(20)):
-                with suppress(DamagedError):  # a compiler's own data can begin like one
-                    reached = place + elf.Elf(found).end
-                    self._add_cubin(found.part(0, reached - place), source)
-
-    def _add_archive(self, region: Region, source: str, depth: int) -> None:
-        place, long_names = len(_ARCHIVE), b""
-        while place < region.size:
-            header = region.read(place, _MEMBER_HEADER)
-            if not header.endswith(b"`\n") or not header[48:58].strip().isdigit():
-                raise DamagedError("an archive's header is damaged")
-            name, size = header[:16].strip(), int(header[48:58])
-            member = region.part(place + _MEMBER_HEADER, size)
-            if name == b"//":
-                long_names = member.head(input_limits.RECORD_BYTES)
-            elif name[:1] == b"/" and name[1:].isdigit():
-                name = long_names[int(name[1:]) :][:255].split(b"\n")[0]
-            self._add(member, f"{source}({name.rstrip(b'/').decode(errors='replace')})", depth + 1)
-            if member.size < size:
-                raise DamagedError("it is cut off")
-            place += _MEMBER_HEADER + size + size % 2
+            elif elf.is_cubin(found.head(elf.IDENTIFYING_BYTES)):
+                with suppress(DamagedError):  # A compiler's own data can begin like a cubin.
+                    size = elf.Elf(found).end
+                    searched_until = place + size
+                    self._add_cubin(found.part(0, size), source)
 
     def _add_zip(self, region: Region, source: str, depth: int) -> None:
         if region.start:
             raise DamagedError("a zip inside an archive is not opened")
-        room = input_limits.unpacked_limit(region.size)
         try:
-            with zipfile.ZipFile(region.file) as archive:
-                for member in archive.infolist():
-                    with archive.open(member) as content:
-                        if not may_hold_code(head := content.read(HEAD_BYTES)) or self._skips(member.filename):
-                            continue
-                        if (room := room - member.file_size) < 0:
-                            raise DamagedError("it unpacks to far more than any wheel of its size")
-                        with tempfile.TemporaryFile() as copy:
-                            copy.write(head)
-                            shutil.copyfileobj(content, copy)
-                            self._add(Region(copy, 0, copy.tell()), f"{source}/{member.filename}", depth + 1)
+            with zipfile.ZipFile(region.file) as zipped:
+                self._add_zip_members(zipped, input_limits.unpacked_limit(region.size), source, depth)
         except _ZIP_ERRORS as error:
             raise DamagedError("it is a damaged or cut-off zip") from error
+
+    def _add_zip_members(self, zipped: zipfile.ZipFile, room: int, source: str, depth: int) -> None:
+        """Unpack and add, one at a time, the members that may hold code. Together they may take `room` bytes."""
+        for member in zipped.infolist():
+            with zipped.open(member) as content:
+                head = content.read(HEAD_BYTES)
+                if not may_hold_code(head):
+                    continue
+                if _is_nvidia_library(member.filename):
+                    self.skipped.append(member.filename)
+                    continue
+                room -= member.file_size
+                if room < 0:
+                    raise DamagedError("it unpacks to far more than any wheel of its size")
+                with tempfile.TemporaryFile() as copy:
+                    copy.write(head)
+                    shutil.copyfileobj(content, copy)
+                    self._add(Region(copy, 0, copy.tell()), f"{source}/{member.filename}", depth + 1)
+
+
+def _is_nvidia_library(path: str) -> bool:
+    return _NVIDIA_LIBRARY.match(os.path.basename(path)) is not None

@@ -1,6 +1,7 @@
-"""A cubin's functions, and who calls whom."""
+"""Reads a cubin's functions, and which of them calls which."""
 
 import re
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,68 +9,121 @@ from gpuwhy.binary import sass
 from gpuwhy.binary.code import ASYNC_COPY_SINCE, Arch, DamagedError, Function, Image
 from gpuwhy.binary.elf import Elf, texts_at
 from gpuwhy.binary.region import Region
-from gpuwhy.columns.arrays import Array
+from gpuwhy.columns.types import Integers
 
 _SYMBOL = np.dtype([("name", "<u4"), ("info", "u1"), ("other", "u1"), ("section", "<u2"), ("place", "V16")])
-_FUNCTION, _ENTRY = 2, 0x10
-_TEXT = ".text."
-_RELOCATION_WORDS = {".rel": 4, ".rela": 6}
-_DIRECT_CALLS, _ADDRESSES, _INDIRECT_CALLERS, _POSSIBLE_TARGETS = -1, -2, -3, -4  # the parts of .nv.callgraph
-_SM_IN_SECOND_BYTE_SINCE = 8  # ELF's ABI version
+_FUNCTION_TYPE = 2  # The low four bits of a function's `info` hold this.
+_KERNEL_FLAG = 0x10  # A kernel has this bit in `other`.
+_TEXT = ".text."  # A function's code is in the section of this prefix and its name.
+_RELOCATION_WORDS = {".rel": 4, ".rela": 6}  # An entry of each kind of section has this many words of 32 bits.
+_SYMBOL_WORD = 3  # This word of a relocation is the number of its symbol.
+# In .nv.callgraph, a pair with one of these numbers as its callee begins a new part.
+_DIRECT_CALLS = -1
+_ADDRESSES = -2
+_INDIRECT_CALLERS = -3
+_POSSIBLE_TARGETS = -4
+_RECENT_ABI_SINCE = 8  # This version of the ELF ABI moved the architectures.
+_VIRTUAL_SM_IN_NOTE = slice(26, 28)
+_ARCH_FLAG = re.compile(rb"-arch[ =]sm_\d+(?P<suffix>[af])\b")
+
+
+class _FunctionSymbols(NamedTuple):
+    names: dict[int, str]  # The keys are the numbers of the symbols.
+    kernels: set[str]
+    defined: set[str]
 
 
 def read_cubin(region: Region, suffix: str = "") -> Image:
+    """Read a cubin. `suffix` is that of its architecture, if its container gives one."""
     elf = Elf(region)
-    is_recent = elf.abi_version >= _SM_IN_SECOND_BYTE_SINCE
-    sm = (elf.flags >> 8 if is_recent else elf.flags) & 0xFF
-    written_for = int.from_bytes(elf.named(".note.nv.cuinfo")[26:28], "little") if is_recent else elf.flags >> 16 & 0xFF
-    stated = re.search(rb"-arch[ =]sm_\d+([af])\b", elf.named(".note.nv.tkinfo"))
-
-    table = elf.named(".symtab")
-    symbols = np.frombuffer(table, _SYMBOL, len(table) // _SYMBOL.itemsize)
-    rows = np.flatnonzero(symbols["info"] & 0xF == _FUNCTION)
-    names = dict(zip(rows.tolist(), texts_at(elf.named(".strtab"), symbols["name"][rows].tolist()), strict=True))
-    kernels = {names[row] for row in rows[symbols["other"][rows] & _ENTRY != 0].tolist()}
-
-    sections = {name[len(_TEXT) :]: index for index, name in enumerate(elf.names) if name.startswith(_TEXT)}
-    defined = {names[row] for row in rows[symbols["section"][rows] != 0].tolist()}
-    if not table or (kernels & defined) - sections.keys() or sections.keys() - defined:
+    sm = _sm(elf)
+    written_for = _virtual_sm(elf) or sm
+    stated_suffix = _stated_suffix(elf)
+    symbol_table = elf.named(".symtab")
+    symbols = _function_symbols(symbol_table, elf.named(".strtab"))
+    sections = {name.removeprefix(_TEXT): index for index, name in enumerate(elf.names) if name.startswith(_TEXT)}
+    if not symbol_table or not (symbols.kernels & symbols.defined) <= sections.keys() <= symbols.defined:
         raise DamagedError("a cubin's symbols do not match its code")
-    functions = {name: Function(name, name in kernels) for name in sections}
+    functions = {name: Function(name, name in symbols.kernels) for name in sections}
     if sm in sass.KNOWN_ENCODINGS:
-        if sum(elf.sections["size"][list(sections.values())].tolist()) > region.size:
-            raise DamagedError("a cubin claims more code than it holds")
-        code = [elf.content(index) for index in sections.values()]
-        if any(len(part) % sass.INSTRUCTION_BYTES for part in code):
-            raise DamagedError("a cubin's code is damaged")
-        sass.read_instructions(list(functions.values()), code, sm)
-    elif not 0 < sm < ASYNC_COPY_SINCE:  # older chips have no such instruction, whatever their encoding
+        sass.read_instructions(list(functions.values()), _code(elf, list(sections.values())), sm)
+    elif not 0 < sm < ASYNC_COPY_SINCE:  # Older chips have no such instruction, whatever their encoding.
         for function in functions.values():
             function.copies = None
-    _add_calls(elf, functions, names)
-    return Image(Arch(False, sm, suffix or (stated[1].decode() if stated else "")), written_for or sm, functions)
+    _add_call_graph(elf, functions, symbols.names)
+    _add_relocated_calls(elf, functions, symbols.names)
+    return Image(Arch(is_ptx=False, number=sm, suffix=suffix or stated_suffix), written_for, functions)
 
 
-def _words(data: bytes, width: int) -> Array:
-    return np.frombuffer(data, "<i4", len(data) // (4 * width) * width).reshape(-1, width)
+def _sm(elf: Elf) -> int:
+    shift = 8 if elf.abi_version >= _RECENT_ABI_SINCE else 0
+    return int(elf.flags >> shift) & 0xFF
 
 
-def _add_calls(elf: Elf, functions: dict[str, Function], names: dict[int, str]) -> None:
+def _virtual_sm(elf: Elf) -> int:
+    """Return the virtual architecture that a cubin was compiled from, or 0 if it does not say."""
+    if elf.abi_version >= _RECENT_ABI_SINCE:
+        return int.from_bytes(elf.named(".note.nv.cuinfo")[_VIRTUAL_SM_IN_NOTE], "little")
+    return int(elf.flags >> 16) & 0xFF
+
+
+def _stated_suffix(elf: Elf) -> str:
+    """Return the architecture's suffix from the compiler's flags, which a note keeps."""
+    flag = _ARCH_FLAG.search(elf.named(".note.nv.tkinfo"))
+    return flag["suffix"].decode() if flag else ""
+
+
+def _function_symbols(symbol_table: bytes, string_table: bytes) -> _FunctionSymbols:
+    symbols = np.frombuffer(symbol_table, _SYMBOL, len(symbol_table) // _SYMBOL.itemsize)
+    rows = np.flatnonzero((symbols["info"] & 0xF) == _FUNCTION_TYPE)
+    names = dict(zip(rows.tolist(), texts_at(string_table, symbols["name"][rows].tolist()), strict=True))
+    kernels = rows[(symbols["other"][rows] & _KERNEL_FLAG) != 0]
+    defined = rows[symbols["section"][rows] != 0]
+    return _FunctionSymbols(names, {names[row] for row in kernels.tolist()}, {names[row] for row in defined.tolist()})
+
+
+def _code(elf: Elf, sections: list[int]) -> list[bytes]:
+    # The sections of a damaged file can overlap, and so ask for any amount of memory.
+    if sum(elf.sections["size"][sections].tolist()) > elf.region.size:
+        raise DamagedError("a cubin claims more code than it holds")
+    code = [elf.content(section) for section in sections]
+    if any(len(part) % sass.INSTRUCTION_BYTES for part in code):
+        raise DamagedError("a cubin's code is damaged")
+    return code
+
+
+def _words(data: bytes, width: int) -> Integers:
+    """View the whole entries of a section as rows of `width` words of 32 bits."""
+    entries = len(data) // (4 * width)
+    return np.frombuffer(data, "<i4", entries * width).reshape(-1, width)
+
+
+def _add_call_graph(elf: Elf, functions: dict[str, Function], names: dict[int, str]) -> None:
     part = _DIRECT_CALLS
     for caller, callee in _words(elf.named(".nv.callgraph"), 2).tolist():
         if callee < 0:
             part = callee
         elif function := functions.get(names.get(caller, "")):
             function.address_is_taken |= part == _ADDRESSES
+            # The possible targets come later and so clear this again, for a caller whose targets are all known.
             function.calls_indirectly = part == _INDIRECT_CALLERS
             if part in (_DIRECT_CALLS, _POSSIBLE_TARGETS) and callee in names:
                 function.callees.add(names[callee])
-    # Older cubins have no call graph, and a function whose address is taken shows only here.
+
+
+def _add_relocated_calls(elf: Elf, functions: dict[str, Function], names: dict[int, str]) -> None:
+    """Count as a callee each function that a function's relocations name.
+
+    Older cubins have no call graph, and only a relocation shows which function takes another's address.
+    """
     room = elf.region.size
     for index, section in enumerate(elf.names):
         kind, _, name = section.partition(_TEXT)
-        if kind in _RELOCATION_WORDS and name in functions and (content := elf.content(index)):
-            if (room := room - len(content)) < 0:
-                raise DamagedError("a cubin's relocations are damaged")
-            symbols = _words(content, _RELOCATION_WORDS[kind])[:, 3].tolist()
-            functions[name].callees.update(names[symbol] for symbol in symbols if symbol in names)
+        if kind not in _RELOCATION_WORDS or name not in functions:
+            continue
+        content = elf.content(index)
+        room -= len(content)
+        if room < 0:
+            raise DamagedError("a cubin's relocations are damaged")
+        symbols = _words(content, _RELOCATION_WORDS[kind])[:, _SYMBOL_WORD].tolist()
+        functions[name].callees.update(names[symbol] for symbol in symbols if symbol in names)

@@ -12,14 +12,17 @@ _SEARCH_BYTES = 4 << 20
 
 @dataclass(frozen=True)
 class Region:
+    """A region is a stretch of an open file. Offsets count from its start, and reading past its end is damage."""
+
     file: IO[bytes]
     start: int
     size: int
 
     def part(self, offset: int, size: int | None = None) -> "Region":
-        """As much of it as exists."""
+        """Return as much of a part as lies within the region. Without a size, the part reaches to the end."""
         offset = min(offset, self.size)
-        return Region(self.file, self.start + offset, min(self.size - offset, self.size if size is None else size))
+        rest = self.size - offset
+        return Region(self.file, self.start + offset, rest if size is None else min(size, rest))
 
     def head(self, size: int) -> bytes:
         return self.read(0, min(size, self.size))
@@ -36,8 +39,11 @@ class Region:
         return struct.unpack(layout, self.read(offset, struct.calcsize(layout)))
 
     def occurrences(self, *needles: bytes) -> Iterator[int]:
+        """Yield in rising order each offset at which one of the needles begins."""
+        overlap = max(map(len, needles))  # A needle can lie across the end of a block.
         for block in range(0, self.size, _SEARCH_BYTES):
-            data, found = self.part(block).head(_SEARCH_BYTES + max(map(len, needles))), []
+            data = self.part(block).head(_SEARCH_BYTES + overlap)
+            found = []
             for needle in needles:
                 place = data.find(needle)
                 while 0 <= place < _SEARCH_BYTES:

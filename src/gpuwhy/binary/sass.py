@@ -5,69 +5,118 @@ vary with the form of the operands, so 9 bits name it. tests/binaries compares a
 """
 
 from collections import Counter
+from typing import NamedTuple
 
 import numpy as np
 
-from gpuwhy.binary.code import Function
-from gpuwhy.columns.arrays import Array, last_at_or_before, take
+from gpuwhy.binary.code import ASYNC_COPY_SINCE, Function
+from gpuwhy.columns.arrays import last_at_or_before, take
+from gpuwhy.columns.types import Ids, Integers, Mask, Rows
+
+
+class CopyInstruction(NamedTuple):
+    opcode: int
+    kind: str  # This is one of COPIES.
+    since: int  # The opcode means a copy only from this architecture on.
+
 
 INSTRUCTION_BYTES = 16
 KNOWN_ENCODINGS = (80, 86, 87, 88, 89, 90, 100, 101, 103, 110, 120, 121)
+_BULK_SINCE = 90
 # Prefetches, commits and waits move nothing into or out of shared memory, so they are no copies.
 COPY_INSTRUCTIONS = {
-    "LDGSTS": (0x1AE, "cp.async"),
-    "UBLKCP": (0x1BA, "bulk"),
-    "UBLKRED": (0x1BB, "bulk"),
-    "UTMALDG": (0x1B4, "tma"),
-    "UTMASTG": (0x1B5, "tma"),
-    "UTMAREDG": (0x1B6, "tma"),
+    "LDGSTS": CopyInstruction(0x1AE, "cp.async", ASYNC_COPY_SINCE),
+    "UBLKCP": CopyInstruction(0x1BA, "bulk", _BULK_SINCE),
+    "UBLKRED": CopyInstruction(0x1BB, "bulk", _BULK_SINCE),
+    "UTMALDG": CopyInstruction(0x1B4, "tma", _BULK_SINCE),
+    "UTMASTG": CopyInstruction(0x1B5, "tma", _BULK_SINCE),
+    "UTMAREDG": CopyInstruction(0x1B6, "tma", _BULK_SINCE),
 }
-_BULK_SINCE = 90
-_LD, _LDG, _STS, _LDGDEPBAR, _SYNCS = 0x180, 0x181, 0x188, 0x1AF, 0x1A7
-_ATOMS_ARRIVE = 0xF8C  # all 12 bits, since other atomics share the 9
-_TARGET_BYTE, _STORED_BYTE, _WIDTH_BYTE = 2, 4, 9
-_WORD = 4  # widths below this code are one or two bytes
+_LD = 0x180  # This loads from a generic address.
+_LDG = 0x181  # This loads from global memory.
+_STS = 0x188  # This stores to shared memory.
+_LDGDEPBAR = 0x1AF  # This commits a group of asynchronous copies.
+_SYNCS = 0x1A7  # This acts on a barrier in shared memory.
+_ATOMS_ARRIVE = 0xF8C  # This arrives at such a barrier. It takes all 12 bits, since other atomics share the 9.
+# These bytes of an instruction hold the register that it writes, the register that it stores, and a load's width.
+_TARGET_BYTE = 2
+_STORED_BYTE = 4
+_WIDTH_BYTE = 9
+_WORD_WIDTH = 4  # The codes below this one are for widths of one or two bytes.
+
+
+class _Instructions:
+    """This holds the code of all functions of a cubin, with a row for each instruction."""
+
+    def __init__(self, code: list[bytes]) -> None:
+        self.bytes = np.frombuffer(b"".join(code), np.uint8).reshape(-1, INSTRUCTION_BYTES)
+        self.function_count = len(code)
+        lengths = [len(part) // INSTRUCTION_BYTES for part in code]
+        self.function = np.repeat(np.arange(len(code), dtype=np.int32), lengths)
+        self.long_opcode = self.bytes.view("<u2")[:, 0] & 0xFFF
+        self.opcode = self.long_opcode & 0x1FF
+
+    def counts(self, selection: Mask | Rows) -> Integers:
+        """Count the selected instructions of each function."""
+        return np.bincount(self.function[selection], minlength=self.function_count)
+
+    def registers(self, rows: Rows, byte: int) -> Ids:
+        """Return the register that each of these instructions names in a byte, as an id that no other function has."""
+        ids: Ids = self.function[rows].astype(np.int64) << 8 | self.bytes[rows, byte]
+        return ids
 
 
 def read_instructions(functions: list[Function], code: list[bytes], sm: int) -> None:
-    """Fills in each function's facts from its code."""
-    words = np.frombuffer(b"".join(code), np.uint8).reshape(-1, INSTRUCTION_BYTES)
-    owner = np.repeat(np.arange(len(code), dtype=np.int32), [len(part) // INSTRUCTION_BYTES for part in code])
-    long_opcode = words.view("<u2")[:, 0] & 0xFFF
-    opcode = long_opcode & 0x1FF
-
-    def counts(rows: Array) -> Array:
-        return np.bincount(owner[rows], minlength=len(code))
-
-    copies = [
-        (kind, counts(opcode == value))
-        for value, kind in COPY_INSTRUCTIONS.values()
-        if kind == "cp.async" or sm >= _BULK_SINCE
-    ]
-    is_store, is_load = opcode == _STS, opcode == _LDG
-    unexplained = (sum(count for _, count in copies) == 0) & (counts(is_store) > 0) & (counts(is_load) > 0)
-    loads = _loads_that_are_stored(words, owner, np.flatnonzero(unexplained[owner]), is_store, is_load)
-    any_loads = np.flatnonzero(is_load | (opcode == _LD))
-    facts = {
-        "commits": counts(opcode == _LDGDEPBAR),
-        "uses_barrier": counts((opcode == _SYNCS) | (long_opcode == _ATOMS_ARRIVE)),
-        "stages": counts(loads),
-        "loads_narrowly": counts(any_loads[(words[any_loads, _WIDTH_BYTE] >> 1) & 7 < _WORD]),
-    }
-    for name, values in facts.items():
-        for index in np.flatnonzero(values).tolist():
-            setattr(functions[index], name, True)
-    for kind, values in copies:
-        for index in np.flatnonzero(values).tolist():
-            functions[index].copies = (functions[index].copies or Counter()) + Counter({kind: int(values[index])})
+    """Fill in each function's facts from its code."""
+    instructions = _Instructions(code)
+    opcode = instructions.opcode
+    _count_copies(functions, instructions, sm)
+    has_no_copy = np.array([not function.copies for function in functions], bool)
+    commits = instructions.counts(opcode == _LDGDEPBAR).tolist()
+    barriers = instructions.counts((opcode == _SYNCS) | (instructions.long_opcode == _ATOMS_ARRIVE)).tolist()
+    staging_loads = instructions.counts(_staging_loads(instructions, has_no_copy)).tolist()
+    narrow_loads = instructions.counts(_narrow_loads(instructions)).tolist()
+    for index, function in enumerate(functions):
+        function.commits = commits[index] > 0
+        function.uses_barrier = barriers[index] > 0
+        function.stages = staging_loads[index] > 0
+        function.loads_narrowly = narrow_loads[index] > 0
 
 
-def _loads_that_are_stored(words: Array, owner: Array, rows: Array, is_store: Array, is_load: Array) -> Array:
-    """Global loads whose register reaches a store to shared memory unchanged, going by the order of the code."""
-    stores, writers = rows[is_store[rows]], rows[~is_store[rows]]
-    written = owner[writers].astype(np.int64) << 8 | words[writers, _TARGET_BYTE]
-    stored = owner[stores].astype(np.int64) << 8 | words[stores, _STORED_BYTE]
-    wanted = np.isin(written, stored, kind="table") if len(stores) else np.zeros(len(writers), bool)
-    last = take(writers[wanted], last_at_or_before(written[wanted], writers[wanted], stored, stores))
-    found: Array = last[take(is_load, last, False)]
-    return found
+def _count_copies(functions: list[Function], instructions: _Instructions, sm: int) -> None:
+    for copy in COPY_INSTRUCTIONS.values():
+        if sm < copy.since:
+            continue
+        counts = instructions.counts(instructions.opcode == copy.opcode)
+        for index in np.flatnonzero(counts).tolist():
+            function = functions[index]
+            function.copies = (function.copies or Counter()) + Counter({copy.kind: int(counts[index])})
+
+
+def _narrow_loads(instructions: _Instructions) -> Rows:
+    """Return the loads of one or two bytes."""
+    loads = np.flatnonzero((instructions.opcode == _LDG) | (instructions.opcode == _LD))
+    width = (instructions.bytes[loads, _WIDTH_BYTE] >> 1) & 7
+    narrow: Rows = loads[width < _WORD_WIDTH]
+    return narrow
+
+
+def _staging_loads(instructions: _Instructions, is_examined: Mask) -> Rows:
+    """Return the global loads whose register reaches a store to shared memory unchanged, in the examined functions.
+
+    This goes by the order of the code, and takes any instruction but such a store to write its target register.
+    """
+    is_store = instructions.opcode == _STS
+    is_load = instructions.opcode == _LDG
+    may_stage = is_examined & (instructions.counts(is_store) > 0) & (instructions.counts(is_load) > 0)
+    rows = np.flatnonzero(may_stage[instructions.function])
+    stores = rows[is_store[rows]]
+    if not len(stores):
+        return np.zeros(0, np.intp)
+    writers = rows[~is_store[rows]]
+    stored = instructions.registers(stores, _STORED_BYTE)
+    written = instructions.registers(writers, _TARGET_BYTE)
+    matters = np.isin(written, stored, kind="table")  # This keeps the search small.
+    last_writer = take(writers[matters], last_at_or_before(written[matters], writers[matters], stored, stores))
+    loads: Rows = last_writer[take(is_load, last_writer, False)]
+    return loads
