@@ -3,8 +3,10 @@
 import contextlib
 import gzip
 import io
+import itertools
 import os
 import random
+import re
 import sqlite3
 import subprocess
 import sys
@@ -82,18 +84,16 @@ def test_standard_input(name, cli, monkeypatch):
     assert cli("report", "-", "--json").stdout == cli("report", "trace", "--json").stdout != ""
 
 
-def _answers_or_refuses(data):
-    """Whether it gave a result."""
-    try:
-        trace = loaded(data)
-    except gpuwhy.GpuwhyError as error:
-        assert str(error).startswith("bad ") and "\n" not in str(error)
-        return False
-    show_report(Screen(io.StringIO()), gpuwhy.report(trace), "bad")
+def assert_reports(trace):
+    """Check that a trace gives a report, and that each of `stats`' reports gives rows or a one-line error."""
+    screen = Screen(io.StringIO())
+    show_report(screen, gpuwhy.report(trace), "bad")
+    assert screen.text().strip()
     for report in REPORTS:
-        with contextlib.suppress(gpuwhy.GpuwhyError):
+        try:
             list(stats(Analysis(trace), report).rows)
-    return True
+        except gpuwhy.GpuwhyError as error:
+            assert len(str(error).splitlines()) == 1
 
 
 def mutated(data, rng):
@@ -111,12 +111,23 @@ def mutated(data, rng):
 
 
 @pytest.mark.parametrize("name", SAMPLES)
-def test_any_damage_gives_a_result_or_one_clear_line(name):
-    data, rng = SAMPLES[name](), random.Random(name)
+def test_a_damaged_file_either_opens_and_reports_or_is_refused_with_one_clear_line(name):
+    data = SAMPLES[name]()
+    rng = random.Random(name)
     rounds = int(os.environ.get("GPUWHY_FUZZ_FACTOR", 1)) * (60 if len(data) < 5000 else 10)
-    outcomes = [_answers_or_refuses(mutated(mutated(data, rng) + b" ", rng)) for _ in range(rounds)]
-    outcomes += [_answers_or_refuses(mutated(pack(data), rng)) for pack in CONTAINERS]
-    assert False in outcomes
+    # The space keeps a file that was cut down to nothing from being too short for a second change.
+    twice_damaged = (mutated(mutated(data, rng) + b" ", rng) for _ in range(rounds))
+    damaged_containers = (mutated(pack(data), rng) for pack in CONTAINERS)
+    refusals = 0
+    for damaged in itertools.chain(twice_damaged, damaged_containers):
+        try:
+            trace = loaded(damaged)
+        except gpuwhy.GpuwhyError as error:
+            assert re.fullmatch(r"bad (is|has|nests|unpacks) [^\n]+\.", str(error))
+            refusals += 1
+        else:
+            assert_reports(trace)
+    assert refusals > 0, "no damage was bad enough to try the refusal"
 
 
 @pytest.mark.parametrize("name", ["nvprof database", "blocking_copy.slow.sqlite.gz"])
@@ -131,7 +142,7 @@ def test_any_value_in_a_database_gives_a_result(name):
                 value = rng.choice([None, 0, -1, -7, 2**63 - 1, -(2**63), 2**31, 1.5, "text", b"\xff"])
                 with contextlib.suppress(sqlite3.Error):
                     database.execute(f'update {table} set "{column}" = ? where rowid = ?', (value, rng.randint(1, 3)))
-        assert _answers_or_refuses(Path("changed").read_bytes())
+        assert_reports(gpuwhy.load("changed"))
 
 
 def _bomb(opening, filler, pack=gzip.compress):
