@@ -1,1 +1,1 @@
-"""From a trace to its dependency graph: why everything waited. All inference is here."""
+"""The dependency graph of a trace, which says why everything waited, with its critical path and its scopes."""

@@ -1,4 +1,4 @@
-"""What the time on a critical path can go to."""
+"""The categories that the time on a critical path can go to."""
 
 from collections.abc import Sequence
 from enum import IntEnum

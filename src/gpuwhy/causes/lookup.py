@@ -1,4 +1,4 @@
-"""Finds the calls and activities that a user names."""
+"""The search for the calls and activities that a user names."""
 
 import difflib
 import re
@@ -7,34 +7,41 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from gpuwhy.causes.program import Program
-from gpuwhy.columns.arrays import Array, distinct
-from gpuwhy.columns.types import NULL
+from gpuwhy.columns.arrays import distinct
+from gpuwhy.columns.types import NULL, Ids, Mask
 from gpuwhy.platforms.names import bare_kernel, plain_function, without_signature
 from gpuwhy.support.errors import GpuwhyError
 
-
-def _rows_named(program: Program, column: Array, accepts: Callable[[str], bool]) -> Array:
-    return np.isin(column, [name for name in distinct(column) if name != NULL and accepts(program.strings[name])])
+_SUGGESTIONS = 3
 
 
-def calls_named(program: Program, wanted: str) -> Array:
+def _rows_named(program: Program, names: Ids, accepts: Callable[[str], bool]) -> Mask:
+    accepted = [name for name in distinct(names) if name != NULL and accepts(program.strings[name])]
+    return np.isin(names, accepted)
+
+
+def calls_named(program: Program, wanted: str) -> Mask:
+    """Select the calls of a function, whatever the case and the version suffix of its name."""
     plain = plain_function(wanted).lower()
     return _rows_named(program, program.calls.name, lambda name: plain_function(name).lower() == plain)
 
 
-def activities_named(program: Program, wanted: str, exactly: bool = False) -> Array:
-    """By whole name, with or without its signature, and failing that by any part of it."""
+def activities_named(program: Program, wanted: str, exactly: bool = False) -> Mask:
+    """Select activities by their whole name, with or without its signature, and failing that by any part of it."""
     activities = program.activities
-    rows = _rows_named(
-        program, activities.name, lambda name: wanted in (name, without_signature(name), bare_kernel(name))
-    )
-    rows |= _rows_named(program, activities.mangled, lambda name: name == wanted)
+
+    def is_whole_name(name: str) -> bool:
+        return wanted in (name, without_signature(name), bare_kernel(name))
+
+    is_named = _rows_named(program, activities.name, is_whole_name)
+    is_named |= _rows_named(program, activities.mangled, lambda name: name == wanted)
     part = wanted.lower().rstrip("…")
-    if rows.any() or exactly or not part:
-        return rows
+    if is_named.any() or exactly or not part:
+        return is_named
     # A parameter's type is no part of a kernel's name, unless the user has written one.
-    spelled = str if "(" in part or "::" in part else without_signature
-    return _rows_named(program, activities.name, lambda name: part in spelled(name).lower())
+    if "(" in part or "::" in part:
+        return _rows_named(program, activities.name, lambda name: part in name.lower())
+    return _rows_named(program, activities.name, lambda name: part in without_signature(name).lower())
 
 
 def activity_names(program: Program) -> list[str]:
@@ -42,29 +49,35 @@ def activity_names(program: Program) -> list[str]:
 
 
 def suggestion(wanted: str, names: Iterable[str]) -> str:
+    """Return a sentence that offers the names nearest to one that was not found."""
     known = list(dict.fromkeys(names))
-    nearest = difflib.get_close_matches(wanted, known, 3) or difflib.get_close_matches(wanted, known, 3, cutoff=0)
+    nearest = difflib.get_close_matches(wanted, known, _SUGGESTIONS)
+    if not nearest:
+        nearest = difflib.get_close_matches(wanted, known, _SUGGESTIONS, cutoff=0)
     return f"Nearest: {', '.join(nearest)}." if nearest else "The trace is empty."
 
 
 def event_id(program: Program, call: int) -> str:
-    """@CORRELATION, which is what other tools show too, or @PROCESS:CORRELATION where that is not enough."""
+    """Return a call's id: @CORRELATION, which other tools show too, or @PROCESS:CORRELATION among several processes."""
     calls = program.calls
-    several = calls.process.min() != calls.process.max()
-    return f"@{calls.process[call]}:{calls.correlation[call]}" if several else f"@{calls.correlation[call]}"
+    if calls.process.min() != calls.process.max():
+        return f"@{calls.process[call]}:{calls.correlation[call]}"
+    return f"@{calls.correlation[call]}"
 
 
-def call_with_id(program: Program, text: str) -> Array:
+def call_with_id(program: Program, text: str) -> Mask:
+    """Select the call that an id from `event_id` names. Raise GpuwhyError if it names none, or is ambiguous."""
     calls = program.calls
-    if not (match := re.fullmatch(r"@(?:(\d{1,9}):)?(\d{1,18})", text)):
+    match = re.fullmatch(r"@(?:(\d{1,9}):)?(\d{1,18})", text)
+    if not match:
         raise GpuwhyError(f"'{text}' is no event id. Write @ and a correlation id, as in @1234.")
-    rows: Array = program.is_outermost & (calls.correlation == int(match[2]))
-    if match[1]:
-        rows &= calls.process == int(match[1])
-    if not rows.any():
+    process, correlation = match.groups()
+    has_id: Mask = program.is_outermost & (calls.correlation == int(correlation))
+    if process:
+        has_id &= calls.process == int(process)
+    if not has_id.any():
         raise GpuwhyError(f"No call has the id {text}. Explaining a function or a kernel by name shows ids.")
-    if len(distinct(calls.process[rows])) > 1:
-        raise GpuwhyError(
-            f"Several processes have a call {text}. Name one, as in {event_id(program, int(rows.argmax()))}."
-        )
-    return rows
+    if len(distinct(calls.process[has_id])) > 1:
+        example = event_id(program, int(has_id.argmax()))
+        raise GpuwhyError(f"Several processes have a call {text}. Name one, as in {example}.")
+    return has_id

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpuwhy.causes.categories import categories_of
 from gpuwhy.columns.arrays import (
-    Array,
     all_rows,
     distinct,
     find,
@@ -28,7 +29,7 @@ from gpuwhy.columns.arrays import (
     take,
 )
 from gpuwhy.columns.table import joined
-from gpuwhy.columns.types import NULL, ROW, Ids
+from gpuwhy.columns.types import NULL, ROW, Ids, Mask, Rows, Value
 from gpuwhy.platforms.roles import SUBMITS, SYNCS, Role, role_of
 from gpuwhy.trace.model import Trace
 from gpuwhy.trace.tables.activities import MIGRATIONS, Activities, ActivityKind, Direction
@@ -40,112 +41,115 @@ from gpuwhy.trace.tables.streams import Streams
 
 @dataclass(frozen=True, eq=False)
 class Program:
-    """Threads, streams and contexts are numbered from 0 across all processes. Calls are issued in row order."""
+    """A program is a trace whose calls, activities and streams are linked to one another.
+
+    Threads, streams and contexts are numbered from 0 across all processes. Calls are issued in row order.
+    """
 
     trace: Trace
     strings: tuple[str, ...]
     calls: Calls
-    activities: Activities  # the trace's, then inferred host functions
+    activities: Activities  # The trace's own come first, and then the inferred host functions.
 
-    functions: Array  # the names of the calls, once each
+    functions: Ids  # Each name that the calls have is here once.
 
-    # Per call
-    role: Array
-    thread: Array
-    outermost: Array  # itself, or the call that it is nested in
-    captured: Array  # made while its thread captured a graph, so it ran nothing
-    call_stream: Array  # the stream that it is known to act on
+    # These have a row for each call.
+    role: Ids
+    thread: Ids
+    outermost: Rows  # This is the call that it is nested in, or else the call itself.
+    captured: Mask  # The call was made while its thread captured a graph, so it ran nothing.
+    call_stream: Ids  # This is the stream that the call is known to act on, or NULL.
 
-    # Per activity
-    launcher: Array
-    stream: Array  # NULL for managed-memory migrations, which follow page faults
+    # These have a row for each activity.
+    launcher: Rows
+    stream: Ids  # This is NULL for migrations of managed memory, which follow page faults.
 
-    # Per stream
-    stream_kind: Array
-    stream_context: Array
-    stream_id: Array
+    # These have a row for each stream.
+    stream_kind: Ids
+    stream_context: Ids
+    stream_id: Ids  # This is the id that CUDA gave.
 
-    def has_role(self, *roles: Role) -> Array:
+    def has_role(self, *roles: Role) -> Mask:
         return is_among(self.role, roles)
 
     @cached_property
-    def is_outermost(self) -> Array:
-        mask: Array = self.outermost == all_rows(len(self.calls))
+    def is_outermost(self) -> Mask:
+        mask: Mask = self.outermost == all_rows(len(self.calls))
         return mask
 
     @cached_property
-    def previous_call(self) -> Array:
-        """The outermost call before each outermost call on its thread."""
+    def previous_call(self) -> Rows:
+        """For each outermost call, this is the outermost call before it on its thread, or NULL."""
         outer = rows_where(self.is_outermost)
-        return scattered(take(outer, previous_in_group(take(self.thread, outer))), outer, len(self.calls))
+        previous = take(outer, previous_in_group(take(self.thread, outer)))
+        return scattered(previous, outer, len(self.calls))
 
     @cached_property
-    def own_activity(self) -> Array:
-        """The last activity that each call launched."""
+    def own_activity(self) -> Rows:
+        """For each call, this is the last activity that it launched, or NULL."""
         return max_by(self.launcher, all_rows(len(self.activities)), len(self.calls) + 1)[:-1].astype(ROW)
 
     @cached_property
-    def gives_work(self) -> Array:
-        """Per call: it has an activity."""
-        mask: Array = self.own_activity != NULL
+    def gives_work(self) -> Mask:
+        """This selects the calls that have an activity."""
+        mask: Mask = self.own_activity != NULL
         return mask
 
     @property
-    def is_launch(self) -> Array:
-        """Per call: it launched a kernel or a graph that ran."""
-        mask: Array = self.has_role(Role.LAUNCH, Role.GRAPH_LAUNCH) & self.gives_work
-        return mask
+    def is_launch(self) -> Mask:
+        """This selects the calls that launched a kernel or a graph that ran."""
+        return self.has_role(Role.LAUNCH, Role.GRAPH_LAUNCH) & self.gives_work
 
     @cached_property
-    def in_graph(self) -> Array:
-        """Per activity: it is a node of a graph launch."""
+    def in_graph(self) -> Mask:
+        """This selects the activities that are nodes of a launch of a CUDA graph."""
         launched_as_graph = take(self.role, self.launcher) == Role.GRAPH_LAUNCH
-        mask: Array = launched_as_graph & (self.activities.kind != ActivityKind.GRAPH)
+        mask: Mask = launched_as_graph & (self.activities.kind != ActivityKind.GRAPH)
         return mask
 
     @cached_property
-    def is_passive(self) -> Array:
-        """Per call: its thread neither submits work nor waits for any, as a watchdog that only polls."""
-        active = distinct(take(self.thread, np.flatnonzero(self.has_role(*SUBMITS, *SYNCS))))
-        return np.array(take(~mask_of(active, len(self._thread_examples)), self.thread))
+    def is_passive(self) -> Mask:
+        """This selects the calls of threads that neither submit work nor wait for any, as a watchdog that polls."""
+        active_threads = distinct(take(self.thread, np.flatnonzero(self.has_role(*SUBMITS, *SYNCS))))
+        is_passive_thread = ~mask_of(active_threads, len(self._last_call_of_thread))
+        return np.array(take(is_passive_thread, self.thread))
 
     @property
-    def is_active(self) -> Array:
-        """Per call: it is outermost, on a thread that is not passive."""
-        mask: Array = self.is_outermost & ~self.is_passive
-        return mask
+    def is_active(self) -> Mask:
+        """This selects the outermost calls of the threads that are not passive."""
+        return self.is_outermost & ~self.is_passive
 
     @cached_property
-    def active_calls(self) -> Array:
-        """By thread."""
+    def active_calls(self) -> Rows:
+        """These are the calls that `is_active` selects, by thread and then in order."""
         rows = rows_where(self.is_active)
         return take(rows, order_by(take(self.thread, rows)))
 
     @cached_property
-    def _thread_examples(self) -> Array:
+    def _last_call_of_thread(self) -> Rows:
         return last_rows(self.thread)
 
-    def thread_of(self, records: Ranges | Stalls) -> Array:
-        """NULL for a thread that made no call."""
-        known = self.calls.rows(self._thread_examples)
+    def thread_of(self, records: Ranges | Stalls) -> Ids:
+        """Return the number of each record's thread, or NULL for a thread that made no call."""
+        known = self.calls.rows(self._last_call_of_thread)
         return find((known.process, known.thread), (records.process, records.thread))
 
-    def last_among(self, rows: Array, calls: Array) -> Array:
-        """For each call: the last of these rows on its thread that is not after it, or NULL."""
+    def last_among(self, rows: Rows, calls: Rows) -> Rows:
+        """Return for each call the last of `rows` on its thread that is not after it, or NULL."""
         return take(rows, last_at_or_before(take(self.thread, rows), rows, take(self.thread, calls), calls))
 
-    def next_among(self, rows: Array, calls: Array) -> Array:
-        """For each call: the first of these rows on its thread that is not before it, or NULL."""
+    def next_among(self, rows: Rows, calls: Rows) -> Rows:
+        """Return for each call the first of `rows` on its thread that is not before it, or NULL."""
         return take(rows, first_at_or_after(take(self.thread, rows), rows, take(self.thread, calls), calls))
 
-    def caller_stream(self, calls: Array) -> Array:
-        """The stream that each call's thread last sent work to, or else will send work to next."""
+    def caller_stream(self, calls: Rows) -> Ids:
+        """Return the stream that each call's thread last sent work to, or else will send work to next."""
         senders = np.flatnonzero(self.gives_work) if len(calls) else calls
-        sender = self.last_among(senders, calls)
-        return take(self.call_stream, np.where(sender == NULL, self.next_among(senders, calls), sender))
+        last_sender, next_sender = self.last_among(senders, calls), self.next_among(senders, calls)
+        return take(self.call_stream, np.where(last_sender == NULL, next_sender, last_sender))
 
-    def per_call(self, values: Array, missing: int = NULL) -> Array:
-        """A column of the activities, for the activity of each call."""
+    def per_call(self, values: NDArray[Value], missing: int = NULL) -> NDArray[Value]:
+        """Return for each call the value that its own activity has in a column of the activities."""
         return take(values, self.own_activity, missing)
 
     @cached_property
@@ -154,81 +158,109 @@ class Program:
         return categories_of(self.activities, self.strings)
 
     @cached_property
-    def host_memory(self) -> Array:
-        """Per activity: the kind of the host's side of an upload or download."""
+    def host_memory(self) -> Ids:
+        """For each upload and download, this is the kind of memory on the host's side. Other activities have NULL."""
         activities = self.activities
         sides = [activities.direction == Direction.UPLOAD, activities.direction == Direction.DOWNLOAD]
         return np.select(sides, [activities.source_memory, activities.target_memory], np.int8(NULL))
 
 
+class _StreamNumbers(NamedTuple):
+    """These are the stream of each call and of each activity, and each stream's kind, context and id."""
+
+    of_call: Ids
+    of_activity: Ids
+    kind: Ids
+    context: Ids
+    cuda_id: Ids
+
+
 def join_records(trace: Trace) -> Program:
-    calls, activities = trace.calls, trace.activities
+    calls = trace.calls
     thread = group_ids(calls.process, calls.thread)
     outermost = _outermost(calls, thread)
-    launcher = find((calls.process, calls.correlation), (activities.process, activities.correlation))
-    launcher = take(outermost, null_where(activities.correlation == NULL, launcher))
+    launcher = _launchers(trace, outermost)
     functions = distinct(calls.name)
     role = _roles(trace, functions, outermost, launcher)
-
-    named = np.flatnonzero(calls.stream != NULL)
-    keys = [
-        joined([getattr(activities, column), getattr(calls, column)[named]])
-        for column in ("process", "device", "context", "stream")
-    ]
-    streams = group_ids(*keys)
-    examples = last_rows(streams)
-    process, device, context, stream_id = (key[examples] for key in keys)
-    known = find((trace[Streams].process, trace[Streams].context, trace[Streams].stream), (process, context, stream_id))
-    stream = null_where(is_among(activities.direction, MIGRATIONS), streams[: len(activities)])
-
-    # Last first, so that a graph's first node decides.
-    call_stream = np.array(scattered(stream[::-1], launcher[::-1], len(calls)))
-    call_stream[outermost[named]] = streams[len(activities) :]
+    streams = _number_streams(trace, outermost, launcher)
     return Program(
         trace=trace,
         strings=trace.strings,
         calls=calls,
-        activities=activities,
+        activities=trace.activities,
         functions=functions,
         role=role,
         thread=thread,
         outermost=outermost,
         captured=while_capturing(role, thread),
-        call_stream=call_stream,
+        call_stream=streams.of_call,
         launcher=launcher,
-        stream=stream,
-        stream_kind=take(trace[Streams].kind, known),
-        stream_context=group_ids(process, device, context),
-        stream_id=stream_id,
+        stream=streams.of_activity,
+        stream_kind=streams.kind,
+        stream_context=streams.context,
+        stream_id=streams.cuda_id,
     )
 
 
-def _outermost(calls: Calls, thread: Array) -> Array:
+def _outermost(calls: Calls, thread: Ids) -> Rows:
+    """Return for each call the call that it is nested in, as a driver call is in a runtime call, or else itself."""
     order = order_by(thread)
-    thread, start, end = take(thread, order), take(calls.start, order), take(calls.end, order)
-    if (run_starts(thread)[1:] | (start[1:] >= end[:-1])).all():
+    sorted_thread = take(thread, order)
+    start, end = take(calls.start, order), take(calls.end, order)
+    begins_thread = run_starts(sorted_thread)
+    if (begins_thread[1:] | (start[1:] >= end[:-1])).all():
         return all_rows(len(calls))
-    reached = np.roll(running_max(thread, end), 1)
-    nested = ~run_starts(thread) & (start < reached) & (end <= reached)
-    return scattered(take(order, np.maximum.accumulate(all_rows(len(calls)) * ~nested)), order, len(calls))
+    latest_earlier_end = np.roll(running_max(sorted_thread, end), 1)
+    is_nested = ~begins_thread & (start < latest_earlier_end) & (end <= latest_earlier_end)
+    last_not_nested = np.maximum.accumulate(null_where(is_nested, all_rows(len(calls))))
+    return scattered(take(order, last_not_nested), order, len(calls))
 
 
-def _roles(trace: Trace, functions: Array, outermost: Array, launcher: Array) -> Array:
-    calls = trace.calls
-    by_name = np.zeros(len(trace.strings), np.int8)
+def _launchers(trace: Trace, outermost: Rows) -> Rows:
+    """Return for each activity the outermost call that launched it, or NULL."""
+    calls, activities = trace.calls, trace.activities
+    call = find((calls.process, calls.correlation), (activities.process, activities.correlation))
+    return take(outermost, null_where(activities.correlation == NULL, call))
+
+
+def _roles(trace: Trace, functions: Ids, outermost: Rows, launcher: Rows) -> Ids:
+    """Return the role of each call. A nested call has none, since the call around it stands for it."""
+    by_name = np.full(len(trace.strings), Role.OTHER, np.int8)
     for name in functions:
         by_name[name] = role_of(trace.strings[name])
-    role: Array = take(by_name, calls.name, Role.OTHER) * (outermost == all_rows(len(calls)))
-    # Some tracers do not know every function's name. One that launched something is a launch.
-    role[launcher[(take(role, launcher) == Role.OTHER)]] = Role.LAUNCH
+    role = np.array(take(by_name, trace.calls.name, Role.OTHER))
+    role[outermost != all_rows(len(role))] = Role.OTHER
+    # Some tracers do not know every function's name. A call that launched something is a launch.
+    role[launcher[take(role, launcher) == Role.OTHER]] = Role.LAUNCH
     return role
 
 
-def while_capturing(role: Array, group: Array) -> Array:
-    """Per call: the last capture call of its group began a capture."""
+def _number_streams(trace: Trace, outermost: Rows, launcher: Rows) -> _StreamNumbers:
+    """Number the streams that activities ran in or that calls name."""
+    calls, activities, recorded = trace.calls, trace.activities, trace[Streams]
+    naming_calls = np.flatnonzero(calls.stream != NULL)
+    keys = [
+        joined([getattr(activities, column), getattr(calls, column)[naming_calls]])
+        for column in ("process", "device", "context", "stream")
+    ]
+    numbers = group_ids(*keys)
+    of_activity = null_where(is_among(activities.direction, MIGRATIONS), numbers[: len(activities)])
+    # The activities are written from last to first, so that the first node of a graph decides its launch's stream.
+    of_call = np.array(scattered(of_activity[::-1], launcher[::-1], len(calls)))
+    of_call[outermost[naming_calls]] = numbers[len(activities) :]
+
+    examples = last_rows(numbers)
+    process, device, context, cuda_id = [key[examples] for key in keys]
+    record = find((recorded.process, recorded.context, recorded.stream), (process, context, cuda_id))
+    kind = take(recorded.kind, record)
+    return _StreamNumbers(of_call, of_activity, kind, group_ids(process, device, context), cuda_id)
+
+
+def while_capturing(role: Ids, group: Ids) -> Mask:
+    """Tell for each call whether its group, such as its thread, has begun a capture and not yet ended it."""
     switches = np.flatnonzero(is_among(role, (Role.BEGIN_CAPTURE, Role.END_CAPTURE)))
     if not len(switches):
         return np.zeros(len(role), bool)
-    last = last_at_or_before(group[switches], switches, group, all_rows(len(role)))
-    mask: Array = take(role[switches], last) == Role.BEGIN_CAPTURE
+    last_switch = last_at_or_before(group[switches], switches, group, all_rows(len(role)))
+    mask: Mask = take(role[switches], last_switch) == Role.BEGIN_CAPTURE
     return mask
