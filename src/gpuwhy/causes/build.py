@@ -1,4 +1,4 @@
-"""Builds the graph: first what CUDA's rules give, then what the timestamps add, then each node's binding edge."""
+"""The building of the graph: first what CUDA's rules give, then what the timestamps add, then the binding edges."""
 
 import numpy as np
 
@@ -11,21 +11,22 @@ from gpuwhy.causes.rules.cuda_graphs import graph_edges
 from gpuwhy.causes.rules.hardware import Claims, claim_hardware
 from gpuwhy.causes.rules.host_functions import with_host_functions
 from gpuwhy.causes.rules.launch_queue import queue_edges
+from gpuwhy.causes.rules.ordering import Operations
 from gpuwhy.causes.rules.threads import thread_edges
 from gpuwhy.causes.scheduling import Network, schedule
-from gpuwhy.columns.arrays import Array, last_of_largest, mask_of, max_by, null_where, rows_where, take
-from gpuwhy.columns.types import NULL
+from gpuwhy.columns.arrays import last_of_largest, mask_of, max_by, null_where, rows_where, take
+from gpuwhy.columns.types import NULL, Mask, Rows, Times
 from gpuwhy.platforms.latencies import CLOCK_SKEW_NS, LAUNCH_LATENCY_NS, STREAM_GAP_NS
 from gpuwhy.support.progress import stage
 from gpuwhy.support.threads import in_parallel
 from gpuwhy.trace.model import Trace
 
-_EARLIEST = -(2**62)
+_EARLIEST, _LATEST = -(2**62), 2**62
 
 
 @stage("Linking causes")
 def build_graph(trace: Trace) -> Graph:
-    """Build a trace's dependency graph. Where its clocks disagree, the graph has a mended copy of it."""
+    """Build a trace's dependency graph. Where the trace's clocks disagree, the graph holds a mended copy of it."""
     program = join_records(trace)
     if mended := realigned(program):
         program = join_records(mended)
@@ -35,123 +36,151 @@ def build_graph(trace: Trace) -> Graph:
 def _build(program: Program) -> Graph:
     nodes = Nodes(len(program.calls), len(program.activities))
     operations = ordering.list_operations(program, nodes)
-    polls = blocking.polling_loops(program)
+    poll_ended_by = blocking.polling_loops(program)
     transfers = blocking.transfer_edges(program, nodes)
-    waits, marker_edges = blocking.wait_edges(program, nodes, operations, polls, transfers)
-    within_graphs, follows_a_node = graph_edges(program, nodes, operations)
-    on_gpu = Edges.join(
-        [
-            _launch_edges(program, nodes, transfers, rows_where(~follows_a_node)),
-            *ordering.default_stream_edges(program, operations),
-            ordering.stream_edges(operations),
-            *ordering.event_edges(program, nodes, operations),
-            *within_graphs,
-            *marker_edges,
-        ]
-    )
-    time = _times(program, nodes, on_gpu)
-    # A file can be wrong about a stream's flags, and threads can race to two streams.
-    legacy = np.flatnonzero(on_gpu.kind == Edge.DEFAULT_STREAM)
-    contradicted = legacy[time[on_gpu.source[legacy]] > time[on_gpu.target[legacy]] + CLOCK_SKEW_NS]
-    on_gpu = on_gpu.rows(~mask_of(contradicted, len(on_gpu)))
+    waits = blocking.wait_edges(program, nodes, operations, poll_ended_by, transfers)
+    on_gpu = Edges.join([*_gpu_order(program, nodes, operations, transfers), *waits.to_markers])
+    time = _recorded_times(program, nodes, on_gpu)
+    on_gpu = _without_contradictions(on_gpu, time)
 
     def on_the_host() -> tuple[Edges, list[Edges]]:
-        call_starts, overridden = thread_edges(program, nodes)
-        confirmed = blocking.confirmed_waits(program, nodes, waits, time, polls)
-        return call_starts, [
-            *confirmed,
-            transfers,
-            queue_edges(program, nodes, operations, time, transfers),
-            overridden,
-        ]
+        """Return the edge that held each call's start, and all other edges that lead to calls."""
+        threads = thread_edges(program, nodes)
+        confirmed = blocking.confirmed_waits(program, nodes, waits.to_calls, time, poll_ended_by)
+        full_queues = queue_edges(program, nodes, operations, time, transfers)
+        return threads.call_starts, [*confirmed, transfers, full_queues, threads.overridden]
 
     (claims, late_starts), (call_starts, held_calls) = in_parallel(
         nodes.count, lambda: _late_starts(program, nodes, on_gpu, time), on_the_host
     )
     edges = Edges.join([on_gpu, *late_starts, *held_calls])
-    timeline, inferred = _timeline(nodes, edges, time, call_starts, polls)
-    return Graph(program, nodes, edges, operations, claims, timeline, inferred, polls)
+    timeline, inferred = _timeline(nodes, edges, time, call_starts, poll_ended_by)
+    return Graph(program, nodes, edges, operations, claims, timeline, inferred, poll_ended_by)
 
 
-def _late_starts(program: Program, nodes: Nodes, on_gpu: Edges, time: Array) -> tuple[Claims, list[Edges]]:
-    """What else held activities up, where CUDA's rules do not explain their starts."""
-    ready = _ready(nodes, on_gpu, time)
-    events = unlinked.inferred_event_edges(program, nodes, ready)
-    if len(events):
-        ready = np.maximum(ready, _ready(nodes, events, time))
-    claims = claim_hardware(program, ready)
-    blocked = np.flatnonzero(claims.blocker != NULL)
-    ready[blocked] = program.activities.start[blocked]
-    default_stream = unlinked.inferred_default_stream_edges(program, nodes, ready)
-    if len(default_stream):
-        ready = np.maximum(ready, _ready(nodes, default_stream, time))
-    return claims, [
-        events,
-        default_stream,
-        unlinked.cooperative_launch_edges(program, nodes, ready),
-        link(nodes.activity_end(claims.blocker[blocked]), nodes.activity_start(blocked), Edge.HARDWARE, inferred=True),
-        _anchors(program, nodes, on_gpu),
+def _gpu_order(program: Program, nodes: Nodes, operations: Operations, transfers: Edges) -> list[Edges]:
+    """Return the edges by which launches, streams, events and CUDA graphs order the GPU's work."""
+    within_graphs, follows_a_node = graph_edges(program, nodes, operations)
+    return [
+        _launch_edges(program, nodes, transfers, rows_where(~follows_a_node)),
+        *ordering.default_stream_edges(program, operations),
+        ordering.stream_edges(operations),
+        *ordering.event_edges(program, nodes, operations),
+        *within_graphs,
     ]
 
 
-def _timeline(nodes: Nodes, edges: Edges, time: Array, call_starts: Edges, polls: Array) -> tuple[Timeline, Array]:
-    """And per node, whether the edge that held it is inferred."""
-    previous, via = own_sources(nodes, call_starts, polls)
-    inferred = np.zeros(nodes.count, bool)
-    inferred[nodes.call_starts] = call_starts.inferred
-    binding = edges.rows(binding_edges(nodes, edges, time, previous))
-    target = binding.target.astype(np.intp)
-    previous[target], via[target], inferred[target] = binding.source, binding.kind, binding.inferred
-    return Timeline(time, previous, via), inferred
+def _launch_edges(program: Program, nodes: Nodes, transfers: Edges, activities: Rows) -> Edges:
+    """Link each of these activities to the return of its call, or a blocking copy to the start of its call.
 
-
-def _launch_edges(program: Program, nodes: Nodes, transfers: Edges, activities: Array) -> Edges:
-    """Work starts around the return of its call, even a little before; that of a blocking copy, inside the call."""
+    Work starts around the time that its call returns, even a little before, but a blocking copy runs inside the call.
+    """
     call = take(program.launcher, activities)
     blocks = take(mask_of(nodes.call_of(transfers.target), nodes.calls), call, False)
     source = np.where(blocks, nodes.call_start(call), nodes.call_end(call))
     return link(source, nodes.activity_start(activities), Edge.LAUNCH)
 
 
+def _recorded_times(program: Program, nodes: Nodes, on_gpu: Edges) -> Times:
+    """Return the time of each node. A marker has no record, and happens with the last of its sources."""
+    calls, activities = program.calls, program.activities
+    markers = np.zeros(nodes.count - nodes.first_marker, np.int64)
+    time = np.concatenate([calls.start, calls.end, activities.start, activities.end, markers])
+    # The markers are scheduled alone. One more node, at time 0, stands for every source that has a recorded time.
+    edges = on_gpu.rows(on_gpu.target >= nodes.first_marker)
+    is_timed = edges.source < nodes.first_marker
+    time_zero = len(markers)
+    network = Network(
+        nodes=len(markers) + 1,
+        recorded=markers,
+        source=np.where(is_timed, time_zero, edges.source - nodes.first_marker),
+        target=edges.target - nodes.first_marker,
+        lag=take(time, np.where(is_timed, edges.source, NULL), 0),
+    )
+    time[nodes.first_marker :] = schedule(network).time[:time_zero]
+    return time
+
+
+def _without_contradictions(on_gpu: Edges, time: Times) -> Edges:
+    """Drop the default stream's edges that the timestamps contradict.
+
+    A file can be wrong about a stream's flags, and threads can race to two streams.
+    """
+    legacy = np.flatnonzero(on_gpu.kind == Edge.DEFAULT_STREAM)
+    contradicted = legacy[time[on_gpu.source[legacy]] > time[on_gpu.target[legacy]] + CLOCK_SKEW_NS]
+    return on_gpu.rows(~mask_of(contradicted, len(on_gpu)))
+
+
+def _late_starts(program: Program, nodes: Nodes, on_gpu: Edges, time: Times) -> tuple[Claims, list[Edges]]:
+    """Infer what held up the activities that CUDA's rules do not explain. Return the claims on hardware, and the edges.
+
+    Each rule sees only the lateness that the rules before it have left.
+    """
+    ready = _ready_times(nodes, on_gpu, time)
+    events = unlinked.inferred_event_edges(program, nodes, ready)
+    if len(events):
+        ready = np.maximum(ready, _ready_times(nodes, events, time))
+
+    claims = claim_hardware(program, ready)
+    blocked = np.flatnonzero(claims.blocker != NULL)
+    blocker_ends = nodes.activity_end(claims.blocker[blocked])
+    hardware = link(blocker_ends, nodes.activity_start(blocked), Edge.HARDWARE, inferred=True)
+    ready[blocked] = program.activities.start[blocked]
+
+    default_stream = unlinked.inferred_default_stream_edges(program, nodes, ready)
+    if len(default_stream):
+        ready = np.maximum(ready, _ready_times(nodes, default_stream, time))
+
+    cooperative = unlinked.cooperative_launch_edges(program, nodes, ready)
+    return claims, [events, default_stream, cooperative, hardware, _anchors(program, nodes, on_gpu)]
+
+
 def _anchors(program: Program, nodes: Nodes, on_gpu: Edges) -> Edges:
-    """An activity with no known cause hangs on the call before it, so that it moves with the program in a replay."""
+    """Hang each activity with no known cause on the call before it, so that it moves with the program in a replay."""
     orphans = np.flatnonzero(~mask_of(on_gpu.target, nodes.count)[nodes.activity_starts])
     call = np.searchsorted(program.calls.start, program.activities.start[orphans], "right") - 1
     return link(nodes.call_start(call), nodes.activity_start(orphans), Edge.UNKNOWN, inferred=True)
 
 
-def _times(program: Program, nodes: Nodes, on_gpu: Edges) -> Array:
-    calls, activities = program.calls, program.activities
-    markers = np.zeros(nodes.count - nodes.first_marker, np.int64)
-    time = np.concatenate([calls.start, calls.end, activities.start, activities.end, markers])
-    edges, first = on_gpu.rows(on_gpu.target >= nodes.first_marker), nodes.first_marker
-    # Only markers move, so they are scheduled alone, with an edge from time 0 for each recorded source.
-    is_timed, count = edges.source < first, nodes.count - first
-    source = np.where(is_timed, count, edges.source - first)
-    lag = take(time, np.where(is_timed, edges.source, NULL), 0)
-    time[first:] = schedule(Network(count + 1, markers, source, edges.target - first, lag)).time[:-1]
-    return time
+def _ready_times(nodes: Nodes, edges: Edges, time: Times) -> Times:
+    """Return for each activity when these edges let it start, which is never later than it did start."""
+    ready = max_by(nodes.activity_of(edges.target), _expected_times(nodes, edges, time), nodes.activities + 1, 0)[:-1]
+    np.minimum(ready, time[nodes.activity_starts], out=ready)
+    return ready
 
 
-def _expected(nodes: Nodes, edges: Edges, time: Array) -> Array:
-    """Per edge: when its target would have happened if only this edge held it."""
-    usual = np.where(np.arange(len(Edge)) == Edge.LAUNCH, LAUNCH_LATENCY_NS, STREAM_GAP_NS).astype(np.int32)
+def _expected_times(nodes: Nodes, edges: Edges, time: Times) -> Times:
+    """Return for each edge when its target would have happened if only this edge held it."""
     starts_activity = (edges.target >= nodes.activity_starts.start) & (edges.target < nodes.first_marker)
-    expected: Array = take(time, edges.source) + take(usual, edges.kind) * starts_activity
+    expected: Times = take(time, edges.source) + starts_activity * np.int32(STREAM_GAP_NS)
     launches = np.flatnonzero(starts_activity & (edges.kind == Edge.LAUNCH))
-    expected[launches] = np.minimum(expected[launches], take(time, edges.target[launches]))
+    after_launch = take(time, take(edges.source, launches)) + LAUNCH_LATENCY_NS
+    expected[launches] = np.minimum(after_launch, take(time, take(edges.target, launches)), out=after_launch)
     return expected
 
 
-def _ready(nodes: Nodes, edges: Edges, time: Array) -> Array:
-    """Per activity: when these edges let it start."""
-    ready = max_by(nodes.activity_of(edges.target), _expected(nodes, edges, time), nodes.activities + 1, 0)[:-1]
-    return np.minimum(ready, time[nodes.activity_starts], out=ready)
+def _timeline(
+    nodes: Nodes, edges: Edges, time: Times, call_starts: Edges, poll_ended_by: Rows
+) -> tuple[Timeline, Mask]:
+    """Return the recorded timeline, and for each node whether the edge that held it is inferred."""
+    previous, via = own_sources(nodes, call_starts, poll_ended_by)
+    inferred = np.zeros(nodes.count, bool)
+    inferred[nodes.call_starts] = call_starts.inferred
+    binding = edges.rows(binding_edges(nodes, edges, time, previous))
+    target = binding.target.astype(np.intp)
+    previous[target] = binding.source
+    via[target] = binding.kind
+    inferred[target] = binding.inferred
+    return Timeline(time, previous, via), inferred
 
 
-def binding_edges(nodes: Nodes, edges: Edges, time: Array, own_source: Array) -> Array:
-    """Per edge: it let its target go last. Of equals that is the node's own edge, or else the one listed last."""
-    expected = _expected(nodes, edges, time)
-    expected[edges.kind == Edge.HARDWARE] = -_EARLIEST
-    is_later = (expected > take(time, take(own_source, edges.target), _EARLIEST)) & (edges.kind != Edge.THREAD)
-    return mask_of(last_of_largest(null_where(~is_later, edges.target), expected, nodes.count), len(edges))
+def binding_edges(nodes: Nodes, edges: Edges, time: Times, own_source: Rows) -> Mask:
+    """Tell for each edge whether it was the last to let its target go.
+
+    A tie goes to the node's own edge, or else to the edge that is listed last.
+    """
+    expected = _expected_times(nodes, edges, time)
+    expected[edges.kind == Edge.HARDWARE] = _LATEST  # Such an edge is inferred only where it held its target.
+    beats_own_edge = expected > take(time, take(own_source, edges.target), _EARLIEST)
+    beats_own_edge &= edges.kind != Edge.THREAD  # A hand-off has overridden each of these.
+    return mask_of(last_of_largest(null_where(~beats_own_edge, edges.target), expected, nodes.count), len(edges))

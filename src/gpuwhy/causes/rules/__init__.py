@@ -1,1 +1,1 @@
-"""Each module gives one kind of edge of the dependency graph."""
+"""The rules that give the dependency graph its edges, with one module for each reason to wait."""

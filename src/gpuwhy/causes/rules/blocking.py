@@ -1,12 +1,13 @@
 """Calls that wait for the GPU: syncs, polling loops, frees and blocking copies."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gpuwhy.causes.edges import Edge, Edges, Nodes, link
 from gpuwhy.causes.program import Program
 from gpuwhy.causes.rules.ordering import Operations, awaited_events, drains
 from gpuwhy.columns.arrays import (
-    Array,
     all_rows,
     distinct,
     find,
@@ -18,126 +19,177 @@ from gpuwhy.columns.arrays import (
     take,
 )
 from gpuwhy.columns.compact import constant
-from gpuwhy.columns.types import NULL, ROW
+from gpuwhy.columns.types import NULL, ROW, Ids, Mask, Rows, Times
 from gpuwhy.platforms.latencies import CLOCK_SKEW_NS, LATENCY_LIMIT_NS, SMALL_COPY_BYTES, STAGED_COPY_BYTES
 from gpuwhy.platforms.roles import NOT_READY, QUERIES, SYNCS, Role
 from gpuwhy.trace.tables.activities import Direction, Memory
 from gpuwhy.trace.tables.streams import StreamKind
 
 
-def polling_loops(program: Program) -> Array:
-    """Per call: the query that ended its polling loop in success, or NULL. A single query is no loop."""
+class WaitEdges(NamedTuple):
+    """These are the edges that lead to the ends of waiting calls, and to the markers that those calls wait for."""
+
+    to_calls: Edges
+    to_markers: list[Edges]
+
+
+def polling_loops(program: Program) -> Rows:
+    """Return for each call the query that ended its polling loop in success, or NULL. A single query is no loop."""
     calls = program.calls
     if not (program.has_role(*QUERIES) & (calls.result == NOT_READY)).any():
         return constant(NULL, len(calls))
     order = program.active_calls.astype(np.intp)
-    is_query, result = program.has_role(*QUERIES)[order], calls.result[order]
-    pending = is_query & (result == NOT_READY)
-    # Tracers may leave out what an unsuccessful query asked about.
-    differs = np.zeros(len(order), bool)
-    for operand in (calls.event[order], calls.stream[order]):
-        differs |= (operand != np.roll(operand, 1)) & (operand != NULL) & (np.roll(operand, 1) != NULL)
-    continues = np.roll(pending, 1) & is_query & ~differs & ~run_starts(program.thread[order], program.role[order])
-    loop = np.cumsum(~continues) - 1
+    asks_again = _asks_again(program, order)
+    loop = np.cumsum(~asks_again) - 1
     last = np.flatnonzero(run_ends(loop))[loop]
+    ends_in_success = asks_again[last] & (calls.result[order[last]] == 0)
     ended_by = np.full(len(calls), NULL, ROW)
-    ended_by[order] = np.where(continues[last] & (result[last] == 0), order[last], NULL)
+    ended_by[order] = np.where(ends_in_success, order[last], NULL)
     return ended_by
 
 
-def transfer_edges(program: Program, nodes: Nodes) -> Edges:
-    """From a copy to the return of its call. A pageable upload returns once staged, a little before its end."""
-    calls, activities = program.calls, program.activities
-    rows = np.flatnonzero(program.has_role(Role.COPY, Role.ASYNC_COPY) & program.gives_work)
-    copy = program.own_activity[rows]
-    plain, direction, size = program.role[rows] == Role.COPY, activities.direction[copy], activities.bytes[copy]
-    memory = program.host_memory[copy]
-    upload, download = direction == Direction.UPLOAD, direction == Direction.DOWNLOAD
-    finished = activities.end[copy] <= calls.end[rows] + np.where(memory == NULL, 0, CLOCK_SKEW_NS)
-    began = activities.start[copy] < calls.end[rows]
+def _asks_again(program: Program, order: Rows) -> Mask:
+    """Tell for each of these calls whether it repeats the call before it, which was a query that was not ready."""
+    calls = program.calls
+    is_query = program.has_role(*QUERIES)[order]
+    is_not_ready = is_query & (calls.result[order] == NOT_READY)
+    repeats: Mask = is_query & np.roll(is_not_ready, 1) & ~run_starts(program.thread[order], program.role[order])
+    for operand in (calls.event[order], calls.stream[order]):
+        previous = np.roll(operand, 1)
+        # Tracers may leave out what an unsuccessful query asked about.
+        repeats &= (operand == previous) | (operand == NULL) | (previous == NULL)
+    return repeats
 
-    always = (direction == Direction.WITHIN_HOST) | plain & (download | upload & (size > SMALL_COPY_BYTES))
-    staged = upload & (memory == Memory.PAGEABLE) & (size > np.where(plain, SMALL_COPY_BYTES, STAGED_COPY_BYTES))
-    maybe = (download | upload & (size > STAGED_COPY_BYTES)) & ((memory == Memory.PAGEABLE) | (memory == NULL))
-    blocks = np.where(staged, began, (always | maybe) & finished)
-    inferred = ~always | staged
-    return link(nodes.activity_end(copy[blocks]), nodes.call_end(rows[blocks]), Edge.TRANSFER, inferred[blocks])
+
+def _ends_polling_loop(poll_ended_by: Rows) -> Mask:
+    mask: Mask = poll_ended_by == all_rows(len(poll_ended_by))
+    return mask
+
+
+def transfer_edges(program: Program, nodes: Nodes) -> Edges:
+    """Link each copy that blocks its call to that call's return."""
+    calls, activities = program.calls, program.activities
+    call = np.flatnonzero(program.has_role(Role.COPY, Role.ASYNC_COPY) & program.gives_work)
+    copy = program.own_activity[call]
+    direction = activities.direction[copy]
+    size = activities.bytes[copy]
+    memory = program.host_memory[copy]
+    is_plain = program.role[call] == Role.COPY
+    is_upload, is_download = direction == Direction.UPLOAD, direction == Direction.DOWNLOAD
+    is_large_upload = is_upload & (size > np.where(is_plain, SMALL_COPY_BYTES, STAGED_COPY_BYTES))
+
+    must_block = (direction == Direction.WITHIN_HOST) | (is_plain & (is_download | is_large_upload))
+    may_be_pageable = (memory == Memory.PAGEABLE) | (memory == NULL)
+    may_block = may_be_pageable & (is_download | is_large_upload)
+    # A pageable upload returns once it is staged, which is a little before its end.
+    is_staged = is_large_upload & (memory == Memory.PAGEABLE)
+
+    has_begun = activities.start[copy] < calls.end[call]
+    has_ended = activities.end[copy] <= calls.end[call] + np.where(memory == NULL, 0, CLOCK_SKEW_NS)
+    blocks = np.where(is_staged, has_begun, (must_block | may_block) & has_ended)
+    inferred = ~must_block | is_staged
+    return link(nodes.activity_end(copy[blocks]), nodes.call_end(call[blocks]), Edge.TRANSFER, inferred[blocks])
 
 
 def wait_edges(
-    program: Program, nodes: Nodes, operations: Operations, ended_by: Array, transfers: Edges
-) -> tuple[Edges, list[Edges]]:
-    """What each call should have waited for, not yet checked against the timestamps, and the markers' own edges."""
-    usable = ~program.captured & (program.calls.result <= 0)
-    polled = ended_by == all_rows(len(ended_by))
+    program: Program, nodes: Nodes, operations: Operations, poll_ended_by: Rows, transfers: Edges
+) -> WaitEdges:
+    """Link each call to what it should have waited for. `confirmed_waits` checks that against the timestamps."""
     has_role = program.has_role
+    ran = ~program.captured & (program.calls.result <= 0)
+    ends_loop = _ends_polling_loop(poll_ended_by)
 
-    on_event = np.flatnonzero(usable & (has_role(Role.EVENT_SYNC) | has_role(Role.EVENT_QUERY) & polled))
-    event = awaited_events(program, operations, on_event)
-    on_stream = has_role(Role.STREAM_SYNC) | has_role(Role.STREAM_QUERY) & polled
-    on_stream[on_event[event == NULL]] = True
+    event_waiters = np.flatnonzero(ran & (has_role(Role.EVENT_SYNC) | (has_role(Role.EVENT_QUERY) & ends_loop)))
+    event = awaited_events(program, operations, event_waiters)
+    on_events = link(event, nodes.call_end(event_waiters), Edge.WAIT)
+
+    waits_for_stream = has_role(Role.STREAM_SYNC) | (has_role(Role.STREAM_QUERY) & ends_loop)
+    waits_for_stream[event_waiters[event == NULL]] = True  # The stream is the best guess for an unknown event.
     # A plain upload that does not wait for its own transfer still drains its stream first.
-    on_stream |= has_role(Role.COPY) & (program.per_call(program.activities.direction) == Direction.UPLOAD)
-    on_stream[nodes.call_of(transfers.target)] = False
-    on_device = has_role(Role.DEVICE_SYNC, Role.FREE, Role.TEARDOWN)
+    waits_for_stream |= has_role(Role.COPY) & (program.per_call(program.activities.direction) == Direction.UPLOAD)
+    waits_for_stream[nodes.call_of(transfers.target)] = False
+    on_streams = _stream_waits(program, nodes, operations, np.flatnonzero(ran & waits_for_stream))
 
-    stream_waits, stream_markers = _stream_waits(program, nodes, operations, np.flatnonzero(on_stream & usable))
-    device_waits, device_markers = _device_waits(program, nodes, operations, np.flatnonzero(on_device & usable))
-    waits = Edges.join([link(event, nodes.call_end(on_event), Edge.WAIT), *stream_waits, device_waits])
-    return waits, stream_markers + device_markers
+    waits_for_device = has_role(Role.DEVICE_SYNC, Role.FREE, Role.TEARDOWN)
+    on_devices = _device_waits(program, nodes, operations, np.flatnonzero(ran & waits_for_device))
+    return WaitEdges(
+        to_calls=Edges.join([on_events, on_streams.to_calls, on_devices.to_calls]),
+        to_markers=on_streams.to_markers + on_devices.to_markers,
+    )
 
 
-def _stream_waits(
-    program: Program, nodes: Nodes, operations: Operations, calls: Array
-) -> tuple[list[Edges], list[Edges]]:
-    known = program.call_stream[calls] != NULL
-    stream = np.where(known, program.call_stream[calls], program.caller_stream(calls))
-    inferred = ~known | (program.role[calls] == Role.COPY)
-    # Waiting for the legacy stream is waiting for every blocking stream.
+def _stream_waits(program: Program, nodes: Nodes, operations: Operations, calls: Rows) -> WaitEdges:
+    """Link each of these calls to the earlier work of its stream, which is guessed where the trace does not say."""
+    is_known = program.call_stream[calls] != NULL
+    stream = np.where(is_known, program.call_stream[calls], program.caller_stream(calls))
+    inferred = ~is_known | (program.role[calls] == Role.COPY)
+    on_own_stream = link(operations.last_before(stream, calls), nodes.call_end(calls), Edge.WAIT, inferred)
+
+    # Waiting for the legacy stream is waiting for every blocking stream too, if there is any.
     blocking = operations.rows(take(program.stream_kind, operations.stream) == StreamKind.BLOCKING)
-    legacy = (take(program.stream_kind, stream) == StreamKind.LEGACY) & bool(len(blocking))
-    context = program.stream_context[stream[legacy]]
-    markers, marker_edges = drains(program, nodes, blocking, calls[legacy], context, Edge.DEFAULT_STREAM)
-    return [
-        link(operations.last_before(stream, calls), nodes.call_end(calls), Edge.WAIT, inferred),
-        link(markers, nodes.call_end(calls[legacy]), Edge.WAIT, inferred[legacy]),
-    ], marker_edges
+    if not len(blocking):
+        return WaitEdges(on_own_stream, [])
+    is_legacy = take(program.stream_kind, stream) == StreamKind.LEGACY
+    context = program.stream_context[stream[is_legacy]]
+    markers, to_markers = drains(program, nodes, blocking, calls[is_legacy], context, Edge.DEFAULT_STREAM)
+    on_blocking_streams = link(markers, nodes.call_end(calls[is_legacy]), Edge.WAIT, inferred[is_legacy])
+    return WaitEdges(Edges.join([on_own_stream, on_blocking_streams]), to_markers)
 
 
-def _device_waits(program: Program, nodes: Nodes, operations: Operations, calls: Array) -> tuple[Edges, list[Edges]]:
-    records, activities = program.calls, program.activities
-    streamed = rows_where(program.stream != NULL)
-    used = take(program.stream_context, take(program.stream, streamed))
-    changes = np.flatnonzero(run_starts(used))
-    contexts, firsts = np.unique(used[changes], return_index=True)
-    example = streamed[changes[firsts]]
-
-    def context_matching(*columns: str) -> Array:
-        theirs = tuple(getattr(activities, name)[example] for name in columns)
-        return take(contexts, find(theirs, tuple(getattr(records, name)[calls] for name in columns)))
-
-    stated = context_matching("process", "device", "context")
-    guessed = take(program.stream_context, program.caller_stream(calls))
-    guessed = np.where(guessed == NULL, context_matching("process"), guessed)
-    is_stated = records.context[calls] != NULL
-    only_one = len(example) == len(distinct(activities.process[example]))
-    inferred = (program.role[calls] != Role.DEVICE_SYNC) | ~(is_stated | only_one)
-    markers, marker_edges = drains(program, nodes, operations, calls, np.where(is_stated, stated, guessed), Edge.STREAM)
-    return link(markers, nodes.call_end(calls), Edge.WAIT, inferred), marker_edges
+def _device_waits(program: Program, nodes: Nodes, operations: Operations, calls: Rows) -> WaitEdges:
+    """Link each of these calls to all the earlier work of its context."""
+    context, is_sure = _awaited_contexts(program, calls)
+    inferred = ~is_sure | (program.role[calls] != Role.DEVICE_SYNC)
+    markers, to_markers = drains(program, nodes, operations, calls, context, Edge.STREAM)
+    return WaitEdges(link(markers, nodes.call_end(calls), Edge.WAIT, inferred), to_markers)
 
 
-def confirmed_waits(program: Program, nodes: Nodes, waits: Edges, time: Array, ended_by: Array) -> list[Edges]:
-    """Drops the waits that the timestamps contradict. A sync left without one waited for what ended last."""
+def _awaited_contexts(program: Program, calls: Rows) -> tuple[Ids, Mask]:
+    """Return the context that each of these calls acts on, and whether that is more than a guess."""
+    contexts, first_activities = _used_contexts(program)
+    examples = program.activities.rows(first_activities)
+    process = program.calls.process[calls]
+    device = program.calls.device[calls]
+    context_id = program.calls.context[calls]
+
+    stated = take(contexts, find((examples.process, examples.device, examples.context), (process, device, context_id)))
+    of_thread = take(program.stream_context, program.caller_stream(calls))
+    of_process = take(contexts, find((examples.process,), (process,)))
+    is_stated = context_id != NULL
+    has_one_per_process = len(contexts) == len(distinct(examples.process))
+    return np.select([is_stated, of_thread != NULL], [stated, of_thread], of_process), is_stated | has_one_per_process
+
+
+def _used_contexts(program: Program) -> tuple[Ids, Rows]:
+    """Return the contexts that ran any work, and the first activity of each."""
+    in_streams = rows_where(program.stream != NULL)
+    context = take(program.stream_context, take(program.stream, in_streams))
+    changes = np.flatnonzero(run_starts(context))  # It is enough to sort one row of each run.
+    contexts, firsts = np.unique(context[changes], return_index=True)
+    return contexts, in_streams[changes[firsts]]
+
+
+def confirmed_waits(program: Program, nodes: Nodes, waits: Edges, time: Times, poll_ended_by: Rows) -> list[Edges]:
+    """Drop the waits that the timestamps contradict, and infer others for the syncs that are left unexplained."""
+    tolerance = np.where(waits.inferred, 0, CLOCK_SKEW_NS)
+    confirmed = waits.rows(time[waits.source] <= time[waits.target] + tolerance)
+    return [confirmed, _waits_for_last_work(program, nodes, confirmed, time, poll_ended_by)]
+
+
+def _waits_for_last_work(program: Program, nodes: Nodes, waits: Edges, time: Times, poll_ended_by: Rows) -> Edges:
+    """Link each sync that the known waits do not account for to the activity of its process that ended last in it."""
     calls, activities = program.calls, program.activities
-    waits = waits.rows(time[waits.source] <= time[waits.target] + np.where(waits.inferred, 0, CLOCK_SKEW_NS))
-    syncs = np.flatnonzero(program.has_role(*SYNCS) | (ended_by == all_rows(len(calls))))
-    sync = find((syncs,), (nodes.call_of(waits.target),))
-    released = max_by(sync, time[waits.source], len(syncs) + 1)[:-1]
-    known_until = np.maximum(released, calls.start[syncs])
-    last = last_at_or_before(activities.process, activities.end, calls.process[syncs], calls.end[syncs])
-    ended = take(activities.end, last)
-    unknown = (released == NULL) & (calls.stream[syncs] == NULL)  # a named stream may just be empty
-    unaccounted = unknown | (calls.end[syncs] - known_until > LATENCY_LIMIT_NS)
-    plausible = (released == NULL) | (calls.end[syncs] - ended <= LATENCY_LIMIT_NS)
-    chosen = unaccounted & plausible & (ended > known_until)
-    return [waits, link(nodes.activity_end(last[chosen]), nodes.call_end(syncs[chosen]), Edge.WAIT, inferred=True)]
+    syncs = np.flatnonzero(program.has_role(*SYNCS) | _ends_polling_loop(poll_ended_by))
+    returned_at = calls.end[syncs]
+    sync_of_wait = find((syncs,), (nodes.call_of(waits.target),))
+    released_at = max_by(sync_of_wait, time[waits.source], len(syncs) + 1)[:-1]
+    has_no_wait = released_at == NULL
+    explained_until = np.maximum(released_at, calls.start[syncs])
+    # A sync that names its stream and has no wait may simply have found that stream empty.
+    is_unexplained = (has_no_wait & (calls.stream[syncs] == NULL)) | (returned_at - explained_until > LATENCY_LIMIT_NS)
+
+    last = last_at_or_before(activities.process, activities.end, calls.process[syncs], returned_at)
+    last_end = take(activities.end, last)
+    is_plausible = (last_end > explained_until) & (has_no_wait | (returned_at - last_end <= LATENCY_LIMIT_NS))
+    chosen = is_unexplained & is_plausible
+    return link(nodes.activity_end(last[chosen]), nodes.call_end(syncs[chosen]), Edge.WAIT, inferred=True)

@@ -1,73 +1,109 @@
-"""Order within a launch of a CUDA graph, and between launches of one graph."""
+"""Order within a launch of a CUDA graph, and between launches of one graph.
+
+A member is an activity that ran as a node of a CUDA graph.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from gpuwhy.causes.edges import Edge, Edges, Nodes, link
 from gpuwhy.causes.program import Program
 from gpuwhy.causes.rules.ordering import Operations
-from gpuwhy.columns.arrays import Array, find, group_ids, last_at_or_before, mask_of, previous_in_group, take
-from gpuwhy.columns.types import NULL
+from gpuwhy.columns.arrays import find, group_ids, last_at_or_before, mask_of, previous_in_group, take
+from gpuwhy.columns.types import NULL, Ids, Mask, Rows
 from gpuwhy.platforms.latencies import LATENCY_LIMIT_NS
 from gpuwhy.platforms.roles import Role
 from gpuwhy.trace.tables.graph_edges import GraphEdges
 
 
-def graph_edges(program: Program, nodes: Nodes, operations: Operations) -> tuple[list[Edges], Array]:
-    """The edges, and which activities wait for another node and so not for the launch call."""
+class _Dependencies(NamedTuple):
+    """Each activity in `after` waits for the one at the same place in `before`."""
+
+    before: Rows
+    after: Rows
+
+
+def graph_edges(program: Program, nodes: Nodes, operations: Operations) -> tuple[list[Edges], Mask]:
+    """Return the edges, and for each activity whether it follows another member and so not its launch call."""
     members = np.flatnonzero(program.in_graph)
     if not len(members) and not program.has_role(Role.GRAPH_LAUNCH).any():
         return [], program.in_graph
-    before, after, complete = _recorded_dependencies(program, members)
-    guessed_before, guessed_after = _inferred_dependencies(program, members, ~complete)
-    inferred = np.arange(len(before) + len(guessed_before)) >= len(before)
-    before, after = np.concatenate([before, guessed_before]), np.concatenate([after, guessed_after])
+    recorded, is_complete = _recorded_dependencies(program, members)
+    guessed = _inferred_dependencies(program, members, ~is_complete)
+    before = np.concatenate([recorded.before, guessed.before])
+    after = np.concatenate([recorded.after, guessed.after])
+    inferred = np.arange(len(before)) >= len(recorded.before)
 
+    # The roots of a launch follow the marker that opens it in its stream, and its leaves lead to the closing one.
     follows, leads = mask_of(after, len(program.activities)), mask_of(before, len(program.activities))
     roots, leaves = members[~follows[members]], members[~leads[members]]
     operation = operations.of_calls(len(program.calls))
-    return [
+    opening = operations.first[operation[program.launcher[roots]]]
+    closing = operations.last[operation[program.launcher[leaves]]]
+    edges = [
         link(nodes.activity_end(before), nodes.activity_start(after), Edge.GRAPH, inferred),
-        link(operations.first[operation[program.launcher[roots]]], nodes.activity_start(roots), Edge.STREAM),
-        link(nodes.activity_end(leaves), operations.last[operation[program.launcher[leaves]]], Edge.STREAM),
+        link(opening, nodes.activity_start(roots), Edge.STREAM),
+        link(nodes.activity_end(leaves), closing, Edge.STREAM),
         _launch_to_launch(program, operations),
-    ], follows
+    ]
+    return edges, follows
 
 
-def _recorded_dependencies(program: Program, members: Array) -> tuple[Array, Array, Array]:
-    """Pairs of activities, and per member whether those are all that it waits for."""
-    known, activities = program.trace[GraphEdges], program.activities
-    node, process = activities.graph_node[members], activities.process[members]
-    ids = group_ids(np.concatenate([known.process, process]), np.concatenate([known.after, node]))
-    order = np.argsort(ids[: len(known)], kind="stable")
-    low, high = (np.searchsorted(ids[: len(known)][order], ids[len(known) :], side) for side in ("left", "right"))
-    count = high - low
-    member = np.repeat(np.arange(len(members)), count)
-    edge = order[np.arange(len(member)) - np.repeat(np.cumsum(count) - count - low, count)]
+def _recorded_dependencies(program: Program, members: Rows) -> tuple[_Dependencies, Mask]:
+    """Return the dependencies that the trace records, and for each member whether they are all that it waits for."""
+    recorded = program.trace[GraphEdges]
+    graph_node = program.activities.graph_node[members]
+    process = program.activities.process[members]
     launch = program.launcher[members]
-    source = find((launch, node), (launch[member], known.before[edge]))
+    # `waiter` and `awaited` are places among the members, with one row for each recorded edge into each member.
+    waiter, edge = _edges_into(recorded, process, graph_node)
+    awaited = find((launch, graph_node), (launch[waiter], recorded.before[edge]))
     # A node that runs nothing, such as an empty one, has no activity to stand for it.
-    found = (source != NULL) & (source < member)
-    in_known_graph = (count > 0) | (find((known.process, known.before), (process, node)) != NULL)
-    return members[source[found]], members[member[found]], in_known_graph & ~mask_of(member[~found], len(members))
+    is_found = (awaited != NULL) & (awaited < waiter)
+
+    has_edge_in = mask_of(waiter, len(members))
+    has_edge_out = find((recorded.process, recorded.before), (process, graph_node)) != NULL
+    is_complete = (has_edge_in | has_edge_out) & ~mask_of(waiter[~is_found], len(members))
+    return _Dependencies(members[awaited[is_found]], members[waiter[is_found]]), is_complete
 
 
-def _inferred_dependencies(program: Program, members: Array, wanted: Array) -> tuple[Array, Array]:
-    """A node follows the one before it in its stream, and one that ended elsewhere just before it started."""
-    launch, start, end = program.launcher[members], program.activities.start[members], program.activities.end[members]
-    in_stream = previous_in_group(group_ids(launch, program.stream[members]))
-    just_ended = last_at_or_before(launch, end, launch, start)
-    ended = take(end, just_ended)
-    elsewhere = (just_ended < np.arange(len(members))) & (ended > take(end, in_stream))
-    elsewhere &= (start - ended <= LATENCY_LIMIT_NS) | (in_stream == NULL)
-    first, second = wanted & (in_stream != NULL), wanted & elsewhere
-    before = members[np.concatenate([in_stream[first], just_ended[second]])]
-    return before, np.concatenate([members[first], members[second]])
+def _edges_into(recorded: GraphEdges, process: Ids, graph_node: Ids) -> tuple[Rows, Rows]:
+    """Pair each graph node with every edge into it. Return each pair's place among the nodes, and its edge."""
+    keys = group_ids(np.concatenate([recorded.process, process]), np.concatenate([recorded.after, graph_node]))
+    edge_key, node_key = np.split(keys, [len(recorded)])
+    order = np.argsort(edge_key, kind="stable")
+    # The edges into node i are `order[first[i] : first[i] + count[i]]`.
+    first = np.searchsorted(edge_key[order], node_key, "left")
+    count = np.searchsorted(edge_key[order], node_key, "right") - first
+    place = np.repeat(np.arange(len(graph_node)), count)
+    first_pair = np.cumsum(count) - count
+    return place, order[first[place] + np.arange(len(place)) - first_pair[place]]
+
+
+def _inferred_dependencies(program: Program, members: Rows, is_wanted: Mask) -> _Dependencies:
+    """Let each wanted member follow the one before it in its stream, and one that ended elsewhere just before it."""
+    launch = program.launcher[members]
+    start, end = program.activities.start[members], program.activities.end[members]
+    previous_in_stream = previous_in_group(group_ids(launch, program.stream[members]))
+    follows_in_stream = is_wanted & (previous_in_stream != NULL)
+
+    last_ended = last_at_or_before(launch, end, launch, start)
+    last_end = take(end, last_ended)
+    is_elsewhere = (last_ended < np.arange(len(members))) & (last_end > take(end, previous_in_stream))
+    is_plausible = (start - last_end <= LATENCY_LIMIT_NS) | (previous_in_stream == NULL)
+    follows_elsewhere = is_wanted & is_elsewhere & is_plausible
+    return _Dependencies(
+        before=members[np.concatenate([previous_in_stream[follows_in_stream], last_ended[follows_elsewhere]])],
+        after=np.concatenate([members[follows_in_stream], members[follows_elsewhere]]),
+    )
 
 
 def _launch_to_launch(program: Program, operations: Operations) -> Edges:
+    """Link each launch of a graph to the previous launch of that graph, where no stream orders the two already."""
     launches = operations.rows(take(program.role, operations.call) == Role.GRAPH_LAUNCH)
     launches = launches.rows(np.argsort(launches.issue, kind="stable"))
     graph = program.activities.graph[program.own_activity[launches.call]]
     previous = previous_in_group(group_ids(program.calls.process[launches.call], graph))
-    moved = (graph != NULL) & (take(launches.stream, previous) != launches.stream)
-    return link(take(launches.last, previous)[moved], launches.first[moved], Edge.GRAPH)
+    changes_stream = (graph != NULL) & (take(launches.stream, previous) != launches.stream)
+    return link(take(launches.last, previous)[changes_stream], launches.first[changes_stream], Edge.GRAPH)

@@ -1,75 +1,110 @@
 """Competition for copy engines and multiprocessors."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from gpuwhy import _core
 from gpuwhy.causes.program import Program
-from gpuwhy.columns.arrays import Array, as_slice, find, group_ids, last_rows, null_where, rows_where, split_by, take
+from gpuwhy.columns.arrays import as_slice, find, group_ids, last_rows, null_where, rows_where, split_by, take
 from gpuwhy.columns.compact import constant, sparse, sparsened
 from gpuwhy.columns.table import Table, number
-from gpuwhy.columns.types import NULL, ROW
-from gpuwhy.platforms.latencies import HANDOVER_NS, LATE_NS
+from gpuwhy.columns.types import NULL, ROW, Floats, Ids, Integers, Rows, Times
+from gpuwhy.platforms.latencies import LATE_NS
+from gpuwhy.support.thresholds import Threshold
 from gpuwhy.trace.tables.activities import Activities, ActivityKind, Direction
 from gpuwhy.trace.tables.devices import Devices
 
-CAPACITY = 1000
-_MULTIPROCESSORS, _UPLOADS, _DOWNLOADS, _PEER_LINK = range(4)
-_WARP, _REGISTER_GRAIN = 32, 8
+CAPACITY = 1000  # Demands are whole numbers, and this many stands for all of a resource.
+# A copy engine or a full device pauses for at most this long between two waiting activities. In recordings on an H200,
+# a waiting copy started about 2 µs after the one before it. The margin for slower GPUs is a judgement.
+_HANDOVER_NS: Threshold[int] = 15_000
+
+_MULTIPROCESSORS, _UPLOADS, _DOWNLOADS, _PEER_LINK = range(4)  # These are the resources of one device.
+_WARP_THREADS = 32
+_REGISTER_GRAIN = 8  # A thread's registers are allocated in multiples of this.
 _UNLIMITED = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
 class Claims(Table):
-    """Per activity: its use of a device's multiprocessors or of one of its copy engines."""
+    """Each row is an activity's use of a device's multiprocessors or of one of its copy engines."""
 
-    resource: Array = number("int32", "What it competes for")
-    demand: Array = number("int32", "How much of CAPACITY it takes; 0 where it does not compete")
-    extra_hold: Array = number(
+    resource: Ids = number("int32", "What it competes for")
+    demand: Integers = number("int32", "How much of CAPACITY it takes; 0 where it does not compete")
+    extra_hold: Times = number(
         "int64", "For how long after its end it keeps others out; negative if it lets them in early", "ns"
     )
-    waited: Array = number("int64", "For how long it waited for room", "ns")
-    blocker: Array = number("int32", "The activity that it waited for, if it did")
+    waited: Times = number("int64", "For how long it waited for room", "ns")
+    blocker: Rows = number("int32", "The activity that it waited for, if it did")
 
 
-def device_shares(program: Program) -> Array:
-    """Per activity: the share of its device's resident blocks that a kernel's grid fills; 0 where unknown."""
-    kernels, devices = program.activities, program.trace[Devices]
-    limiting = ("device", "block_x", "block_y", "block_z", "registers", "static_shared", "dynamic_shared")
-    shape = group_ids(*(getattr(kernels, column) for column in limiting))
-    resident = take(_resident_blocks(devices, kernels.rows(last_rows(shape))), shape)
-    blocks = kernels.grid_x.astype(np.float64) * kernels.grid_y * kernels.grid_z
-    known = (kernels.kind == ActivityKind.KERNEL) & (resident > 0) & (blocks > 0)
-    shares: Array = np.minimum(blocks / np.maximum(resident, 1), 1) * known
-    return shares
+class _Turns(NamedTuple):
+    """These columns explain the activities' recorded starts as turns that fit the capacity of their resources."""
+
+    demand: Integers  # The activity can have had this much, given the others.
+    release: Times  # It made room at this time.
+    full_from: Times  # There had been no room for it since this time, which is its start if there was room.
+    blocker: Rows  # This activity's release let it start, unless that is NULL.
 
 
-def _resident_blocks(devices: Devices, kernels: Activities) -> Array:
-    device = find((devices.device,), (kernels.device,))
+def claim_hardware(program: Program, ready: Times) -> Claims:
+    """Work out which activities waited for room. `ready` is when each could have started but for the hardware."""
+    start, end = program.activities.start, program.activities.end
+    resource, demand = _demands(program)
+    turns = _take_turns(program.activities, ready, resource, demand)
 
-    def fitting(limit: Array, need: Array) -> Array:
-        available = take(limit, device)
-        return np.where((available > 0) & (need > 0), available // np.maximum(need, 1), _UNLIMITED)
+    blocked = np.flatnonzero((turns.blocker != NULL) & (turns.demand > 0))
+    waiting_from = np.maximum(ready[blocked], turns.full_from[blocked] + 1)
+    held_until = np.minimum(end[turns.blocker[blocked]], start[blocked])
+    delay = np.where(held_until - waiting_from > LATE_NS, start[blocked] - waiting_from, 0)
+    waited = sparse(blocked, delay, len(start))
+    return Claims.of(
+        resource=resource,
+        demand=turns.demand,
+        extra_hold=sparsened(turns.release - end),
+        waited=waited,
+        blocker=null_where(waited == 0, turns.blocker) if delay.any() else constant(NULL, len(start)),
+    )
 
-    threads = kernels.block_x.astype(np.int64) * kernels.block_y * kernels.block_z
-    warps = -(-threads // _WARP)
-    registers = -(-kernels.registers.astype(np.int64) // _REGISTER_GRAIN) * _REGISTER_GRAIN * _WARP * warps
-    shared = np.maximum(kernels.static_shared, 0) + np.maximum(kernels.dynamic_shared, 0)
-    limits = [(devices.max_warps, warps), (devices.max_registers, registers), (devices.max_shared, shared)]
-    per_multiprocessor = np.minimum.reduce([fitting(*pair) for pair in [*limits, (devices.max_blocks, np.array(1))]])
-    resident: Array = np.maximum(per_multiprocessor, 1) * take(devices.multiprocessors, device)
-    return resident
+
+def _take_turns(activities: Activities, ready: Times, resource: Ids, demand: Integers) -> _Turns:
+    """Fit the activities of each resource into its capacity. This lowers `demand` in place where it cannot have fit."""
+    no_blockers = np.full(len(activities), NULL, ROW)
+    turns = _Turns(demand, release=activities.end.copy(), full_from=activities.start.copy(), blocker=no_blockers)
+    for rows in split_by(resource, rows_where(demand != 0)):
+        shared = _share_resource(activities, ready, demand, rows)
+        if shared is not None:
+            places = as_slice(rows) or rows.astype(np.intp)
+            for column, values in zip(turns, shared, strict=True):
+                column[places] = values
+    return turns
 
 
-def _demands(program: Program) -> tuple[Array, Array]:
-    """Per activity: the resource that it wants, and how much of it."""
+def _share_resource(activities: Activities, ready: Times, demand: Integers, rows: Rows) -> _Turns | None:
+    """Return the turns of these activities on their one resource, or None if each had it to itself."""
+
+    def of_rows(column: Integers) -> Integers:
+        return np.ascontiguousarray(take(column, rows))
+
+    ready_at = of_rows(ready)
+    start, end = of_rows(activities.start), of_rows(activities.end)
+    if (ready_at[1:] >= end[:-1]).all() and (start[1:] > end[:-1]).all() and (end > start).all():
+        return None
+    turns = _Turns(*_core.share_resource(ready_at, start, end, of_rows(demand), CAPACITY, _HANDOVER_NS))
+    return turns._replace(blocker=take(rows, turns.blocker))
+
+
+def _demands(program: Program) -> tuple[Ids, Integers]:
+    """Return for each activity the resource that it wants, and how much of that."""
     activities, devices = program.activities, program.trace[Devices]
-    one_engine = take(devices.copy_engines, find((devices.device,), (activities.device,))) == 1
+    has_one_engine = take(devices.copy_engines, find((devices.device,), (activities.device,))) == 1
+    is_download = activities.direction == Direction.DOWNLOAD
     unit = np.full(len(activities), _MULTIPROCESSORS, np.int8)
     unit[activities.direction == Direction.UPLOAD] = _UPLOADS
-    unit[(activities.direction == Direction.DOWNLOAD) & one_engine] = _UPLOADS
-    unit[(activities.direction == Direction.DOWNLOAD) & ~one_engine] = _DOWNLOADS
+    unit[is_download & has_one_engine] = _UPLOADS
+    unit[is_download & ~has_one_engine] = _DOWNLOADS
     unit[activities.direction == Direction.PEER] = _PEER_LINK
     resource = group_ids(np.where(activities.source_device == NULL, activities.device, activities.source_device), unit)
     demand = np.ceil(device_shares(program) * CAPACITY).astype(np.int32)
@@ -77,24 +112,50 @@ def _demands(program: Program) -> tuple[Array, Array]:
     return resource, demand
 
 
-def claim_hardware(program: Program, ready: Array) -> Claims:
-    """`ready` is when each activity could have started for all that is known without the hardware."""
-    resource, demand = _demands(program)
-    start, end = program.activities.start, program.activities.end
-    release, full_from, blocker = end.copy(), start.copy(), np.full(len(start), NULL, ROW)
-    for rows in split_by(resource, rows_where(demand != 0)):
-        ready_at, starts, ends, wanted = (np.ascontiguousarray(take(c, rows)) for c in (ready, start, end, demand))
-        if (ready_at[1:] >= ends[:-1]).all() and (starts[1:] > ends[:-1]).all() and (ends > starts).all():
-            continue  # each had the resource to itself
-        shares = _core.share_resource(ready_at, starts, ends, wanted, CAPACITY, HANDOVER_NS)
-        places = as_slice(rows) or rows.astype(np.intp)
-        demand[places], release[places], full_from[places], blocker[places] = *shares[:3], take(rows, shares[3])
-
-    blocked = np.flatnonzero((blocker != NULL) & (demand > 0))
-    since = np.maximum(ready[blocked], full_from[blocked] + 1)
-    delay = (start[blocked] - since) * (np.minimum(end[blocker[blocked]], start[blocked]) - since > LATE_NS)
-    waited = sparse(blocked, delay, len(start))
-    blocker = null_where(waited == 0, blocker) if delay.any() else constant(NULL, len(start))
-    return Claims.of(
-        resource=resource, demand=demand, extra_hold=sparsened(release - end), waited=waited, blocker=blocker
+def device_shares(program: Program) -> Floats:
+    """Return for each kernel the share of its device's resident blocks that its grid fills, and otherwise 0."""
+    activities = program.activities
+    # Few kernels differ in what limits their occupancy, so that is worked out once for each such shape.
+    shape = group_ids(
+        activities.device,
+        activities.block_x,
+        activities.block_y,
+        activities.block_z,
+        activities.registers,
+        activities.static_shared,
+        activities.dynamic_shared,
     )
+    resident = take(_resident_blocks(program.trace[Devices], activities.rows(last_rows(shape))), shape)
+    blocks = activities.grid_x.astype(np.float64) * activities.grid_y * activities.grid_z
+    is_known = (activities.kind == ActivityKind.KERNEL) & (resident > 0) & (blocks > 0)
+    shares: Floats = np.minimum(blocks / np.maximum(resident, 1), 1)
+    shares[~is_known] = 0
+    return shares
+
+
+def _resident_blocks(devices: Devices, kernels: Activities) -> Integers:
+    """Return how many blocks of each kernel its device can hold at once, or a negative number if that is unknown."""
+    device = find((devices.device,), (kernels.device,))
+
+    def blocks_within(limit: Integers, need: Integers) -> Integers:
+        available = take(limit, device)
+        return np.where((available > 0) & (need > 0), available // np.maximum(need, 1), _UNLIMITED)
+
+    threads = kernels.block_x.astype(np.int64) * kernels.block_y * kernels.block_z
+    warps = _rounded_up(threads, _WARP_THREADS) // _WARP_THREADS
+    registers = _rounded_up(kernels.registers.astype(np.int64), _REGISTER_GRAIN) * _WARP_THREADS * warps
+    shared_bytes = np.maximum(kernels.static_shared, 0) + np.maximum(kernels.dynamic_shared, 0)
+    per_multiprocessor = np.minimum.reduce(
+        [
+            blocks_within(devices.max_warps, warps),
+            blocks_within(devices.max_registers, registers),
+            blocks_within(devices.max_shared, shared_bytes),
+            blocks_within(devices.max_blocks, np.array(1)),
+        ]
+    )
+    resident: Integers = np.maximum(per_multiprocessor, 1) * take(devices.multiprocessors, device)
+    return resident
+
+
+def _rounded_up(values: Integers, grain: int) -> Integers:
+    return (values + grain - 1) // grain * grain

@@ -6,7 +6,6 @@ import numpy as np
 
 from gpuwhy.causes.program import Program
 from gpuwhy.columns.arrays import (
-    Array,
     distinct,
     first_at_or_after,
     group_ids,
@@ -15,7 +14,7 @@ from gpuwhy.columns.arrays import (
     order_by,
     take,
 )
-from gpuwhy.columns.types import NULL, ROW
+from gpuwhy.columns.types import NULL, ROW, Ids, Integers, Mask, Rows, Times
 from gpuwhy.platforms.latencies import LATE_NS, LAUNCH_LATENCY_NS, STREAM_GAP_NS
 from gpuwhy.platforms.roles import SYNCS, Role
 from gpuwhy.trace.activity_names import describe_activity
@@ -25,26 +24,26 @@ _NEVER = np.iinfo(np.int64).max // 2
 
 
 def with_host_functions(program: Program) -> Program:
+    """Return the program with an activity added for each host function that was queued and has no record."""
     calls, activities = program.calls, program.activities
-    unrecorded = program.has_role(Role.HOST_FUNCTION) & ~program.gives_work & ~program.captured
-    launches = np.flatnonzero(unrecorded & (calls.result <= 0))
-    stream = program.call_stream[launches]
-    stream = np.where(stream == NULL, program.caller_stream(launches), stream)
-    is_used = np.isin(stream, distinct(program.stream))
-    if not is_used.any():
+    launches, stream = _unrecorded_launches(program)
+    if not len(launches):
         return program
-    launches, stream = launches[is_used], stream[is_used]
-    issue = (program.stream, program.launcher)
-    before, after = last_at_or_before(*issue, stream, launches), first_at_or_after(*issue, stream, launches)
-    start, end = _times(program, launches, stream, before, after)
-    example = np.where(before != NULL, before, after)
+    # These are the activities that each host function's stream was given just before and just after it.
+    before = last_at_or_before(program.stream, program.launcher, stream, launches)
+    after = first_at_or_after(program.stream, program.launcher, stream, launches)
+    start, end = _spans(program, launches, stream, before, after)
+    neighbour = np.where(before != NULL, before, after)
     inferred = Activities.of(
         start=start,
         end=end,
         kind=ActivityKind.HOST_FUNCTION,
         name=len(program.strings),
         correlation=calls.correlation[launches],
-        **{name: getattr(activities, name)[example] for name in ("process", "device", "context", "stream")},
+        process=activities.process[neighbour],
+        device=activities.device[neighbour],
+        context=activities.context[neighbour],
+        stream=activities.stream[neighbour],
     )
     call_stream = program.call_stream.copy()
     call_stream[launches] = stream
@@ -58,26 +57,50 @@ def with_host_functions(program: Program) -> Program:
     )
 
 
-def _times(program: Program, launches: Array, stream: Array, before: Array, after: Array) -> tuple[Array, Array]:
-    calls, activities = program.calls, program.activities
+def _unrecorded_launches(program: Program) -> tuple[Rows, Ids]:
+    """Return the calls that queued an unrecorded host function in a stream that ran other work, and their streams."""
+    is_unrecorded = program.has_role(Role.HOST_FUNCTION) & ~program.gives_work & ~program.captured
+    launches = np.flatnonzero(is_unrecorded & (program.calls.result <= 0))
+    stated = program.call_stream[launches]
+    stream = np.where(stated == NULL, program.caller_stream(launches), stated)
+    is_used = np.isin(stream, distinct(program.stream))
+    return launches[is_used], stream[is_used]
+
+
+def _spans(program: Program, launches: Rows, stream: Ids, before: Rows, after: Rows) -> tuple[Times, Times]:
+    """Return the start and the end of each host function, given the activities before and after it in its stream."""
+    activities = program.activities
+    opens = np.maximum(take(activities.end, before, 0), program.calls.end[launches])
+    closes, is_telling = _gap_ends(program, launches, after, opens)
     # Host functions in a row share one gap, in equal parts.
     gap = group_ids(stream, before)
-    sharers = np.bincount(gap)
-    turn = np.empty(len(gap), np.int64)
-    turn[order_by(gap)] = np.arange(len(gap)) - np.repeat(np.cumsum(sharers) - sharers, sharers)
-    opens = np.maximum(take(activities.end, before, 0), calls.end[launches])
-
-    # The gap shows their length only if something was waiting at its end: the stream's next work, or a sync.
-    next_start = take(activities.start, after, _NEVER)
-    next_launched = take(calls.end, take(program.launcher, after), _NEVER)
-    syncs = np.flatnonzero(program.has_role(*SYNCS))
-    sync = program.next_among(syncs, launches)
-    sync_end = take(calls.end, sync, _NEVER)
-    sync_waited = (sync_end > np.maximum(opens, take(calls.start, sync, _NEVER)) + LATE_NS) & (sync_end < next_start)
-    closes = np.maximum(np.where(sync_waited, sync_end, next_start) - STREAM_GAP_NS, opens)
-    seen = sync_waited | (next_start > next_launched + LAUNCH_LATENCY_NS + LATE_NS)
-
-    length = (closes - opens) // sharers[gap]
-    length = np.where(seen, length, np.minimum(length, median(length[seen])))
-    start = np.minimum(opens + turn * length, next_start)
+    length = (closes - opens) // np.bincount(gap)[gap]
+    length = np.where(is_telling, length, np.minimum(length, median(length[is_telling])))
+    start = np.minimum(opens + _place_in_group(gap) * length, take(activities.start, after, _NEVER))
     return start, start + length
+
+
+def _gap_ends(program: Program, launches: Rows, after: Rows, opens: Times) -> tuple[Times, Mask]:
+    """Return when the gap of each host function closes, and whether that tells the function's length.
+
+    A gap tells the length only if something was waiting at its end: the stream's next work, or a sync.
+    """
+    calls = program.calls
+    next_start = take(program.activities.start, after, _NEVER)
+    next_launched = take(calls.end, take(program.launcher, after), _NEVER)
+    work_waited = next_start > next_launched + LAUNCH_LATENCY_NS + LATE_NS
+
+    sync = program.next_among(np.flatnonzero(program.has_role(*SYNCS)), launches)
+    sync_start, sync_end = take(calls.start, sync, _NEVER), take(calls.end, sync, _NEVER)
+    sync_waited = (sync_end > np.maximum(opens, sync_start) + LATE_NS) & (sync_end < next_start)
+    closes = np.where(sync_waited, sync_end, next_start) - STREAM_GAP_NS
+    return np.maximum(closes, opens), sync_waited | work_waited
+
+
+def _place_in_group(group: Ids) -> Integers:
+    """Return for each row how many earlier rows are in its group."""
+    sizes = np.bincount(group)
+    group_start = np.cumsum(sizes) - sizes
+    place = np.empty(len(group), np.int64)
+    place[order_by(group)] = np.arange(len(group)) - np.repeat(group_start, sizes)
+    return place

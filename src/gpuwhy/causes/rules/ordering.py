@@ -7,7 +7,6 @@ import numpy as np
 from gpuwhy.causes.edges import Edge, Edges, Nodes, link
 from gpuwhy.causes.program import Program
 from gpuwhy.columns.arrays import (
-    Array,
     all_rows,
     distinct,
     first_at_or_after,
@@ -25,111 +24,139 @@ from gpuwhy.columns.arrays import (
     take,
 )
 from gpuwhy.columns.table import Table, number
-from gpuwhy.columns.types import NULL
+from gpuwhy.columns.types import NULL, Ids, Rows
 from gpuwhy.platforms.roles import Role
 from gpuwhy.trace.tables.streams import StreamKind
 
 
 @dataclass(frozen=True, eq=False)
 class Operations(Table):
-    """What the streams ran, by stream and then in order: activities, graph launches, event records and event waits."""
+    """An operation is one thing that a stream ran: an activity, a graph launch, an event record or an event wait.
 
-    stream: Array = number("int32", "Its stream")
-    issue: Array = number("int32", "Its place among the calls")
-    call: Array = number("int32", "The call that queued it")
-    first: Array = number("int32", "Node at which it starts")
-    last: Array = number("int32", "Node at which it is complete")
+    The rows are sorted by stream, and then in the order in which the stream ran them.
+    """
 
-    def last_before(self, stream: Array, call: Array) -> Array:
-        """The node that completes what each stream had been given before a call."""
+    stream: Ids = number("int32", "Its stream")
+    issue: Rows = number("int32", "Its place among the calls")
+    call: Rows = number("int32", "The call that queued it")
+    first: Rows = number("int32", "Node at which it starts")
+    last: Rows = number("int32", "Node at which it is complete")
+
+    def last_before(self, stream: Ids, call: Rows) -> Rows:
+        """Return the node that completes what each stream had been given before the matching call, or NULL."""
         return take(self.last, last_at_or_before(self.stream, self.issue, stream, call - 1))
 
-    def of_calls(self, calls: int) -> Array:
-        """Per call: its operation."""
+    def of_calls(self, calls: int) -> Rows:
+        """Return for each of this many calls the operation that it queued, or NULL."""
         return scattered(all_rows(len(self)), self.call, calls)
 
 
 def list_operations(program: Program, nodes: Nodes) -> Operations:
-    single = rows_where((program.stream != NULL) & ~program.in_graph)
-    single = take(single, order_by(take(program.stream, single), take(program.activities.start, single)))
-    activities = Operations.of(
-        stream=take(program.stream, single),
-        issue=_issue_order(program, single),
-        call=take(program.launcher, single),
-        first=nodes.activity_start(single),
-        last=nodes.activity_end(single),
+    """List what the streams ran, and add markers to `nodes` for the operations that no record times."""
+    operations = Operations.join(
+        [_activity_operations(program, nodes), _graph_operations(program, nodes), _event_operations(program, nodes)]
     )
-    launches = distinct(program.launcher[program.in_graph])
-    opens, closes = nodes.add_markers(len(launches)), nodes.add_markers(len(launches))
-    graphs = Operations.of(
-        stream=program.call_stream[launches], issue=launches, call=launches, first=opens, last=closes
-    )
-    is_event = program.has_role(Role.EVENT_RECORD, Role.STREAM_WAIT) & ~program.captured
-    calls = np.flatnonzero(is_event & (program.call_stream != NULL))
-    markers = nodes.add_markers(len(calls))
-    events = Operations.of(stream=program.call_stream[calls], issue=calls, call=calls, first=markers, last=markers)
-    operations = Operations.join([activities, graphs, events])
     return operations.rows(order_by(operations.stream, operations.issue))
 
 
-def _issue_order(program: Program, rows: Array) -> Array:
-    """Where threads race to one stream, or a launch is missing, the order in which the GPU ran things decides."""
-    stream, launcher = take(program.stream, rows), take(program.launcher, rows)
+def _activity_operations(program: Program, nodes: Nodes) -> Operations:
+    rows = rows_where((program.stream != NULL) & ~program.in_graph)
+    rows = take(rows, order_by(take(program.stream, rows), take(program.activities.start, rows)))
+    return Operations.of(
+        stream=take(program.stream, rows),
+        issue=_issue_order(program, rows),
+        call=take(program.launcher, rows),
+        first=nodes.activity_start(rows),
+        last=nodes.activity_end(rows),
+    )
+
+
+def _graph_operations(program: Program, nodes: Nodes) -> Operations:
+    calls = distinct(program.launcher[program.in_graph])
+    opens = nodes.add_markers(len(calls))
+    closes = nodes.add_markers(len(calls))
+    return Operations.of(stream=program.call_stream[calls], issue=calls, call=calls, first=opens, last=closes)
+
+
+def _event_operations(program: Program, nodes: Nodes) -> Operations:
+    is_event = program.has_role(Role.EVENT_RECORD, Role.STREAM_WAIT) & ~program.captured
+    calls = np.flatnonzero(is_event & (program.call_stream != NULL))
+    markers = nodes.add_markers(len(calls))
+    return Operations.of(stream=program.call_stream[calls], issue=calls, call=calls, first=markers, last=markers)
+
+
+def _issue_order(program: Program, activities: Rows) -> Rows:
+    """Return the place among the calls of each of these activities, which are sorted by stream and start.
+
+    That is its launch, unless threads raced to one stream or the launch is missing. Then the GPU's order decides.
+    """
+    stream, launcher = take(program.stream, activities), take(program.launcher, activities)
     unlaunched = np.flatnonzero(launcher == NULL)
     if not len(unlaunched) and is_sorted(stream, launcher):
         return launcher
     issue = running_max(stream, launcher)
-    issue[unlaunched] = np.searchsorted(program.calls.start, program.activities.start[rows[unlaunched]], "right") - 1
+    unlaunched_start = program.activities.start[activities[unlaunched]]
+    issue[unlaunched] = np.searchsorted(program.calls.start, unlaunched_start, "right") - 1
+    # Nothing was issued later than what ran after it, so each takes the minimum over the rest of its stream.
     return -running_max(-stream[::-1], -issue[::-1])[::-1]
 
 
 def stream_edges(operations: Operations) -> Edges:
-    return link(operations.last[:-1], null_where(run_starts(operations.stream), operations.first)[1:], Edge.STREAM)
+    """Link each operation to the one before it in its stream."""
+    followers = null_where(run_starts(operations.stream), operations.first)
+    return link(operations.last[:-1], followers[1:], Edge.STREAM)
 
 
 def default_stream_edges(program: Program, operations: Operations) -> list[Edges]:
+    """Make the legacy stream wait for the earlier work of its context's blocking streams, and those for its work."""
     kind = take(program.stream_kind, operations.stream)
     blocking, legacy = operations.rows(kind == StreamKind.BLOCKING), operations.rows(kind == StreamKind.LEGACY)
     if not len(blocking) or not len(legacy):
         return []
-    context, theirs = (take(program.stream_context, side.stream) for side in (legacy, blocking))
-    held_by = last_at_or_before(context, legacy.issue, theirs, blocking.issue - 1)
-    first_held = run_starts(blocking.stream, held_by)
+    legacy_context = take(program.stream_context, legacy.stream)
+    blocking_context = take(program.stream_context, blocking.stream)
+    held_by = last_at_or_before(legacy_context, legacy.issue, blocking_context, blocking.issue - 1)
+    is_first_held = run_starts(blocking.stream, held_by)  # The stream's own order holds the others.
     return [
-        _into_barriers(program, blocking, context, legacy.issue, legacy.first, Edge.DEFAULT_STREAM),
-        link(take(legacy.last, held_by)[first_held], blocking.first[first_held], Edge.DEFAULT_STREAM),
+        _into_barriers(program, blocking, legacy_context, legacy.issue, legacy.first, Edge.DEFAULT_STREAM),
+        link(take(legacy.last, held_by)[is_first_held], blocking.first[is_first_held], Edge.DEFAULT_STREAM),
     ]
 
 
-def _into_barriers(
-    program: Program, members: Operations, context: Array, issue: Array, node: Array, kind: Edge
-) -> Edges:
-    """Each stream's last operation before a barrier leads to it. Barriers follow one another, so once is enough."""
-    barrier = first_at_or_after(context, issue, take(program.stream_context, members.stream), members.issue + 1)
-    last = np.flatnonzero(run_ends(members.stream, barrier))
-    return link(members.last[last], take(node, barrier[last]), kind)
+def _into_barriers(program: Program, awaited: Operations, context: Ids, issue: Rows, node: Rows, kind: Edge) -> Edges:
+    """Link to each barrier, given by its context, issue and node, each stream's last awaited operation before it.
+
+    The barriers of a context follow one another, so an operation needs an edge only to the first one after it.
+    """
+    barrier = first_at_or_after(context, issue, take(program.stream_context, awaited.stream), awaited.issue + 1)
+    last = np.flatnonzero(run_ends(awaited.stream, barrier))
+    return link(awaited.last[last], take(node, barrier[last]), kind)
 
 
 def drains(
-    program: Program, nodes: Nodes, members: Operations, calls: Array, context: Array, kind: Edge
-) -> tuple[Array, list[Edges]]:
-    """For each call, a marker that happens when the members issued before it in a context are complete."""
+    program: Program, nodes: Nodes, awaited: Operations, calls: Rows, context: Ids, kind: Edge
+) -> tuple[Rows, list[Edges]]:
+    """Add for each call a marker that happens when the awaited operations before it in its context are complete.
+
+    The result is the markers, and the edges that lead to them.
+    """
     markers = nodes.add_markers(len(calls))
     chain = link(take(markers, previous_in_group(context)), markers, kind)
-    return markers, [chain, _into_barriers(program, members, context, calls, markers, kind)]
+    return markers, [chain, _into_barriers(program, awaited, context, calls, markers, kind)]
 
 
-def awaited_events(program: Program, operations: Operations, waits: Array) -> Array:
-    """The marker of the latest record of each call's event at the time of that call."""
+def awaited_events(program: Program, operations: Operations, waits: Rows) -> Rows:
+    """Return for each of these calls the marker of the latest record of its event at the time of the call, or NULL."""
     calls = program.calls
     records = operations.rows(take(program.role, operations.call) == Role.EVENT_RECORD)
     both = np.concatenate([records.call, waits])
-    event = group_ids(calls.process[both], calls.event[both])
-    record = last_at_or_before(event[: len(records)], records.call, event[len(records) :], waits)
+    recorded_event, awaited_event = np.split(group_ids(calls.process[both], calls.event[both]), [len(records)])
+    record = last_at_or_before(recorded_event, records.call, awaited_event, waits)
     return np.where(calls.event[waits] == NULL, NULL, take(records.last, record))
 
 
 def event_edges(program: Program, nodes: Nodes, operations: Operations) -> list[Edges]:
+    """Link each event record to its call, and each stream's wait for an event to the record that it waits for."""
     role = take(program.role, operations.call)
     records, waits = operations.rows(role == Role.EVENT_RECORD), operations.rows(role == Role.STREAM_WAIT)
     return [

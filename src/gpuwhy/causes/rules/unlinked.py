@@ -1,70 +1,84 @@
-"""Waits between streams in files that do not say why: which event was waited for, or which streams block."""
+"""Waits between streams that a file gives no reason for, such as the event waited for or the streams that block.
+
+Each rule takes `ready`, which is when each activity could have started for all that is known so far.
+"""
 
 import numpy as np
 
 from gpuwhy.causes.edges import Edge, Edges, Nodes, link
 from gpuwhy.causes.program import Program
-from gpuwhy.columns.arrays import Array, group_ids, last_at_or_before, min_by, order_by, take
-from gpuwhy.columns.types import NULL
+from gpuwhy.columns.arrays import group_ids, last_at_or_before, min_by, order_by, take
+from gpuwhy.columns.types import NULL, Ids, Rows, Times
 from gpuwhy.platforms.latencies import LATE_NS, LATENCY_LIMIT_NS
 from gpuwhy.platforms.roles import Role
+from gpuwhy.support.thresholds import Threshold
 
-_CANDIDATES = 4  # unrelated work can end between a cause and its effect
-
-
-def _released_by(program: Program, late: Array, ready: Array, place: Array | None = None) -> Array:
-    """The earlier work of another stream that ended just before each late activity started, or NULL."""
-    activities = program.activities
-    if not len(late):
-        return late
-    group = activities.process if place is None else group_ids(activities.process, place)
-    order = order_by(group, activities.end)
-    start, found = activities.start[late], np.full(len(late), NULL)
-    latest = last_at_or_before(take(group, order), take(activities.end, order), group[late], start)
-    for back in reversed(range(_CANDIDATES)):
-        other = take(order, np.maximum(latest - back, NULL))
-        ended = take(activities.end, other)
-        fits = (ended > ready[late]) & (ended <= start) & (start - ended <= LATENCY_LIMIT_NS)
-        fits &= (group[other] == group[late]) & (program.stream[other] != program.stream[late])
-        found = np.where(fits & (program.launcher[other] < program.launcher[late]), other, found)
-    return found
+# The cause of a late start is looked for among this many activities that ended last before it. The number is a
+# judgement: a little unrelated work can end between a cause and its effect, but after much of it a match is chance.
+_CANDIDATES: Threshold[int] = 4
 
 
-def _late(program: Program, ready: Array) -> Array:
+def _late_activities(program: Program, ready: Times) -> Rows:
     return np.flatnonzero((program.activities.start - ready > LATE_NS) & (program.launcher != NULL))
 
 
-def inferred_event_edges(program: Program, nodes: Nodes, ready: Array) -> Edges:
+def _released_by(program: Program, late: Rows, ready: Times, same_device: bool = False) -> Rows:
+    """Return the earlier work of another stream that ended just before each late activity started, or NULL."""
+    activities = program.activities
+    if not len(late):
+        return late
+    group: Ids = group_ids(activities.process, activities.device) if same_device else activities.process
+    order = order_by(group, activities.end)
+    start = activities.start[late]
+    last_ended = last_at_or_before(take(group, order), take(activities.end, order), group[late], start)
+    found = np.full(len(late), NULL)
+    for back in reversed(range(_CANDIDATES)):  # The candidate that ended last is tried last, and so wins.
+        other = take(order, np.maximum(last_ended - back, NULL))
+        ended_at = take(activities.end, other)
+        ended_just_before = (ended_at > ready[late]) & (ended_at <= start) & (start - ended_at <= LATENCY_LIMIT_NS)
+        is_other_stream = (group[other] == group[late]) & (program.stream[other] != program.stream[late])
+        is_earlier_work = program.launcher[other] < program.launcher[late]
+        found = np.where(ended_just_before & is_other_stream & is_earlier_work, other, found)
+    return found
+
+
+def inferred_event_edges(program: Program, nodes: Nodes, ready: Times) -> Edges:
+    """Explain late starts that follow a wait whose event or stream the file does not name."""
     waits = np.flatnonzero(program.has_role(Role.STREAM_WAIT) & ~program.captured)
     waits = waits[(program.calls.event[waits] == NULL) | (program.call_stream[waits] == NULL)]
     if not len(waits):
         return Edges.of()
-    late = _late(program, ready)
-    launch, process = program.launcher[late], program.calls.process
+    process = program.calls.process
+    late = _late_activities(program, ready)
+    launch = program.launcher[late]
     # Such a wait must have been made since the stream was last given an activity.
     last_wait = take(waits, last_at_or_before(process[waits], waits, process[launch], launch))
     previous = last_at_or_before(program.stream, program.launcher, program.stream[late], launch - 1)
     late = late[last_wait > take(program.launcher, previous)]
-    return link(nodes.activity_end(_released_by(program, late, ready)), nodes.activity_start(late), Edge.EVENT, True)
+    cause = _released_by(program, late, ready)
+    return link(nodes.activity_end(cause), nodes.activity_start(late), Edge.EVENT, inferred=True)
 
 
-def cooperative_launch_edges(program: Program, nodes: Nodes, ready: Array) -> Edges:
-    """A cooperative launch waits for the device to drain, however few blocks run there."""
+def cooperative_launch_edges(program: Program, nodes: Nodes, ready: Times) -> Edges:
+    """Explain late starts of cooperative launches, which wait for the device to drain however few blocks run there."""
     cooperative = [name for name in program.functions if "LaunchCooperative" in program.strings[name]]
-    late = _late(program, ready)
+    late = _late_activities(program, ready)
     late = late[np.isin(program.calls.name[program.launcher[late]], cooperative)]
-    other = _released_by(program, late, ready, program.activities.device)
-    return link(nodes.activity_end(other), nodes.activity_start(late), Edge.HARDWARE, True)
+    cause = _released_by(program, late, ready, same_device=True)
+    return link(nodes.activity_end(cause), nodes.activity_start(late), Edge.HARDWARE, inferred=True)
 
 
-def inferred_default_stream_edges(program: Program, nodes: Nodes, ready: Array) -> Edges:
-    """The legacy stream is created with its context, so it has the lowest id of those that a program uses."""
-    late = _late(program, ready)
-    other = _released_by(program, late, ready)
-    late, other = late[other != NULL], other[other != NULL]
+def inferred_default_stream_edges(program: Program, nodes: Nodes, ready: Times) -> Edges:
+    """Explain late starts by the legacy default stream, where the file does not give the streams' flags."""
+    late = _late_activities(program, ready)
+    cause = _released_by(program, late, ready)
+    has_cause = cause != NULL
+    late, cause = late[has_cause], cause[has_cause]
+    waiting, awaited = program.stream[late], program.stream[cause]
+
+    # The legacy stream is created with its context, so it has the lowest id of the streams that a program uses.
     context = program.stream_context
-    lowest = program.stream_id == min_by(context, program.stream_id, len(context))[context]
-    ours, theirs = program.stream[late], program.stream[other]
-    unknown = (program.stream_kind[ours] == NULL) | (program.stream_kind[theirs] == NULL)
-    fits = unknown & (context[ours] == context[theirs]) & (lowest[ours] | lowest[theirs])
-    return link(nodes.activity_end(other[fits]), nodes.activity_start(late[fits]), Edge.DEFAULT_STREAM, True)
+    may_be_legacy = program.stream_id == min_by(context, program.stream_id, len(context))[context]
+    lacks_flags = (program.stream_kind[waiting] == NULL) | (program.stream_kind[awaited] == NULL)
+    fits = lacks_flags & (context[waiting] == context[awaited]) & (may_be_legacy[waiting] | may_be_legacy[awaited])
+    return link(nodes.activity_end(cause[fits]), nodes.activity_start(late[fits]), Edge.DEFAULT_STREAM, inferred=True)
