@@ -1,6 +1,6 @@
-"""Following binding edges back in time, and what the time along them went to."""
+"""The way back in time along binding edges, and what the time on that way went to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,143 +8,215 @@ from gpuwhy import _core
 from gpuwhy.causes.categories import ACTIVITY_CATEGORIES, Category
 from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.graph import Graph, Timeline
-from gpuwhy.columns.arrays import Array, null_where, sum_by, take, translated
-from gpuwhy.columns.types import NULL, ROW
+from gpuwhy.columns.arrays import null_where, sum_by, take, translated
+from gpuwhy.columns.types import NULL, ROW, Ids, Mask, Rows, Times
 from gpuwhy.platforms.latencies import LATE_NS, LATENCY_LIMIT_NS
 from gpuwhy.platforms.roles import QUERIES, SYNCS
 from gpuwhy.trace.tables.activities import ActivityKind
 
-_BEFORE_A_CYCLE = -2  # in place of a node, where contradictory timestamps end a path early
+_BEFORE_A_CYCLE = -2  # The native core gives this in place of a node where contradictory timestamps end a path early.
 # A pooled path merges the stretches of these categories, which belong to no activity.
 _POOLED = {category: category for category in Category if category not in ACTIVITY_CATEGORIES}
 
 
 @dataclass(frozen=True)
 class CausalPath:
-    """Stretches of time, each leading up to a node. After a path's last node, the node is NULL."""
+    """A path is a list of stretches of time, each of which leads up to a node. One node can have several."""
 
-    walk: Array  # which of the paths asked for
-    node: Array
-    length: Array
-    category: Array
-    activity: Array  # the activity that the stretch counts towards, or NULL
+    walk: Ids  # This says which of the paths asked for the stretch belongs to.
+    node: Rows  # This is NULL for the stretch after a path's last node.
+    length: Times
+    category: Ids
+    activity: Rows  # The stretch counts towards this activity, unless it is NULL.
 
 
 def walk_back(
-    graph: Graph, timeline: Timeline, last: Array, start: Array, end: Array, pooled: bool = False
+    graph: Graph, timeline: Timeline, last: Rows, start: Times, end: Times, pooled: bool = False
 ) -> CausalPath:
-    """One path for each span of time, from the node that happened last in it. Its stretches add up to the span.
+    """Walk back through each span of time from the node that happened last in it. The stretches add up to the spans.
 
     A pooled path is far shorter, and has the same totals by category and activity, but its nodes mean nothing.
     """
-    previous, plain = timeline.previous.astype(ROW, copy=False), _plain_categories(graph, timeline)
+    plain = _plain_categories(graph, timeline)
     pool = translated(plain, _POOLED) if pooled else plain[:0]
+    previous = timeline.previous.astype(ROW, copy=False)
     walk, node, length = _core.walk_back(previous, timeline.time, pool, last.astype(ROW), start, end)
     category = np.array(take(plain, node))
-    ended = node - ROW(graph.nodes.activity_ends.start)
-    activity = np.array(null_where(ended.view(np.uint32) >= graph.nodes.activities, ended))
+    activity = _ended_activities(graph, node)
+
+    # The few stretches that are not plain take a closer look, which can split parts off them.
     rows = np.flatnonzero(category == NULL)
-    closer = _classified(graph, timeline, walk[rows], node[rows], length[rows])
-    length[rows], category[rows], activity[rows] = (
-        c[: len(rows)] for c in (closer.length, closer.category, closer.activity)
-    )
-    columns = zip((walk, node, length, category, activity), vars(closer).values(), strict=True)
-    return CausalPath(*(np.concatenate([ours, more[len(rows) :]], dtype=ours.dtype) for ours, more in columns))
-
-
-def _plain_categories(graph: Graph, timeline: Timeline) -> Array:
-    """Per node: that of the whole stretch before it, as for nearly all. NULL for those that need looking into."""
-    program, nodes, via = graph.program, graph.nodes, timeline.via
-    category = np.full(nodes.count, NULL, np.int8)
-
-    def settle(these: slice, is_plain: Array, categories: Array | Category) -> None:
-        category[these] = categories
-        category[these] = null_where(~is_plain, category[these])
-
-    settle(nodes.call_starts, graph.tracing_before == 0, Category.HOST_CODE)
-    is_own = (via[nodes.call_ends] == Edge.CALL) & ~program.has_role(*SYNCS, *QUERIES)
-    settle(nodes.call_ends, is_own & (graph.tracing_within == 0) & (graph.startup == 0), Category.API)
-    starts = nodes.activity_starts
-    is_prompt = timeline.time[starts] - take(timeline.time, timeline.previous[starts]) <= LATE_NS
-    is_prompt &= (via[starts] != Edge.UNKNOWN) & (via[starts] != NULL)
-    if (is_host_function := program.activities.kind == ActivityKind.HOST_FUNCTION).any():
-        source = timeline.previous[starts]
-        is_prompt &= ~is_host_function & (source < nodes.first_marker)
-        is_prompt &= ~take(is_host_function, nodes.activity_of(source), False)
-    settle(starts, is_prompt & ~take(graph.blocks_on_copy, program.launcher, False), Category.LATENCY)
-    settle(nodes.activity_ends, via[nodes.activity_ends] == Edge.RUN, program.activity_category)
-    return category
-
-
-def _classified(graph: Graph, timeline: Timeline, walk: Array, node: Array, length: Array) -> CausalPath:
-    """These stretches in their order, and then the parts that are split off them."""
-    program, nodes = graph.program, graph.nodes
-    via, source = take(timeline.via, node), take(timeline.previous, node)
-    call, activity = nodes.call_of(node), nodes.activity_of(node)
-    starts_activity = (activity != NULL) & (via != Edge.RUN)
-
-    # A host function's cost is mostly the stream's stopping for it and starting again.
-    is_host_function = program.activities.kind == ActivityKind.HOST_FUNCTION
-    if is_host_function.any():
-        origin = source.copy()
-        origin[source >= nodes.first_marker] = graph.through_markers(source[source >= nodes.first_marker])[0]
-        resumes = take(is_host_function, nodes.activity_of(origin), False) & (via != Edge.LAUNCH)
-        activity = np.where(resumes, nodes.activity_of(origin), activity)
-    activity = np.where((via == Edge.RUN) | take(is_host_function, activity, False), activity, NULL)
-
-    only_waits = take(program.has_role(*SYNCS, *QUERIES), call, False) | (via == Edge.QUEUE)
-    staging = starts_activity & take(graph.blocks_on_copy, take(program.launcher, nodes.activity_of(node)), False)
-    staging &= timeline.time[node] <= timeline.time[nodes.call_end(take(program.launcher, nodes.activity_of(node)))]
-    follows_page_fault = (via == Edge.UNKNOWN) & (take(program.stream, nodes.activity_of(node), 0) == NULL)
-    cases = {
-        Category.HOST_CODE: (node < nodes.calls) & (node != _BEFORE_A_CYCLE)
-        | (node == nodes.origin)
-        | follows_page_fault,
-        Category.API: (call != NULL) & ((via == Edge.CALL) | ~only_waits) | staging,
-        Category.UNEXPLAINED: (via == Edge.UNKNOWN) | (via == NULL),
-    }
-    category = np.select(list(cases.values()), [np.int8(case) for case in cases], np.int8(Category.LATENCY))
-    category = np.where(activity == NULL, category, take(program.activity_category, activity))
-    return _split(graph, timeline, CausalPath(walk, node, length, category, activity), only_waits)
-
-
-def _split(graph: Graph, timeline: Timeline, path: CausalPath, only_waits: Array) -> CausalPath:
-    """Takes start-up, tracing and what is too long for latency out of the stretches that hold them."""
-    nodes, left = graph.nodes, path.length.copy()
-    staged_by = take(graph.program.launcher, nodes.activity_of(path.node))
-    call = np.where(path.category == Category.API, np.maximum(nodes.call_of(path.node), staged_by), NULL)
-    following = np.where(path.node < nodes.calls, path.node, NULL)
-    is_bounded = (path.category == Category.LATENCY) | only_waits & (path.category == Category.API)
-    is_recorded = timeline is graph.timeline  # a replay has no tracer
-    # Without its launch, a gap before an activity could as well be the host's.
-    has_no_launch = (nodes.activity_of(path.node) != NULL) & (staged_by == NULL)
-    most_latency = np.where(has_no_launch, np.int32(LATE_NS), np.int32(LATENCY_LIMIT_NS))
-    parts = [path]
-    for category in (Category.TRACING, Category.STARTUP, Category.UNEXPLAINED):
-        if category == Category.UNEXPLAINED:
-            amount = np.where(is_bounded, np.maximum(left - most_latency, 0), 0)
-        elif category == Category.TRACING:
-            stalled = take(graph.tracing_before, following, 0) + take(graph.tracing_within, call, 0)
-            amount = np.minimum(stalled * is_recorded, left)
-        else:
-            amount = np.minimum(take(graph.startup, call, 0), left)
-        left -= amount
-        rows = np.flatnonzero(amount)
-        parts.append(
-            CausalPath(
-                path.walk[rows],
-                path.node[rows],
-                amount[rows],
-                np.full(len(rows), category, np.int8),
-                path.activity[rows],
-            )
-        )
-    parts[0] = CausalPath(path.walk, path.node, left, path.category, path.activity)
-    return CausalPath(
-        *(np.concatenate(columns) for columns in zip(*(vars(part).values() for part in parts), strict=True))
-    )
+    remainders, parts = _split(graph, timeline, _classified(graph, timeline, walk[rows], node[rows], length[rows]))
+    length[rows] = remainders.length
+    category[rows] = remainders.category
+    activity[rows] = remainders.activity
+    return _concatenated([CausalPath(walk, node, length, category, activity), *parts])
 
 
 def by_category(path: CausalPath) -> dict[str, int]:
+    """Return the time in each category, under the name that results give it."""
     totals = sum_by(path.category, path.length, len(Category))
     return {category.name.lower(): int(totals[category]) for category in Category}
+
+
+def _concatenated(paths: list[CausalPath]) -> CausalPath:
+    return CausalPath(
+        walk=np.concatenate([path.walk for path in paths]),
+        node=np.concatenate([path.node for path in paths]),
+        length=np.concatenate([path.length for path in paths]),
+        category=np.concatenate([path.category for path in paths]),
+        activity=np.concatenate([path.activity for path in paths], dtype=ROW),
+    )
+
+
+def _ended_activities(graph: Graph, node: Rows) -> Rows:
+    """Return the activity that each node ends, or NULL."""
+    activity = node - ROW(graph.nodes.activity_ends.start)
+    return np.array(null_where((activity < 0) | (activity >= graph.nodes.activities), activity))
+
+
+def _plain_categories(graph: Graph, timeline: Timeline) -> Ids:
+    """Return for each node the category of the whole stretch before it, or NULL if that needs a closer look.
+
+    Nearly all stretches are plain, and this settles them far more cheaply than `_classified` would.
+    """
+    nodes = graph.nodes
+    category = np.full(nodes.count, NULL, np.int8)
+
+    def settle(block: slice, is_plain: Mask, categories: Ids | Category) -> None:
+        category[block] = categories
+        category[block] = null_where(~is_plain, category[block])
+
+    settle(nodes.call_starts, graph.tracing_before == 0, Category.HOST_CODE)
+    settle(nodes.call_ends, _is_plain_call(graph, timeline), Category.API)
+    settle(nodes.activity_starts, _is_plain_start(graph, timeline), Category.LATENCY)
+    settle(nodes.activity_ends, timeline.via[nodes.activity_ends] == Edge.RUN, graph.program.activity_category)
+    return category
+
+
+def _is_plain_call(graph: Graph, timeline: Timeline) -> Mask:
+    """Select the calls whose time is all their own ordinary cost."""
+    is_plain: Mask = timeline.via[graph.nodes.call_ends] == Edge.CALL
+    is_plain &= ~graph.program.has_role(*SYNCS, *QUERIES)
+    is_plain &= (graph.tracing_within == 0) & (graph.startup == 0)
+    return is_plain
+
+
+def _is_plain_start(graph: Graph, timeline: Timeline) -> Mask:
+    """Select the activities that start promptly after a known cause, with no host function or blocking copy at play."""
+    program, nodes = graph.program, graph.nodes
+    source, via = timeline.previous[nodes.activity_starts], timeline.via[nodes.activity_starts]
+    is_plain: Mask = timeline.time[nodes.activity_starts] - take(timeline.time, source) <= LATE_NS
+    is_plain &= (via != Edge.UNKNOWN) & (via != NULL)
+    is_plain &= ~take(graph.blocks_on_copy, program.launcher, False)
+    is_host_function = program.activities.kind == ActivityKind.HOST_FUNCTION
+    if is_host_function.any():
+        may_follow_one = (source >= nodes.first_marker) | take(is_host_function, nodes.activity_of(source), False)
+        is_plain &= ~is_host_function & ~may_follow_one
+    return is_plain
+
+
+def _classified(graph: Graph, timeline: Timeline, walk: Ids, node: Rows, length: Times) -> CausalPath:
+    """Give each of these stretches its main category and its activity."""
+    via = take(timeline.via, node)
+    activity = _charged_activities(graph, timeline, node)
+    # A later assignment overrides an earlier one.
+    category = np.full(len(node), Category.LATENCY, np.int8)
+    category[(via == Edge.UNKNOWN) | (via == NULL)] = Category.UNEXPLAINED
+    category[_is_api_time(graph, timeline, node)] = Category.API
+    category[_is_host_code(graph, timeline, node)] = Category.HOST_CODE
+    category = np.where(activity == NULL, category, take(graph.program.activity_category, activity))
+    return CausalPath(walk, node, length, category, activity)
+
+
+def _charged_activities(graph: Graph, timeline: Timeline, node: Rows) -> Rows:
+    """Return the activity that the stretch before each node counts towards, or NULL.
+
+    A host function is also charged with the stretches before and after it, because its cost is mostly its stream's
+    stopping for it and starting again.
+    """
+    nodes = graph.nodes
+    via = take(timeline.via, node)
+    activity = nodes.activity_of(node)
+    is_host_function = graph.program.activities.kind == ActivityKind.HOST_FUNCTION
+    if is_host_function.any():
+        source = np.array(take(timeline.previous, node))
+        is_marker = source >= nodes.first_marker
+        source[is_marker] = graph.through_markers(source[is_marker]).node
+        followed = nodes.activity_of(source)
+        resumes = take(is_host_function, followed, False) & (via != Edge.LAUNCH)
+        activity = np.where(resumes, followed, activity)
+    return np.where((via == Edge.RUN) | take(is_host_function, activity, False), activity, NULL)
+
+
+def _is_host_code(graph: Graph, timeline: Timeline, node: Rows) -> Mask:
+    """Select the stretches before a call's start, after the last node, or before a migration of managed memory."""
+    nodes = graph.nodes
+    is_between_calls = (node < nodes.calls) & (node != _BEFORE_A_CYCLE)
+    is_migration = take(graph.program.stream, nodes.activity_of(node), 0) == NULL
+    follows_page_fault = is_migration & (take(timeline.via, node) == Edge.UNKNOWN)
+    mask: Mask = is_between_calls | (node == nodes.origin) | follows_page_fault
+    return mask
+
+
+def _is_api_time(graph: Graph, timeline: Timeline, node: Rows) -> Mask:
+    """Select the stretches in which a call does work of its own, such as staging the copy that it blocks on."""
+    nodes = graph.nodes
+    via = take(timeline.via, node)
+    is_in_call = (nodes.call_of(node) != NULL) & ((via == Edge.CALL) | ~_only_waits(graph, timeline, node))
+    launcher = take(graph.program.launcher, nodes.activity_of(node))
+    starts_blocking_copy = take(graph.blocks_on_copy, launcher, False) & (via != Edge.RUN)
+    is_before_return = timeline.time[node] <= timeline.time[nodes.call_end(launcher)]
+    mask: Mask = is_in_call | (starts_blocking_copy & is_before_return)
+    return mask
+
+
+def _only_waits(graph: Graph, timeline: Timeline, node: Rows) -> Mask:
+    """Select the nodes of calls that have next to no work of their own: syncs, queries and launches at a full queue."""
+    is_sync_or_query = take(graph.program.has_role(*SYNCS, *QUERIES), graph.nodes.call_of(node), False)
+    mask: Mask = is_sync_or_query | (take(timeline.via, node) == Edge.QUEUE)
+    return mask
+
+
+def _split(graph: Graph, timeline: Timeline, path: CausalPath) -> tuple[CausalPath, list[CausalPath]]:
+    """Take tracing, start-up and what is too long for latency out of the stretches that hold them.
+
+    The result is what remains of each stretch, and the parts that were taken out.
+    """
+    nodes = graph.nodes
+    launcher = take(graph.program.launcher, nodes.activity_of(path.node))
+    # API time before the start of an activity belongs to the call that launched it.
+    call = np.where(launcher == NULL, nodes.call_of(path.node), launcher)
+    call = null_where(path.category != Category.API, call)
+
+    tracing = np.zeros(len(path.node), np.int64)
+    if timeline is graph.timeline:  # A replay has no tracer.
+        next_call = np.where(path.node < nodes.calls, path.node, NULL)
+        stalled = take(graph.tracing_before, next_call, 0) + take(graph.tracing_within, call, 0)
+        tracing = np.minimum(stalled, path.length)
+    startup = np.minimum(take(graph.startup, call, 0), path.length - tracing)
+    remaining = path.length - tracing - startup
+    unexplained = _beyond_latency(graph, timeline, replace(path, length=remaining))
+    return replace(path, length=remaining - unexplained), [
+        _parts_of(path, tracing, Category.TRACING),
+        _parts_of(path, startup, Category.STARTUP),
+        _parts_of(path, unexplained, Category.UNEXPLAINED),
+    ]
+
+
+def _beyond_latency(graph: Graph, timeline: Timeline, path: CausalPath) -> Times:
+    """Return by how much each stretch that should be mere latency is too long for that."""
+    is_bounded = path.category == Category.LATENCY
+    is_bounded |= (path.category == Category.API) & _only_waits(graph, timeline, path.node)
+    # Without its launch, a gap before an activity could as well be the host's.
+    activity = graph.nodes.activity_of(path.node)
+    lacks_launch = (activity != NULL) & (take(graph.program.launcher, activity) == NULL)
+    limit = np.where(lacks_launch, LATE_NS, LATENCY_LIMIT_NS)
+    return np.where(is_bounded, np.maximum(path.length - limit, 0), 0)
+
+
+def _parts_of(path: CausalPath, length: Times, category: Category) -> CausalPath:
+    """Make a new stretch of this category beside each stretch whose given length is not 0."""
+    rows = np.flatnonzero(length)
+    categories = np.full(len(rows), category, np.int8)
+    return CausalPath(path.walk[rows], path.node[rows], length[rows], categories, path.activity[rows])
