@@ -1,7 +1,7 @@
 """What the totals of a summary log imply about its calls: which waited, and which started CUDA."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -9,18 +9,46 @@ from gpuwhy.columns.arrays import distinct, group_ids, max_by, min_by, sum_by
 from gpuwhy.columns.types import NULL
 from gpuwhy.platforms.roles import SYNCS, Role, role_of
 from gpuwhy.support.errors import GpuwhyError
+from gpuwhy.support.thresholds import Threshold
+from gpuwhy.trace.activity_names import describe_activity
 from gpuwhy.trace.model import Trace
+from gpuwhy.trace.tables.activities import ActivityKind, Direction
 from gpuwhy.trace.tables.totals import TotalKind, Totals
 
-_STARTUP_NS = 20_000_000  # creating a context takes longer, and an ordinary call does not
-_CALL_COST_NS = 10_000
-_NEARLY_EQUAL = 0.1
-_WAITERS = (*SYNCS, Role.COPY, Role.ASYNC_COPY, Role.FREE)
+# A shorter call did not create the CUDA context. That took 117 to 161 ms in recordings on an H200 and an H100, and
+# the margin for other machines is a judgement.
+_STARTUP_NS: Threshold[int] = 20_000_000
+# A call's own cost is taken to be this much, and only the rest of its time can be waiting. The median launch in
+# recordings took 6.4 µs on an H200 and 7.3 µs on an H100, which is rounded up here.
+_CALL_COST_NS: Threshold[int] = 10_000
+# A call that took more than this many times all of the GPU's work cannot have been waiting for it. The margin is a
+# judgement, which allows for the gaps between activities.
+_LONGER_THAN_THE_WORK: Threshold[float] = 1.5
+# A long call that matches the GPU's time to within this share waited for it. The share is a judgement: start-up would
+# seldom come so close by chance.
+_NEARLY_EQUAL: Threshold[float] = 0.1
+
+_COPIES = (Role.COPY, Role.ASYNC_COPY)
+_WAITERS = (*SYNCS, *_COPIES, Role.FREE)
+# A plain copy waits for its transfer if that goes in one of these directions, and may if the log does not say which.
+_AWAITED_DIRECTIONS = (Direction.UPLOAD, Direction.DOWNLOAD, Direction.PEER, Direction.WITHIN_HOST, NULL)
+# A function with one of these words in its name copies in that direction only.
+_DIRECTION_WORDS = {
+    "HtoD": Direction.UPLOAD,
+    "ToSymbol": Direction.UPLOAD,
+    "DtoH": Direction.DOWNLOAD,
+    "FromSymbol": Direction.DOWNLOAD,
+    "DtoD": Direction.WITHIN_DEVICE,
+    "Peer": Direction.PEER,
+}
 
 
 @dataclass(frozen=True)
 class CallEstimate:
-    """Parts of a function's total. Where `doubt` is set, the waiting could as well be start-up."""
+    """These are the estimated parts of a function's total time.
+
+    `doubt` says why the waiting is unsure: it could as well be start-up, or the log leaves out the GPU's work.
+    """
 
     transfer_ns: int
     waiting_ns: int
@@ -28,25 +56,52 @@ class CallEstimate:
     doubt: Literal["startup", "no_gpu_rows"] | None
 
 
+class _LoggedFunction(NamedTuple):
+    """This is one function's row in one run of a log, with the parts of its time that are known so far."""
+
+    name: str
+    role: Role
+    calls: int
+    total_ns: int
+    longest_ns: int
+    transfer_ns: int = 0
+    startup_ns: int = 0
+
+    @property
+    def excess_ns(self) -> int:
+        """This much of the total is not transfer, start-up or the calls' own cost, and so can be waiting."""
+        return max(self.total_ns - self.transfer_ns - self.startup_ns - _CALL_COST_NS * self.calls, 0)
+
+
+def _runs_by_name(trace: Trace) -> dict[str, int]:
+    runs = distinct(trace[Totals].run).tolist()
+    return {f"run {number}": number for number in runs} if len(runs) > 1 else {}
+
+
 def run_names(trace: Trace) -> list[str]:
-    runs = distinct(trace[Totals].run)
-    return [f"run {number}" for number in runs] if len(runs) > 1 else []
+    """Return the names that --range takes for a log's runs. A log of one run has none."""
+    return list(_runs_by_name(trace))
 
 
 def totals_in(trace: Trace, range_name: str | None) -> Totals:
+    """Return the totals of the named run, or of all runs for None."""
+    totals = trace[Totals]
     if range_name is None:
-        return trace[Totals]
-    if range_name not in (names := run_names(trace)):
+        return totals
+    runs = _runs_by_name(trace)
+    if range_name not in runs:
+        names = list(runs)
         choice = f"Try '{names[0]}' to '{names[-1]}'." if names else "Leave out --range."
         raise GpuwhyError(f"A summary log has no range '{range_name}'. {choice}")
-    return trace[Totals].rows(trace[Totals].run == int(range_name.split()[1]))
+    return totals.rows(totals.run == runs[range_name])
 
 
 def merged(totals: Totals) -> Totals:
-    """One row for each name, longest first."""
+    """Add up the rows of each kind and name, and put the longest first."""
     group = group_ids(totals.kind, totals.name)
     size = int(group.max(initial=NULL)) + 1
-    rows = Totals.of(
+    # Kind and name are the same throughout a group, so the maximum merely picks them out.
+    sums = Totals.of(
         kind=max_by(group, totals.kind, size),
         name=max_by(group, totals.name, size),
         count=sum_by(group, totals.count, size),
@@ -54,76 +109,130 @@ def merged(totals: Totals) -> Totals:
         shortest=min_by(group, totals.shortest, size),
         longest=max_by(group, totals.longest, size),
     )
-    return rows.rows(np.argsort(-rows.total, kind="stable"))
+    return sums.rows(np.argsort(-sums.total, kind="stable"))
 
 
 def estimate_calls(trace: Trace, totals: Totals) -> dict[str, CallEstimate]:
-    """By function. Each run starts CUDA once, and its calls can wait only for its own work."""
+    """Return an estimate for each function. Each run starts CUDA once, and its calls can wait only for its own work."""
     estimates: dict[str, CallEstimate] = {}
     for run in distinct(totals.run):
-        for name, new in _estimate_run(trace, totals.rows(totals.run == run)).items():
-            old = estimates.get(name, CallEstimate(0, 0, 0, None))
-            sums = (getattr(old, part) + getattr(new, part) for part in ("transfer_ns", "waiting_ns", "startup_ns"))
-            transfer, waiting, startup = sums
-            estimates[name] = CallEstimate(transfer, waiting, startup, old.doubt or new.doubt)
+        for name, estimate in _estimate_run(trace, totals.rows(totals.run == run)).items():
+            estimates[name] = _added(estimates[name], estimate) if name in estimates else estimate
     return estimates
 
 
-def _transfers(trace: Trace, totals: Totals, functions: list[str], time: list[int]) -> list[int]:
-    """Shares each kind of copy among the blocking functions that can have made it, by their numbers of calls."""
-    calls, copies = totals.rows(totals.kind == TotalKind.CALL), totals.rows(totals.kind == TotalKind.COPY)
-    roles, transfer = [role_of(name) for name in functions], np.zeros(len(functions))
-    for name, total in zip(copies.name.tolist(), copies.total.tolist(), strict=True):
-        ends = trace.strings[name].removeprefix("memcpy ")
-        fits = [
-            role in (Role.COPY, Role.ASYNC_COPY) and _can_copy(f, ends)
-            for f, role in zip(functions, roles, strict=True)
-        ]
-        weight = calls.count * np.array(fits, bool)
-        if ends in ("HtoD", "DtoH", "PtoP", "HtoH", "memcpy") and weight.any():
-            transfer += total * weight / weight.sum()
-    # An asynchronous copy that takes less time than its transfers did not wait for them.
-    return [
-        min(round(part), total) if role == Role.COPY or total >= part else 0
-        for part, total, role in zip(transfer.tolist(), time, roles, strict=True)
-    ]
-
-
-def _can_copy(function: str, ends: str) -> bool:
-    stated = {"HtoD": "HtoD", "ToSymbol": "HtoD", "DtoH": "DtoH", "FromSymbol": "DtoH", "DtoD": "DtoD", "Peer": "PtoP"}
-    return all(direction == ends for word, direction in stated.items() if word in function)
+def _added(earlier: CallEstimate, later: CallEstimate) -> CallEstimate:
+    return CallEstimate(
+        transfer_ns=earlier.transfer_ns + later.transfer_ns,
+        waiting_ns=earlier.waiting_ns + later.waiting_ns,
+        startup_ns=earlier.startup_ns + later.startup_ns,
+        doubt=earlier.doubt or later.doubt,
+    )
 
 
 def _estimate_run(trace: Trace, totals: Totals) -> dict[str, CallEstimate]:
-    calls = totals.rows(totals.kind == TotalKind.CALL)
-    functions, time = [trace.strings[name] for name in calls.name], calls.total.tolist()
-    roles, transfer = [role_of(name) for name in functions], _transfers(trace, totals, functions, time)
-    has_gpu_rows = bool((totals.kind != TotalKind.CALL).any())
-    # What some call can still have waited for: GPU time that is no call's own transfer.
-    unclaimed = max(int(totals.total[totals.kind != TotalKind.CALL].sum()) - sum(transfer), 0)
-    all_gpu_time = unclaimed + sum(transfer)
+    """Take transfers out of each function's time, then start-up, and then let the rest claim the GPU's time."""
+    functions = _with_transfers(trace, totals, _logged_functions(trace, totals))
+    work = totals.rows(totals.kind != TotalKind.CALL)
+    if not len(work):
+        return {function.name: _estimate_without_work(function) for function in _by_claim(_with_startup(functions))}
 
-    longest = np.where(calls.count == 1, calls.total, calls.longest)
-    cannot_wait_so_long = [
-        r not in _WAITERS or (has_gpu_rows and t > 1.5 * all_gpu_time) for r, t in zip(roles, longest, strict=True)
-    ]
-    candidates = np.where(np.array(cannot_wait_so_long, bool) & (longest >= _STARTUP_NS), longest, 0)
-    first = int(candidates.argmax()) if candidates.any() else None
-    startup = [int(longest[row]) if row == first else 0 for row in range(len(calls))]
-
+    transfers_ns = sum(function.transfer_ns for function in functions)
+    work_ns = max(int(work.total.sum()), transfers_ns)
+    functions = _with_startup(functions, work_ns)
+    is_startup_known = any(function.startup_ns for function in functions)
+    unclaimed_ns = work_ns - transfers_ns
     estimates = {}
-    # A sync does nothing but wait, so it has the first claim.
-    for row in sorted(
-        range(len(calls)), key=lambda row: (roles[row] not in SYNCS, roles[row] == Role.FREE, -time[row])
-    ):
-        excess = max(time[row] - transfer[row] - startup[row] - _CALL_COST_NS * int(calls.count[row]), 0)
-        waiting = min(excess, unclaimed) if roles[row] in _WAITERS else 0
-        doubt: Literal["startup", "no_gpu_rows"] | None = None
-        if roles[row] in _WAITERS and not has_gpu_rows:
-            waiting, doubt = excess * (roles[row] in SYNCS), None if roles[row] in SYNCS else "no_gpu_rows"
-        elif roles[row] in _WAITERS and roles[row] not in SYNCS and first is None:
-            is_one_long_call = longest[row] >= max(_STARTUP_NS, excess / 2) and 2 * excess > time[row]
-            doubt = "startup" if is_one_long_call and abs(excess - unclaimed) > _NEARLY_EQUAL * excess else None
-        unclaimed -= min(waiting, unclaimed)
-        estimates[functions[row]] = CallEstimate(transfer[row], waiting, startup[row], doubt)
+    for function in _by_claim(functions):
+        waiting_ns = min(function.excess_ns, unclaimed_ns) if function.role in _WAITERS else 0
+        estimate = CallEstimate(function.transfer_ns, waiting_ns, function.startup_ns, None)
+        if not is_startup_known and _may_be_startup(function, unclaimed_ns):
+            estimate = replace(estimate, doubt="startup")
+        estimates[function.name] = estimate
+        unclaimed_ns -= waiting_ns
     return estimates
+
+
+def _logged_functions(trace: Trace, totals: Totals) -> list[_LoggedFunction]:
+    rows = totals.rows(totals.kind == TotalKind.CALL)
+    names = [trace.strings[name] for name in rows.name]
+    longest = np.where(rows.count == 1, rows.total, rows.longest)
+    return [
+        _LoggedFunction(name, role_of(name), int(calls), int(total_ns), int(longest_ns))
+        for name, calls, total_ns, longest_ns in zip(names, rows.count, rows.total, longest, strict=True)
+    ]
+
+
+def _with_transfers(trace: Trace, totals: Totals, functions: list[_LoggedFunction]) -> list[_LoggedFunction]:
+    """Share the time of each kind of copy among the functions that can have made it, by their numbers of calls."""
+    copies = totals.rows(totals.kind == TotalKind.COPY)
+    shares = np.zeros(len(functions))
+    for name, total_ns in zip(copies.name.tolist(), copies.total.tolist(), strict=True):
+        direction = _direction_from_display_name(trace.strings[name])
+        if direction not in _AWAITED_DIRECTIONS:
+            continue
+        calls = np.array([function.calls if _can_copy(function, direction) else 0 for function in functions], np.int64)
+        if calls.any():
+            shares += total_ns * calls / calls.sum()
+    return [
+        function._replace(transfer_ns=_awaited_transfer(function, share))
+        for function, share in zip(functions, shares.tolist(), strict=True)
+    ]
+
+
+def _direction_from_display_name(name: str) -> int | None:
+    """Return the direction of a copy from a name such as "memcpy HtoD", which is all that a log's totals keep of it.
+
+    This undoes `describe_activity`. The result is NULL if the name has no direction, and None if it is not a copy's.
+    """
+    for direction in (*Direction, NULL):
+        if name == describe_activity(ActivityKind.COPY, direction, NULL, NULL):
+            return direction
+    return None
+
+
+def _can_copy(function: _LoggedFunction, direction: int | None) -> bool:
+    stated = [one for word, one in _DIRECTION_WORDS.items() if word in function.name]
+    return function.role in _COPIES and all(one == direction for one in stated)
+
+
+def _awaited_transfer(function: _LoggedFunction, transfer_ns: float) -> int:
+    """Return how much of the time of its transfers a function spent inside its calls."""
+    if function.role != Role.COPY and function.total_ns < transfer_ns:
+        return 0  # An asynchronous copy that takes less time than its transfers did not wait for them.
+    return min(round(transfer_ns), function.total_ns)
+
+
+def _with_startup(functions: list[_LoggedFunction], work_ns: int | None = None) -> list[_LoggedFunction]:
+    """Count as start-up the longest call that cannot have waited so long, given the GPU's time if that is known."""
+
+    def is_candidate(function: _LoggedFunction) -> bool:
+        outlasts_work = work_ns is not None and function.longest_ns > _LONGER_THAN_THE_WORK * work_ns
+        return function.longest_ns >= _STARTUP_NS and (function.role not in _WAITERS or outlasts_work)
+
+    starter = max(filter(is_candidate, functions), key=lambda function: function.longest_ns, default=None)
+    return [
+        function._replace(startup_ns=function.longest_ns) if function is starter else function for function in functions
+    ]
+
+
+def _by_claim(functions: list[_LoggedFunction]) -> list[_LoggedFunction]:
+    """Sort functions by their claim on the GPU's time. A sync does nothing but wait, and a free only may."""
+    return sorted(functions, key=lambda one: (one.role not in SYNCS, one.role == Role.FREE, -one.total_ns))
+
+
+def _estimate_without_work(function: _LoggedFunction) -> CallEstimate:
+    """Estimate a function's parts in a log that leaves out the GPU's work, where only syncs have surely waited."""
+    if function.role in SYNCS:
+        return CallEstimate(function.transfer_ns, function.excess_ns, function.startup_ns, None)
+    doubt: Literal["no_gpu_rows"] | None = "no_gpu_rows" if function.role in _WAITERS else None
+    return CallEstimate(function.transfer_ns, 0, function.startup_ns, doubt)
+
+
+def _may_be_startup(function: _LoggedFunction, unclaimed_ns: int) -> bool:
+    """Tell whether a copy's or a free's time is mostly one long call that the GPU's time does not account for."""
+    if function.role not in (*_COPIES, Role.FREE):
+        return False
+    excess_ns = function.excess_ns
+    is_one_long_call = function.longest_ns >= max(_STARTUP_NS, excess_ns / 2) and 2 * excess_ns > function.total_ns
+    return is_one_long_call and abs(excess_ns - unclaimed_ns) > _NEARLY_EQUAL * excess_ns
