@@ -1,16 +1,23 @@
-"""What is wrong with a trace, and what that weakens."""
+"""The kinds of damage that a trace can have, and what each weakens."""
+
+import numpy as np
 
 from gpuwhy.causes.graph import Graph
 from gpuwhy.causes.program import while_capturing
-from gpuwhy.columns.arrays import Array, take
+from gpuwhy.columns.arrays import take
 from gpuwhy.columns.intervals import Intervals
-from gpuwhy.columns.types import NULL
+from gpuwhy.columns.types import NULL, Mask
 from gpuwhy.platforms.latencies import CLOCK_SKEW_NS
 from gpuwhy.platforms.roles import Role
+from gpuwhy.support.thresholds import Threshold
 from gpuwhy.trace.tables.activities import ActivityKind
 
-_LONG_DELAY_NS = 1_000_000
-_NOTABLE_SHARE = 0.1
+# An activity that starts this long after every known cause waited for something that the trace lacks. The value is a
+# judgement: in recordings on an H200 and an H100, 999 of 1,000 kernels started within 8 µs of their cause.
+_LONG_DELAY_NS: Threshold[int] = 1_000_000
+# Such delays are damage when they leave the GPU idle for more than this share of the run, less its start-up. The share
+# is a judgement of how much can go unexplained before the report misleads.
+_NOTABLE_SHARE: Threshold[float] = 0.1
 
 MEANINGS = {
     "invalid-json": "Events were not valid JSON and are mended; their times hold, but a name may differ",
@@ -33,28 +40,38 @@ MEANINGS = {
 }
 
 
-def unexplained_delays(graph: Graph) -> Array:
-    """A sampled trace, a graph with unrecorded nodes and another program on the GPU all look like this."""
-    program, activities = graph.program, graph.program.activities
-    since = take(graph.time, graph.timeline.previous[graph.nodes.activity_starts], 0)
+def unexplained_delays(graph: Graph) -> Mask:
+    """Select the activities that start long after every known cause, if together their delays matter.
+
+    A sampled trace, a graph with unrecorded nodes and another program on the GPU all look like this.
+    """
+    program = graph.program
+    activities = program.activities
+    caused_at = take(graph.time, graph.timeline.previous[graph.nodes.activity_starts], 0)
+    # Blocking copies and host functions are delayed by the host, and an activity without a launch is other damage.
     has_reason = take(graph.blocks_on_copy, program.launcher, True) | (activities.kind == ActivityKind.HOST_FUNCTION)
-    late: Array = ~has_reason & (activities.start - since > _LONG_DELAY_NS)
-    waiting, work = Intervals(since[late], activities.start[late]), Intervals(activities.start, activities.end)
-    idle = waiting.length - int(work.overlap(waiting.start, waiting.end).sum())
-    return late & (idle > _NOTABLE_SHARE * (int(activities.end.max(initial=0)) - int(graph.startup.sum())))
+    is_late: Mask = ~has_reason & (activities.start - caused_at > _LONG_DELAY_NS)
+
+    delays = Intervals(caused_at[is_late], activities.start[is_late])
+    busy = Intervals(activities.start, activities.end)
+    idle_ns = delays.length - int(busy.overlap(delays.start, delays.end).sum())
+    run_ns = int(activities.end.max(initial=0)) - int(graph.startup.sum())
+    return is_late if idle_ns > _NOTABLE_SHARE * run_ns else np.zeros(len(activities), bool)
 
 
 def damage_counts(graph: Graph) -> dict[str, int]:
+    """Count the records with each kind of damage, whether the reader found it or the graph shows it."""
     program = graph.program
     calls, activities = program.calls, program.activities
     # A stream under capture takes work from any thread.
     ran = (calls.result <= 0) & ~while_capturing(program.role, calls.process)
-    launches = program.has_role(Role.LAUNCH, Role.GRAPH_LAUNCH) & ran
-    unlaunched = (program.launcher == NULL) & (program.stream != NULL)
+    is_launch = program.has_role(Role.LAUNCH, Role.GRAPH_LAUNCH) & ran
+    unlaunched_kind = "activity-without-launch" if len(calls) else "no-api-calls"
     found = {
-        "launch-without-activity": launches & (program.own_activity == NULL),
-        "activity-without-launch" if len(calls) else "no-api-calls": unlaunched,
+        "launch-without-activity": is_launch & ~program.gives_work,
+        unlaunched_kind: (program.launcher == NULL) & (program.stream != NULL),
         "clock-skew": activities.start + CLOCK_SKEW_NS < take(calls.start, program.launcher, 0),
         "unexplained-delay": unexplained_delays(graph),
     }
-    return {**program.trace.damage, **{kind: int(mask.sum()) for kind, mask in found.items() if mask.any()}}
+    counts = {kind: int(is_damaged.sum()) for kind, is_damaged in found.items() if is_damaged.any()}
+    return {**program.trace.damage, **counts}

@@ -6,7 +6,6 @@ import numpy as np
 
 from gpuwhy.causes.program import Program
 from gpuwhy.columns.arrays import (
-    Array,
     distinct,
     find,
     group_ids,
@@ -23,120 +22,186 @@ from gpuwhy.columns.arrays import (
 )
 from gpuwhy.columns.compact import constant, is_constant, sparse, sparsened
 from gpuwhy.columns.intervals import Intervals
-from gpuwhy.columns.types import NULL, ROW
+from gpuwhy.columns.types import NULL, ROW, Ids, Mask, Rows, Times
 from gpuwhy.platforms.roles import SUBMITS, SYNCS, Role
+from gpuwhy.support.thresholds import Threshold
 from gpuwhy.trace.tables.ranges import Ranges
 from gpuwhy.trace.tables.stalls import StallKind, Stalls
 
 LOADING = (StallKind.MODULE_LOADING, StallKind.FUNCTION_LOADING, StallKind.COMPILATION)
-_SURELY_COLD_NS = 1_000_000
-_CONTEXT_CREATION_NS = 10_000_000
-_COLD_FACTOR = 3
-_LIBRARY_START_NS = 100_000_000
-_LIBRARY_FACTOR = 100
-# What the runtime asks the driver as it starts.
+# The runtime calls one of these functions of the driver as it starts.
 _FIRST_CALL = re.compile(r"cu(Init|DeviceGet|ModuleGetLoadingMode|DriverGetVersion|GetProcAddress)")
 
+# A shorter call did not create the CUDA context. That took 117 to 161 ms in recordings on an H200 and an H100, and
+# the margin for other machines is a judgement.
+_CONTEXT_CREATION_NS: Threshold[int] = 10_000_000
 
-def _enclosing_calls(program: Program, stalls: Stalls | Ranges) -> Array:
-    """The call in which each stall lies. Where a stall does not say its thread, any thread's will do."""
-    calls, outer = program.calls, rows_where(program.is_outermost)
-    start = take(calls.start, outer)
-    same_thread = last_at_or_before(take(program.thread, outer), start, program.thread_of(stalls), stalls.start)
-    call = take(outer, np.where(_lacks_thread(stalls), np.searchsorted(start, stalls.start, "right") - 1, same_thread))
-    return np.where(take(calls.end, call) >= stalls.end, call, NULL)
+# A shorter call did not start a library. The value is a judgement: about as long as creating a context, which no
+# ordinary getter or free comes near.
+_LIBRARY_START_NS: Threshold[int] = 100_000_000
+# A long call started a library only if it took more than this many times its function's median. The factor is a
+# judgement: a function that is often slow is slow for another reason.
+_LIBRARY_FACTOR: Threshold[int] = 100
+# A function with at most this many calls has no telling median, so a long call of it counts as it is. The number is a
+# judgement: both calls may have started a library.
+_FEW_CALLS: Threshold[int] = 2
 
-
-def _lacks_thread(stalls: Stalls | Ranges) -> Array:
-    mask: Array = (stalls.process == NULL) | (stalls.thread == NULL)
-    return mask
+# A kernel's first launch is cold if it takes more than this many times its later ones. The factor is a judgement: in
+# recordings on an H200 and an H100, 9 of 10 launches took at most about twice the median.
+_COLD_FACTOR: Threshold[int] = 3
+# A slow first launch that takes longer than this is cold even if nothing else shows start-up. The value is a
+# judgement: in recordings, 999 of 1,000 launches took under 0.27 ms on an H200 and under 0.13 ms on an H100.
+_SURELY_COLD_NS: Threshold[int] = 1_000_000
 
 
 def _of_kind(program: Program, *kinds: StallKind) -> Stalls:
-    return program.trace[Stalls].rows(np.isin(program.trace[Stalls].kind, kinds))
+    stalls = program.trace[Stalls]
+    return stalls.rows(np.isin(stalls.kind, kinds))
 
 
-def stalled_calls(program: Program, kind: StallKind) -> Array:
+def _lacks_thread(stalls: Stalls | Ranges) -> Mask:
+    mask: Mask = (stalls.process == NULL) | (stalls.thread == NULL)
+    return mask
+
+
+def _enclosing_calls(program: Program, stalls: Stalls | Ranges) -> Rows:
+    """Return the call in which each stall lies, or NULL. Where a stall does not say its thread, any thread will do."""
+    outer = rows_where(program.is_outermost)
+    start = take(program.calls.start, outer)
+    on_its_thread = last_at_or_before(take(program.thread, outer), start, program.thread_of(stalls), stalls.start)
+    on_any_thread = np.searchsorted(start, stalls.start, "right") - 1
+    call = take(outer, np.where(_lacks_thread(stalls), on_any_thread, on_its_thread))
+    return np.where(take(program.calls.end, call) >= stalls.end, call, NULL)
+
+
+def stalled_calls(program: Program, kind: StallKind) -> Mask:
+    """Select the calls in which a recorded stall of this kind lies."""
     stalls = _of_kind(program, kind)
     call = _enclosing_calls(program, stalls) if len(stalls) else np.zeros(0, ROW)
     return mask_of(call[call != NULL], len(program.calls))
 
 
-def stalled_time(program: Program, kinds: tuple[StallKind, ...], start: Array, end: Array) -> Array:
+def stalled_time(program: Program, kinds: tuple[StallKind, ...], start: Times, end: Times) -> Times:
+    """Return for each call how long its thread was in recorded stalls of these kinds between `start` and `end`."""
     return sparsened(covered_time(program, _of_kind(program, *kinds), start, end))
 
 
-def covered_time(program: Program, stalls: Stalls | Ranges, start: Array, end: Array) -> Array:
-    """Per call: how much of a span of its thread's time these cover."""
+def covered_time(program: Program, stalls: Stalls | Ranges, start: Times, end: Times) -> Times:
+    """Return for each call how long its thread was in any of these stalls or ranges between `start` and `end`."""
     if not len(stalls):
         return constant(0, len(start), np.int64)
-    thread = np.array(program.thread_of(stalls))
-    if (unknown := _lacks_thread(stalls)).any():
-        thread[unknown] = take(program.thread, _enclosing_calls(program, stalls.rows(unknown)))
-    stalls, thread = stalls.rows(thread != NULL), thread[thread != NULL]
+    thread = _stalled_threads(program, stalls)
+    stalls = stalls.rows(thread != NULL)
+    thread = thread[thread != NULL]
     if is_constant(program.thread):
         return Intervals(stalls.start, stalls.end).overlap(start, end)
-    # The threads' times are laid end to end.
+    # The threads' times are laid end to end, so that one union of intervals serves them all.
     stride = int(max(stalls.end.max(initial=0), end.max(initial=0))) + 1
-    theirs, order = thread.astype(np.int64) * stride, order_by(program.thread)
-    laid = Intervals(stalls.start + theirs, stalls.end + theirs)
-    shift = take(program.thread, order).astype(np.int64) * stride
-    return scattered(laid.overlap(take(start, order) + shift, take(end, order) + shift), order, len(order))
+    stall_shift = thread.astype(np.int64) * stride
+    stalled = Intervals(stalls.start + stall_shift, stalls.end + stall_shift)
+    order = order_by(program.thread)
+    call_shift = take(program.thread, order).astype(np.int64) * stride
+    covered = stalled.overlap(take(start, order) + call_shift, take(end, order) + call_shift)
+    return scattered(covered, order, len(order))
 
 
-def context_creations(program: Program) -> Array:
-    """Without a record of it, the first very long call before a process's first work created its context."""
+def _stalled_threads(program: Program, stalls: Stalls | Ranges) -> Ids:
+    """Return the thread of each stall, or of the call around it where the stall does not say, or NULL."""
+    thread = np.array(program.thread_of(stalls))
+    is_unknown = _lacks_thread(stalls)
+    if is_unknown.any():
+        thread[is_unknown] = take(program.thread, _enclosing_calls(program, stalls.rows(is_unknown)))
+    return thread
+
+
+def startup_time(program: Program, own: Times) -> Times:
+    """Return for each call the part of its own time that a second run of the same code would not take."""
+    calls = program.calls
+    is_all_startup = program.has_role(Role.STARTUP) | context_creations(program) | _library_starts(program, own)
+    loading = stalled_time(program, LOADING, calls.start, calls.end)
+    seen = np.flatnonzero(is_all_startup | (loading > 0))
+    seen_time = np.where(is_all_startup[seen], own[seen], loading[seen])
+    cold, excess = _cold_launches(program, own, starting_processes=calls.process[seen[seen_time > 0]])
+
+    rows = np.union1d(seen, cold)
+    startup = np.zeros(len(rows), np.int64)
+    startup[np.searchsorted(rows, seen)] = seen_time
+    # A cold launch may also hold recorded loading, and then the longer of the two counts.
+    np.maximum.at(startup, np.searchsorted(rows, cold), excess)
+    startup = np.where(program.is_outermost[rows], np.minimum(startup, own[rows]), 0)
+    return sparse(rows, startup, len(calls))
+
+
+def context_creations(program: Program) -> Mask:
+    """Select the calls that created a CUDA context.
+
+    Where the trace has no record of that, it is each process's first very long call up to its first work.
+    """
     calls = program.calls
     if len(_of_kind(program, StallKind.CONTEXT_CREATION)) or not program.trace.origin.tracer.sees_context_creation:
         return stalled_calls(program, StallKind.CONTEXT_CREATION)
-    submits = np.flatnonzero(program.has_role(*SUBMITS))
     long = np.flatnonzero((calls.duration >= _CONTEXT_CREATION_NS) & ~program.has_role(Role.STARTUP))
-    first_work = take(submits, find((take(calls.process, submits),), (calls.process[long],)), len(calls))
-    # In a trace that begins in mid-run, a sync or a copy may have waited for work that it does not show.
-    opening = find((calls.process,), (calls.process[long],))
-    from_the_start = np.array([bool(_FIRST_CALL.match(program.strings[name])) for name in calls.name[opening]], bool)
-    began = take(program.activities.start, program.own_activity[long], 2**62) - calls.start[long]
-    waits = program.has_role(*SYNCS, Role.COPY, Role.ASYNC_COPY)[long]
-    long = long[(long <= first_work) & (~waits | from_the_start & (began >= _CONTEXT_CREATION_NS))]
-    return mask_of(long[np.unique(calls.process[long], return_index=True)[1]], len(calls))
+    submits = np.flatnonzero(program.has_role(*SUBMITS))
+    first_submit = take(submits, find((take(calls.process, submits),), (calls.process[long],)), len(calls))
+    candidates = long[(long <= first_submit) & ~_may_have_waited(program, long)]
+    _, firsts = np.unique(calls.process[candidates], return_index=True)
+    return mask_of(candidates[firsts], len(calls))
 
 
-def _library_starts(program: Program, own: Array) -> Array:
-    """cuDNN and its kin load their code in whatever call they make first, often cudaFree(0) or a getter."""
-    calls, may_load = program.calls, program.has_role(Role.OTHER, Role.FREE) & bool(len(program.activities))
+def _may_have_waited(program: Program, long: Rows) -> Mask:
+    """Tell for each of these long calls whether waiting for the GPU could explain its length.
+
+    In a trace that begins in mid-run, a sync or a copy may have waited for work that the trace does not show.
+    """
+    calls = program.calls
+    first_names = calls.name[find((calls.process,), (calls.process[long],))]
+    is_traced_from_start = np.array([bool(_FIRST_CALL.match(program.strings[name])) for name in first_names], bool)
+    before_own_copy = take(program.activities.start, program.own_activity[long], 2**62) - calls.start[long]
+    had_nothing_to_wait_for = is_traced_from_start & (before_own_copy >= _CONTEXT_CREATION_NS)
+    mask: Mask = program.has_role(*SYNCS, Role.COPY, Role.ASYNC_COPY)[long] & ~had_nothing_to_wait_for
+    return mask
+
+
+def _library_starts(program: Program, own: Times) -> Mask:
+    """Select the calls in which a library such as cuDNN loaded its code.
+
+    A library does that in whatever call it makes first, which is often cudaFree(0) or a getter.
+    """
+    calls = program.calls
+    if not len(program.activities):
+        return np.zeros(len(calls), bool)
+    may_load = program.has_role(Role.OTHER, Role.FREE)
     long = np.flatnonzero(may_load & (own >= _LIBRARY_START_NS))
     name = calls.name[long]
-    rows = np.flatnonzero(may_load & is_among(calls.name, distinct(name)))
-    usual = median_by(calls.name[rows], own[rows], len(program.strings))[name]
-    is_rare = np.bincount(calls.name[rows])[name] <= 2
+    alike = np.flatnonzero(may_load & is_among(calls.name, distinct(name).tolist()))
+    usual = median_by(calls.name[alike], own[alike], len(program.strings))[name]
+    is_rare = np.bincount(calls.name[alike])[name] <= _FEW_CALLS
     return mask_of(long[is_rare | (own[long] > _LIBRARY_FACTOR * usual)], len(calls))
 
 
-def startup_time(program: Program, own: Array) -> Array:
-    """Per call: the part of its own time that a second run of the same code would not take."""
-    calls = program.calls
-    whole = program.has_role(Role.STARTUP) | context_creations(program) | _library_starts(program, own)
-    loading = stalled_time(program, LOADING, calls.start, calls.end)
-    starting = calls.process[whole & (own > 0) | ~whole & (loading > 0)]
-    cold, excess = _cold_launches(program, own, starting)
-    rows = np.union1d(np.flatnonzero(whole | (loading > 0)), cold)
-    startup, places = np.where(whole[rows], own[rows], loading[rows]), np.searchsorted(rows, cold)
-    startup[places] = np.maximum(startup[places], excess)
-    return sparse(rows, np.minimum(startup, own[rows]) * program.is_outermost[rows], len(calls))
+def _cold_launches(program: Program, own: Times, starting_processes: Ids) -> tuple[Rows, Times]:
+    """Return the slow first launches of kernels and graphs, and how much longer than usual each took."""
+    launches, usual = _first_launches(program, own)
+    length = own[launches]
+    # In a trace that begins after warm-up, the first launch that it shows of a kernel is not that kernel's first.
+    is_really_first = np.isin(program.calls.process[launches], starting_processes) | (length > _SURELY_COLD_NS)
+    is_cold = is_really_first & (length > _COLD_FACTOR * usual)
+    return launches[is_cold], (length - usual)[is_cold]
 
 
-def _cold_launches(program: Program, own: Array, starting: Array) -> tuple[Array, Array]:
-    """First launches that are slow, and by how much. `starting` are the processes that are seen to start up."""
-    calls, activities = program.calls, program.activities
+def _first_launches(program: Program, own: Times) -> tuple[Rows, Times]:
+    """Return each process's first launch of each kernel or graph, and the usual length of its later launches."""
+    activities = program.activities
     launches = np.flatnonzero(program.is_launch)
     activity = take(program.own_activity, launches)
-    what = group_ids(take(calls.process, launches), take(activities.graph, activity), take(activities.name, activity))
-    is_first, length = previous_in_group(what) == NULL, take(own, launches)
+    kernel = group_ids(
+        take(program.calls.process, launches), take(activities.graph, activity), take(activities.name, activity)
+    )
+    length = take(own, launches)
+    is_first = previous_in_group(kernel) == NULL
     first, later = np.flatnonzero(is_first), np.flatnonzero(~is_first)
-    usual = median_by(take(what, later), take(length, later), len(first))[what[first]]
-    if (usual == NULL).any():
-        usual[usual == NULL] = median(take(length, later) if len(later) else length)
-    launches, length = launches[first], length[first]
-    # In a trace that begins after warm-up, a kernel's first launch is not its first.
-    cold = (length > _COLD_FACTOR * usual) & (np.isin(calls.process[launches], starting) | (length > _SURELY_COLD_NS))
-    return launches[cold], (length - usual)[cold]
+    usual = median_by(take(kernel, later), take(length, later), len(first))[kernel[first]]
+    is_launched_once = usual == NULL
+    if is_launched_once.any():
+        usual[is_launched_once] = median(take(length, later) if len(later) else length)
+    return launches[first], usual
