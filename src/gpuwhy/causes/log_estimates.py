@@ -30,7 +30,7 @@ _NEARLY_EQUAL: Threshold[float] = 0.1
 
 _COPIES = (Role.COPY, Role.ASYNC_COPY)
 _WAITERS = (*SYNCS, *_COPIES, Role.FREE)
-# A plain copy waits for its transfer if that goes in one of these directions, and may if the log does not say which.
+# Only copies in these directions, or in one that the log does not give, can count towards the time of their calls.
 _AWAITED_DIRECTIONS = (Direction.UPLOAD, Direction.DOWNLOAD, Direction.PEER, Direction.WITHIN_HOST, NULL)
 # A function with one of these words in its name copies in that direction only.
 _DIRECTION_WORDS = {
