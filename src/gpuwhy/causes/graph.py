@@ -11,6 +11,7 @@ from gpuwhy.causes.edges import SPECIFICITY, Edge, Edges, Nodes
 from gpuwhy.causes.program import Program
 from gpuwhy.causes.rules.hardware import Claims
 from gpuwhy.causes.rules.ordering import Operations
+from gpuwhy.causes.startup import startup_time
 from gpuwhy.columns.arrays import all_rows, mask_of, take, translated
 from gpuwhy.columns.compact import sparse
 from gpuwhy.columns.types import NULL, ROW, Ids, Mask, Rows, Times
@@ -176,7 +177,7 @@ class Graph:
     @cached_property
     def startup(self) -> Times:
         """For each call, this is the part of its overhead that is start-up."""
-        return stalls.startup_time(self.program, self.overhead - self.tracing_within)
+        return startup_time(self.program, self.overhead - self.tracing_within)
 
     @cached_property
     def tracing_before(self) -> Times:

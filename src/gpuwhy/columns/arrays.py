@@ -14,7 +14,6 @@ from gpuwhy import _core
 from gpuwhy.columns.compact import constant, frozen, is_constant
 from gpuwhy.columns.types import NULL, ROW, Ids, Integers, Keys, Mask, Rows, Value, null_of
 
-Array = NDArray[Any]
 _KEY_LIMIT = 2**62
 _FEW = 16  # For up to this many wanted values, comparing with each is faster than `np.isin`.
 _EQUAL, _AT_OR_BEFORE, _AT_OR_AFTER = range(3)  # These mirror `Match` in native/core/columns.h.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuwhy.causes.stalls import context_creations
+from gpuwhy.causes.startup import context_creations
 from gpuwhy.columns.arrays import distinct, is_among, median
 from gpuwhy.columns.types import Mask
 from gpuwhy.findings.context import Context
