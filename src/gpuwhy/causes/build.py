@@ -83,7 +83,8 @@ def _launch_edges(program: Program, nodes: Nodes, transfers: Edges, activities: 
 
 def _recorded_times(program: Program, nodes: Nodes, on_gpu: Edges) -> Times:
     """Return the time of each node. A marker has no record, and happens with the last of its sources."""
-    calls, activities = program.calls, program.activities
+    calls = program.calls
+    activities = program.activities
     markers = np.zeros(nodes.count - nodes.first_marker, np.int64)
     time = np.concatenate([calls.start, calls.end, activities.start, activities.end, markers])
     # The markers are scheduled alone. One more node, at time 0, stands for every source that has a recorded time.

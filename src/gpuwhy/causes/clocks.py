@@ -41,7 +41,8 @@ def realigned(program: Program) -> Trace | None:
 
 
 def _with_shifted_activities(program: Program, shift: Times) -> Trace:
-    activities, trace = program.activities, program.trace
+    activities = program.activities
+    trace = program.trace
     moved = replace(activities, start=activities.start + shift, end=activities.end + shift)
     if moved.start.min() < 0:  # Times count from 0.
         moved = replace(moved, start=np.maximum(moved.start, 0), end=np.maximum(moved.end, 0))
@@ -57,7 +58,8 @@ def _least_shifts(program: Program) -> Times:
 
 def _greatest_shifts(program: Program) -> Times:
     """Return for each activity how much later it could have ended, given the calls that surely waited for it."""
-    calls, activities = program.calls, program.activities
+    calls = program.calls
+    activities = program.activities
     syncs = np.flatnonzero(program.has_role(Role.DEVICE_SYNC))
     last_senders = program.last_among(np.flatnonzero(program.gives_work), syncs)
     is_download = program.per_call(activities.direction) == Direction.DOWNLOAD
@@ -77,7 +79,8 @@ def _greatest_shifts(program: Program) -> Times:
 def _offsets(start: Times, at_least: Times, at_most: Times) -> Times:
     """Return how far to move each activity of one clock, by interpolating between the offsets of the windows."""
     windows = min(_MOST_WINDOWS, max(len(start) // (_ACTIVITIES_PER_WITNESS * _WITNESSES), 1))
-    middles, offsets = [], []
+    middles = []
+    offsets = []
     for rows in np.array_split(np.arange(len(start)), windows):
         offset = _window_offset(at_least[rows], at_most[rows])
         if offset is not None:

@@ -73,7 +73,8 @@ class Nodes:
     """
 
     def __init__(self, calls: int, activities: int) -> None:
-        self.calls, self.activities = calls, activities
+        self.calls = calls
+        self.activities = activities
         self.first_marker = 2 * (calls + activities)
         self.origin = self.first_marker  # This is time 0, which gives the host code before the first call an edge.
         self.count = self.first_marker + 1

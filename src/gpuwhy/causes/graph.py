@@ -128,7 +128,8 @@ class Graph:
     @cached_property
     def released_by(self) -> Rows:
         """For each call, this is the node that ended its wait for other work, or NULL."""
-        previous, via = self.timeline.previous, self.timeline.via
+        previous = self.timeline.previous
+        via = self.timeline.via
         node = np.full(self.nodes.calls, NULL, ROW)
         blocked = np.flatnonzero(self._returned_via != Edge.CALL)
         node[blocked] = previous[self.nodes.call_ends][blocked]

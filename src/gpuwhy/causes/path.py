@@ -104,8 +104,10 @@ def _is_plain_call(graph: Graph, timeline: Timeline) -> Mask:
 
 def _is_plain_start(graph: Graph, timeline: Timeline) -> Mask:
     """Select the activities that start promptly after a known cause, with no host function or blocking copy at play."""
-    program, nodes = graph.program, graph.nodes
-    source, via = timeline.previous[nodes.activity_starts], timeline.via[nodes.activity_starts]
+    program = graph.program
+    nodes = graph.nodes
+    source = timeline.previous[nodes.activity_starts]
+    via = timeline.via[nodes.activity_starts]
     is_plain: Mask = timeline.time[nodes.activity_starts] - take(timeline.time, source) <= LATE_NS
     is_plain &= (via != Edge.UNKNOWN) & (via != NULL)
     is_plain &= ~take(graph.blocks_on_copy, program.launcher, False)

@@ -218,7 +218,8 @@ def _outermost(calls: Calls, thread: Ids) -> Rows:
 
 def _launchers(trace: Trace, outermost: Rows) -> Rows:
     """Return for each activity the outermost call that launched it, or NULL."""
-    calls, activities = trace.calls, trace.activities
+    calls = trace.calls
+    activities = trace.activities
     call = find((calls.process, calls.correlation), (activities.process, activities.correlation))
     return take(outermost, null_where(activities.correlation == NULL, call))
 
@@ -237,7 +238,9 @@ def _roles(trace: Trace, functions: Ids, outermost: Rows, launcher: Rows) -> Ids
 
 def _number_streams(trace: Trace, outermost: Rows, launcher: Rows) -> _StreamNumbers:
     """Number the streams that activities ran in or that calls name."""
-    calls, activities, recorded = trace.calls, trace.activities, trace[Streams]
+    calls = trace.calls
+    activities = trace.activities
+    recorded = trace[Streams]
     naming_calls = np.flatnonzero(calls.stream != NULL)
     keys = [
         joined([getattr(activities, column), getattr(calls, column)[naming_calls]])

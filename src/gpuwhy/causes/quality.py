@@ -62,7 +62,8 @@ def unexplained_delays(graph: Graph) -> Mask:
 def damage_counts(graph: Graph) -> dict[str, int]:
     """Count the records with each kind of damage, whether the reader found it or the graph shows it."""
     program = graph.program
-    calls, activities = program.calls, program.activities
+    calls = program.calls
+    activities = program.activities
     # A stream under capture takes work from any thread.
     ran = (calls.result <= 0) & ~while_capturing(program.role, calls.process)
     is_launch = program.has_role(Role.LAUNCH, Role.GRAPH_LAUNCH) & ran

@@ -204,7 +204,8 @@ def select(graph: Graph, range_name: str | None) -> Scope:
 
 
 def whole_trace(graph: Graph) -> Scope:
-    program, nodes = graph.program, graph.nodes
+    program = graph.program
+    nodes = graph.nodes
     timed = graph.time[: nodes.first_marker]
     first_node = int(timed.argmin()) if len(timed) else nodes.origin
     # A scope lasts until its calls and their activities end anyway, so only activities without a launch need to be
@@ -231,7 +232,8 @@ def between(graph: Graph, kind: Literal["range", "steps"], name: str | None, spa
     """Make a scope with an instance for each span, which owns the calls that its process starts during it."""
     calls = graph.program.calls
     members = order_by(calls.process)
-    process, start = take(calls.process, members), take(calls.start, members)
+    process = take(calls.process, members)
+    start = take(calls.start, members)
     process_stop = last_at_or_before(process, start, spans.process, constant(2**62, len(spans), np.int64)) + 1
 
     def first_member_from(time: Times) -> Rows:
@@ -245,7 +247,8 @@ def between(graph: Graph, kind: Literal["range", "steps"], name: str | None, spa
 
 def _instants(graph: Graph, spans: Ranges, time: Times) -> Instants:
     """Hold one moment of each span between the calls that its thread made before and after that moment."""
-    program, nodes = graph.program, graph.nodes
+    program = graph.program
+    nodes = graph.nodes
     calls = program.calls
     outer = rows_where(program.is_outermost)
     call_thread, span_thread = take(program.thread, outer), program.thread_of(spans)

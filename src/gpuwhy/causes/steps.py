@@ -104,7 +104,8 @@ def _leading_calls(program: Program) -> Rows:
 def _leading_thread(program: Program) -> int:
     """Return the thread that gives work over the longest time, among the threads that give enough of it."""
     launches = np.flatnonzero(program.gives_work)
-    thread, start = program.thread[launches], program.calls.start[launches]
+    thread = program.thread[launches]
+    start = program.calls.start[launches]
     counts = np.bincount(thread)
     lifetime = max_by(thread, start, len(counts)) - min_by(thread, start, len(counts))
     gives_enough = _BUSIEST_FACTOR * counts >= counts.max()

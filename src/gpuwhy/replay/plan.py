@@ -300,7 +300,8 @@ class Plan:
 def _recorded_own_lags(graph: Graph, lags: Lags) -> Times:
     """Return for each node the lag that its own edge had in the recording, or 0 if it has no such edge."""
     nodes = graph.nodes
-    calls, activities = graph.program.calls, graph.program.activities
+    calls = graph.program.calls
+    activities = graph.program.activities
     own_lag = np.zeros(nodes.count, np.int64)
     np.subtract(calls.start, take(graph.time, lags.own_source[nodes.call_starts]), out=own_lag[nodes.call_starts])
     np.subtract(activities.end, activities.start, out=own_lag[nodes.activity_ends])

@@ -44,7 +44,8 @@ class Straggler:
 
 def stragglers_among(by_rank: dict[int, RankDigest], matched: Matched) -> tuple[Straggler, ...]:
     """Return the stragglers, the worst first. `by_rank` and `matched` must have the ranks in the same order."""
-    ranks, digests = list(by_rank), list(by_rank.values())
+    ranks = list(by_rank)
+    digests = list(by_rank.values())
     is_blamed = _to_blame(digests, matched)
     worst_first = np.argsort(-matched.held_up, kind="stable").tolist()
     return tuple(

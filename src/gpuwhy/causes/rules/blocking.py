@@ -68,7 +68,8 @@ def _ends_polling_loop(poll_ended_by: Rows) -> Mask:
 
 def transfer_edges(program: Program, nodes: Nodes) -> Edges:
     """Link each copy that blocks its call to that call's return."""
-    calls, activities = program.calls, program.activities
+    calls = program.calls
+    activities = program.activities
     call = np.flatnonzero(program.has_role(Role.COPY, Role.ASYNC_COPY) & program.gives_work)
     copy = program.own_activity[call]
     direction = activities.direction[copy]
@@ -178,7 +179,8 @@ def confirmed_waits(program: Program, nodes: Nodes, waits: Edges, time: Times, p
 
 def _waits_for_last_work(program: Program, nodes: Nodes, waits: Edges, time: Times, poll_ended_by: Rows) -> Edges:
     """Link each sync that the known waits do not account for to the activity of its process that ended last in it."""
-    calls, activities = program.calls, program.activities
+    calls = program.calls
+    activities = program.activities
     syncs = np.flatnonzero(program.has_role(*SYNCS) | _ends_polling_loop(poll_ended_by))
     returned_at = calls.end[syncs]
     sync_of_wait = find((syncs,), (nodes.call_of(waits.target),))

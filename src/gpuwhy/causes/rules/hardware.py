@@ -98,7 +98,8 @@ def _share_resource(activities: Activities, ready: Times, demand: Integers, rows
 
 def _demands(program: Program) -> tuple[Ids, Integers]:
     """Return for each activity the resource that it wants, and how much of that."""
-    activities, devices = program.activities, program.trace[Devices]
+    activities = program.activities
+    devices = program.trace[Devices]
     has_one_engine = take(devices.copy_engines, find((devices.device,), (activities.device,))) == 1
     is_download = activities.direction == Direction.DOWNLOAD
     unit = np.full(len(activities), _MULTIPROCESSORS, np.int8)

@@ -25,7 +25,8 @@ _NEVER = np.iinfo(np.int64).max // 2
 
 def with_host_functions(program: Program) -> Program:
     """Return the program with an activity added for each host function that was queued and has no record."""
-    calls, activities = program.calls, program.activities
+    calls = program.calls
+    activities = program.activities
     launches, stream = _unrecorded_launches(program)
     if not len(launches):
         return program

@@ -90,7 +90,8 @@ def _issue_order(program: Program, activities: Rows) -> Rows:
 
     That is its launch, unless threads raced to one stream or the launch is missing. Then the GPU's order decides.
     """
-    stream, launcher = take(program.stream, activities), take(program.launcher, activities)
+    stream = take(program.stream, activities)
+    launcher = take(program.launcher, activities)
     unlaunched = np.flatnonzero(launcher == NULL)
     if not len(unlaunched) and is_sorted(stream, launcher):
         return launcher

@@ -141,7 +141,8 @@ def _overlaps(program: Program, active: Rows) -> Ids:
     """Return the pair of threads for each active call that began while another of its process was still running."""
     calls = program.calls
     order = active[order_by(calls.process[active])]
-    process, end = calls.process[order], calls.end[order]
+    process = calls.process[order]
+    end = calls.end[order]
     ends_latest_so_far = end == running_max(process, end)
     latest_so_far = order[np.maximum.accumulate(np.where(ends_latest_so_far, np.arange(len(order)), 0))]
     latest_before = np.roll(latest_so_far, 1)
