@@ -91,6 +91,12 @@ def test_a_second_report_builds_and_replays_nothing(monkeypatch):
     assert gpuwhy.report(trace) == first
 
 
+def test_changing_a_result_changes_no_later_one():
+    trace = gpuwhy.load(TRAIN)
+    gpuwhy.report(trace).findings[0].facts.clear()
+    assert gpuwhy.report(trace).findings[0].facts["copies"] == 59
+
+
 def test_an_analysis_goes_with_its_trace():
     trace = gpuwhy.load(TRAIN)
     gpuwhy.report(trace)

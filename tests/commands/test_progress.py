@@ -31,6 +31,16 @@ def test_slow_work_is_named_on_a_terminal_and_erased_afterwards(trace):
     assert output.startswith(b"{")
 
 
+def test_a_killed_command_leaves_the_cursor_shown():
+    ours, theirs = pty.openpty()
+    with subprocess.Popen(REPORT, stdin=subprocess.PIPE, stderr=theirs, env=os.environ | {"TERM": "xterm"}) as child:
+        shown = b""
+        while shown.count(b"Reading the trace") < 5:  # The spinner has turned a few times by then.
+            shown += os.read(ours, 1000)
+        child.terminate()
+    assert shown.rfind(b"\x1b[?25h") > shown.rfind(b"\x1b[?25l")
+
+
 def test_a_pipe_gets_no_progress(trace):
     with subprocess.Popen(REPORT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as child:
         time.sleep(2)

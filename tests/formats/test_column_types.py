@@ -13,10 +13,12 @@ from samples import event
 
 import gpuwhy
 from gpuwhy.columns import arrays
+from gpuwhy.columns.compact import constant
 from gpuwhy.columns.strings import Strings
 from gpuwhy.columns.table import Table, address, number, real
 from gpuwhy.trace.arrow import from_parquet, to_arrow
 from gpuwhy.trace.saved import to_parquet
+from gpuwhy.trace.schema import TABLES
 from gpuwhy.trace.tables.activities import Activities
 
 HIGH = 2**64 - 2
@@ -80,3 +82,32 @@ def test_addresses_are_keys():
 @pytest.mark.parametrize(("rows", "expected"), [([2, 3, 4], slice(2, 5)), ([1, 3, 2, 4], None), ([-1, 0], None)])
 def test_rows_are_a_slice_by_their_values(rows, expected):
     assert arrays.as_slice(np.array(rows)) == expected
+
+
+@pytest.mark.parametrize("use", [arrays.order_by, arrays.group_ids, arrays.distinct])
+def test_floats_are_no_keys(use):
+    with pytest.raises(TypeError):
+        use(np.array([0.7, 0.2, 0.5]))
+
+
+def test_a_single_value_is_not_narrowed_either():
+    rows = np.array([0, -1])
+    for narrow in (
+        lambda: constant(2**32 + 7, 2),
+        lambda: arrays.take(np.zeros(1, np.int32), rows, 2**40),
+        lambda: arrays.scattered(np.zeros(2, np.int32), rows, 3, 2**40),
+    ):
+        with pytest.raises(ValueError, match="does not fit"):
+            narrow()
+
+
+def test_a_list_of_addresses_takes_a_null_and_no_float():
+    assert to_arrow(Readings.of(place=[-1, 5]), [])["place"].to_pylist() == [None, 5]
+    with pytest.raises(TypeError):
+        Readings.of(place=[1.5])
+
+
+def test_every_column_of_a_trace_can_hold_a_null():
+    assert [
+        name for table in TABLES.values() for name, column in table.schema().items() if column.dtype == "bool"
+    ] == []

@@ -26,6 +26,8 @@ class StageDisplay:
         self._status = Console(stderr=True).status(text)
         try:
             with self._status:
+                # Rich hides the cursor, and a signal that kills the process would leave it hidden.
+                self._status.console.show_cursor()
                 yield
         finally:
             self._status = None

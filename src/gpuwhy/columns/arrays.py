@@ -1,18 +1,18 @@
 """Joins and groups on whole columns.
 
-A result that is sometimes constant, or shares memory with an argument, is always read-only. Reductions are for whole
-numbers, and raise TypeError for floats: the caller has to choose how to round.
+A result that is sometimes constant, or shares memory with an argument, is always read-only. Keys and reductions are for
+whole numbers, and raise TypeError for floats: the caller has to choose how to round.
 """
 
 from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from gpuwhy import _core
-from gpuwhy.columns.compact import constant, frozen, is_constant
-from gpuwhy.columns.types import NULL, ROW, Ids, Integers, Keys, Mask, Rows, Value, null_of
+from gpuwhy.columns.compact import constant, frozen, is_constant, scalar
+from gpuwhy.columns.types import NULL, ROW, AnyColumn, Ids, Integers, Keys, Mask, Rows, Value, null_of
 
 _KEY_LIMIT = 2**62
 _FEW = 16  # For up to this many wanted values, comparing with each is faster than `np.isin`.
@@ -43,9 +43,13 @@ def mask_of(rows: Rows, size: int) -> Mask:
     return mask
 
 
+def _filler(dtype: DTypeLike, missing: float | None) -> AnyColumn:
+    return scalar(null_of(dtype) if missing is None else missing, dtype).reshape(1)
+
+
 def take(values: NDArray[Value], rows: Rows, missing: float | None = None) -> NDArray[Value]:
     """Return `values[rows]`, with `missing` or else a null where a row is NULL. It may share memory with `values`."""
-    filler = np.array([null_of(values.dtype) if missing is None else missing]).astype(values.dtype)
+    filler = _filler(values.dtype, missing)
     if not len(values):
         return constant(filler[0], len(rows), values.dtype)
     if (stretch := as_slice(rows)) and stretch.stop <= len(values):
@@ -63,7 +67,7 @@ def scattered(values: NDArray[Value], rows: Rows, size: int, missing: float | No
     """Undo `take`: make a column with these values in these rows. It may share memory with `values`."""
     if as_slice(rows) == slice(0, size):
         return frozen(values)
-    filler = null_of(values.dtype) if missing is None else missing
+    filler = _filler(values.dtype, missing)[0]
     column = np.full(size + 1, filler, values.dtype)  # The extra row takes the values whose row is NULL.
     column[rows.astype(np.intp, copy=False)] = values
     return frozen(column[:size])
@@ -104,8 +108,14 @@ def _varying(columns: tuple[Keys, ...]) -> list[Integers]:
     return [_signed(column) for column in columns if len(column) and not is_constant(column)]
 
 
+def _require_whole(*columns: AnyColumn) -> None:
+    if any(column.dtype.kind == "f" and len(column) for column in columns):
+        raise TypeError("floats are no keys; round them first")
+
+
 def packed_key(*columns: Keys) -> Integers:
     """Return one integer for each row, which sorts as the tuple of that row's values does."""
+    _require_whole(*columns)
     key = np.zeros(len(columns[0]), np.int64)
     size = 1
     for column in _varying(columns):
@@ -169,6 +179,7 @@ def last_rows(group: Ids) -> Rows:
 
 def distinct(values: Ids) -> Ids:
     """Return each value once, in rising order. Values that lie close together need no sort."""
+    _require_whole(values)
     if is_constant(values) or not len(values):
         return values[:1]
     low, high = int(values.min()), int(values.max())

@@ -13,9 +13,17 @@ from gpuwhy.columns.types import ROW, AnyColumn, Rows, Times, Value
 _WORTH_MAPPING = 1 << 16  # A shorter column is not worth a system call.
 
 
+def scalar(value: Any, dtype: DTypeLike) -> AnyColumn:
+    """Return one value as an array of this type. Raise ValueError for a number that an integer type cannot hold."""
+    stored = np.asarray(value).astype(dtype)
+    if stored.dtype.kind in "iu" and stored.item() != value:
+        raise ValueError(f"{value} does not fit {stored.dtype}")
+    return stored
+
+
 def constant(value: Any, length: int, dtype: DTypeLike = ROW) -> AnyColumn:
     """Make a read-only column that holds one value and takes no memory."""
-    return np.broadcast_to(np.asarray(value).astype(dtype), length)
+    return np.broadcast_to(scalar(value, dtype), length)
 
 
 def frozen(values: NDArray[Value]) -> NDArray[Value]:

@@ -1,5 +1,6 @@
 """A table is a dataclass of equally long NumPy columns, each declared once with its type and meaning."""
 
+import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from enum import IntEnum
@@ -9,7 +10,7 @@ import numpy as np
 
 from gpuwhy.columns.arrays import rows_where, take
 from gpuwhy.columns.compact import constant, is_constant
-from gpuwhy.columns.types import AnyColumn, Mask, Rows, null_of
+from gpuwhy.columns.types import NULL, AnyColumn, Mask, Rows, null_of
 
 T = TypeVar("T", bound="Table")
 
@@ -30,7 +31,7 @@ def _declared(column: Column) -> Any:
 
 
 def number(dtype: str, meaning: str, unit: str = "") -> Any:
-    """Declare a column of whole numbers or truth values."""
+    """Declare a column of whole numbers. "bool" has no null, so a trace's tables keep truth values as "int8"."""
     return _declared(Column(dtype, meaning, unit))
 
 
@@ -107,8 +108,9 @@ class Table:
 
 def _as_array(values: Any, column: Column) -> AnyColumn:
     # NumPy would make floats of a list that has addresses on both sides of 2**63.
-    is_address_list = column.dtype == "uint64" and isinstance(values, list)
-    return np.asarray(values, np.uint64 if is_address_list else None)
+    if column.dtype == "uint64" and isinstance(values, list):
+        return np.array([null_of(np.uint64) if value == NULL else operator.index(value) for value in values], np.uint64)
+    return np.asarray(values)
 
 
 def _column(values: AnyColumn, column: Column, length: int) -> AnyColumn:

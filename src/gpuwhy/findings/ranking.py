@@ -94,7 +94,7 @@ def _best_first(entry: Ranked) -> tuple[bool, int, int]:
 def _seen_only_in_warm_up(whole: Context, in_steps: Collection[str]) -> list[Ranked]:
     """List what people ask about even if the steps do not have it. What is paid only once comes last."""
     kinds = [kind for kind in whole.kinds.values() if kind.is_always_listed and kind.name not in in_steps]
-    kinds.reverse()
+    kinds.reverse()  # The others are shown from the end of the registry to its start.
     kinds.sort(key=lambda kind: kind.is_paid_once)
     return [_minor(whole, kind) for kind in kinds if whole.problem(kind)]
 

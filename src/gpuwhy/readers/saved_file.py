@@ -11,6 +11,7 @@ from gpuwhy.columns.types import NULL, ROW
 from gpuwhy.readers.chrome.python_calls import with_frames
 from gpuwhy.readers.io.input_stream import InputStream
 from gpuwhy.readers.reader import Reader
+from gpuwhy.support.files import is_saved_trace
 from gpuwhy.trace.call_stacks import Frame, StackBuilder
 from gpuwhy.trace.model import Trace
 from gpuwhy.trace.tables.frames import Frames, Language, Owner
@@ -48,4 +49,4 @@ def _frame_of_source(source: str) -> Frame:
     return Frame(language, Owner.USER, parts["file"], int(parts["line"]), parts["function"] or "<module>")
 
 
-READER = Reader(opens="its own files", recognizes=lambda stream: stream.is_saved_trace, read=read)
+READER = Reader(opens="its own files", recognizes=lambda stream: is_saved_trace(stream.head), read=read)

@@ -10,6 +10,12 @@ from typing import IO
 from gpuwhy.support.errors import GpuwhyError
 
 MANIFEST = "gpuwhy.json"  # A saved trace is a zip whose first member has this name.
+_FIRST_NAME_IN_ZIP = 30  # The name of a zip's first member starts at this byte.
+
+
+def is_saved_trace(head: bytes) -> bool:
+    """Tell a .gpuwhy file by its first bytes from any other zip, such as a wheel or a packed trace."""
+    return head.startswith(b"PK") and head.startswith(MANIFEST.encode(), _FIRST_NAME_IN_ZIP)
 
 
 @contextmanager

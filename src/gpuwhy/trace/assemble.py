@@ -11,6 +11,7 @@ from gpuwhy.columns.compact import compacted
 from gpuwhy.columns.strings import Strings
 from gpuwhy.columns.table import Table
 from gpuwhy.columns.types import NULL
+from gpuwhy.support.thresholds import Threshold
 from gpuwhy.trace.activity_names import describe_activity
 from gpuwhy.trace.call_stacks import StackBuilder
 from gpuwhy.trace.model import Origin, Trace
@@ -23,8 +24,12 @@ from gpuwhy.trace.tables.timed import Timed
 
 T = TypeVar("T", bound=Table)
 TimedTable = TypeVar("TimedTable", bound=Timed)
-_LONGEST_RUN_NS = 30 * 24 * 3600 * 10**9  # A record that lies a month from the others has a nonsensical time.
-_COUNTS_FROM_ZERO_NS = 600 * 10**9  # On a clock that has run for longer than this, a start of 0 means none was taken.
+# A record that lies a month from the others has a nonsensical time. This is a judgement: no recording lasts so long,
+# and a time on another clock is off by years.
+_LONGEST_RUN_NS: Threshold[int] = 30 * 24 * 3600 * 10**9
+# On a clock that has run for over ten minutes, a start of 0 means that none was taken. This is a judgement: a clock
+# that starts with the session can have a real record at 0.
+_COUNTS_FROM_ZERO_NS: Threshold[int] = 600 * 10**9
 _SAMPLED = 1000
 
 

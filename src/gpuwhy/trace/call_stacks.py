@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuwhy.columns.strings import Strings
-from gpuwhy.columns.types import NULL, is_null, null_of
+from gpuwhy.columns.types import NULL, is_null
 from gpuwhy.trace.model import Trace
 from gpuwhy.trace.tables.frames import Frames
 from gpuwhy.trace.tables.stacks import Stacks
@@ -51,7 +51,7 @@ class StackBuilder:
             line=[NULL if frame.line is None else frame.line for frame in known],
             function=strings.indexes(frame.function for frame in known),
             module=strings.indexes(frame.module for frame in known),
-            address=[null_of(np.uint64) if frame.address is None else frame.address for frame in known],
+            address=[NULL if frame.address is None else frame.address for frame in known],
         )
         parent, innermost = np.array(list(self._stacks), np.int64).reshape(-1, 2).T
         return frames, Stacks.of(id=np.arange(len(parent)), parent=parent, frame=innermost)

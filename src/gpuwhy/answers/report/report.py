@@ -1,5 +1,6 @@
 """Where the time went, and what to fix."""
 
+import copy
 import re
 from dataclasses import dataclass
 
@@ -152,7 +153,7 @@ def timeline_report(analysis: Analysis, range_name: str | None) -> Report:
         communication=communication_in(focus),
         baseline_ns=baseline,
         tracing_cost_source=replayer.machine.tracing_source,
-        findings=ranking.findings,
+        findings=copy.deepcopy(ranking.findings),  # The caller may change their facts, and the analysis keeps them.
         saving_together_ns=ranking.saving_together_ns,
         kernel_gains=gains,
         unfinished=unfinished_in(program),

@@ -19,14 +19,12 @@ from gpuwhy.columns.types import NULL
 from gpuwhy.platforms.names import bare_kernel, is_from_nvidia, without_signature
 from gpuwhy.platforms.roles import Role, role_of
 from gpuwhy.support.errors import GpuwhyError, UnknownFormatError
+from gpuwhy.support.files import is_saved_trace
 from gpuwhy.support.progress import stage
 from gpuwhy.trace.model import Trace
 from gpuwhy.trace.tables.activities import ActivityKind
 from gpuwhy.trace.tables.devices import Devices
 
-# A saved trace is a zip file, as a wheel is. The name of its first member tells them apart.
-_SAVED_TRACE = b"gpuwhy.json"
-_ZIP_NAME_OFFSET = 30
 _NOT_SCANNED = {
     "nvidia_library": "in one of NVIDIA's libraries, which are not scanned",
     "not_scanned": "its code is not at hand; record with `gpuwhy run --kernels`, or name its binary too",
@@ -151,8 +149,7 @@ def _is_binary_or_folder(path: Path) -> bool:
     if path.is_file():
         with path.open("rb") as file:
             head = file.read(HEAD_BYTES)
-    is_saved_trace = head[_ZIP_NAME_OFFSET:].startswith(_SAVED_TRACE)
-    return path.is_dir() or (may_hold_code(head) and not is_saved_trace)
+    return path.is_dir() or (may_hold_code(head) and not is_saved_trace(head))
 
 
 def _load_trace(source: str | os.PathLike[str]) -> Trace:

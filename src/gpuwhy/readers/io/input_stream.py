@@ -13,7 +13,7 @@ from typing import Any
 
 from gpuwhy.support import input_limits
 from gpuwhy.support.errors import UnreadableError
-from gpuwhy.support.files import MANIFEST
+from gpuwhy.support.files import is_saved_trace
 from gpuwhy.support.text import decoded, decoded_pieces
 
 _HEAD_BYTES = 4096  # Readers recognize their format by at least this much of a file.
@@ -21,7 +21,6 @@ _PIECE_BYTES = 1 << 16  # Pieces are small, since a decompressor that meets a cu
 _GZIP = b"\x1f\x8b"
 _ZSTD = b"\x28\xb5\x2f\xfd"
 _ZIP = b"PK\x03\x04"
-_FIRST_NAME_IN_ZIP = 30  # The name of a zip's first member starts at this byte.
 _ZIP_ERRORS = (zipfile.BadZipFile, NotImplementedError, RuntimeError, ValueError, EOFError, OSError)
 
 
@@ -52,11 +51,6 @@ class InputStream(io.RawIOBase):
     def is_cut_off(self) -> bool:
         """This is true once reading has found that a compressed file ends early."""
         return self._is_cut or bool(self._outer and self._outer.is_cut_off)
-
-    @property
-    def is_saved_trace(self) -> bool:
-        """A .gpuwhy file is a zip too, but must not be unpacked."""
-        return self.head.startswith(_ZIP) and self.head.startswith(MANIFEST.encode(), _FIRST_NAME_IN_ZIP)
 
     @property
     def head_text(self) -> str:
@@ -142,7 +136,7 @@ class InputStream(io.RawIOBase):
 
             read: Callable[[int], bytes] = pa.CompressedInputStream(pa.PythonFile(self, mode="r"), "zstd").read
             return read
-        return self._zip_member() if self.head.startswith(_ZIP) and not self.is_saved_trace else None
+        return self._zip_member() if self.head.startswith(_ZIP) and not is_saved_trace(self.head) else None
 
     def _zip_member(self) -> Callable[[int], bytes]:
         file = self.as_file()
