@@ -7,10 +7,10 @@ import numpy as np
 
 from gpuwhy.causes.path import CausalPath
 from gpuwhy.causes.program import Program
-from gpuwhy.causes.quality import MEANINGS
 from gpuwhy.columns.arrays import sum_by, take
 from gpuwhy.columns.intervals import Intervals
 from gpuwhy.columns.types import NULL, Ids, Mask, Rows, Times
+from gpuwhy.trace.damage import MEANINGS
 from gpuwhy.trace.tables.activities import Activities
 
 

@@ -19,7 +19,7 @@ from gpuwhy.findings.context import Context
 from gpuwhy.findings.kind import Problem
 from gpuwhy.findings.kinds import KINDS
 from gpuwhy.replay.faster import faster_activities, faster_range
-from gpuwhy.replay.predict import Edit, Prediction, instance_times
+from gpuwhy.replay.predict import Edit, Prediction
 from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.support.progress import stage
 
@@ -86,9 +86,9 @@ def whatif(
     replayer = whole.replayer
     program = analysis.graph.program
     speedups = [_faster(analysis, name, factor) for name, factor in faster.items()]
-    before = instance_times(scope, replayer.replay([], scope=scope))
+    before = scope.instance_times(replayer.replay([], scope=scope).time)
     timeline, prediction = _predicted(whole, fix, speedups)
-    after = instance_times(scope, timeline)
+    after = scope.instance_times(timeline.time)
     path = scope.critical_path(timeline, pooled=True)
 
     steady_state = None

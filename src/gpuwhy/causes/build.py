@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from gpuwhy.causes.clocks import realigned
 from gpuwhy.causes.edges import Edge, Edges, Nodes, link
 from gpuwhy.causes.graph import Graph, Timeline, own_sources
-from gpuwhy.causes.program import Program, join_records
+from gpuwhy.causes.program import Program
+from gpuwhy.causes.repairs import repaired_program
 from gpuwhy.causes.rules import blocking, ordering, unlinked
 from gpuwhy.causes.rules.cuda_graphs import graph_edges
 from gpuwhy.causes.rules.hardware import Claims, claim_hardware
@@ -26,11 +26,8 @@ _EARLIEST, _LATEST = -(2**62), 2**62
 
 @stage("Linking causes")
 def build_graph(trace: Trace) -> Graph:
-    """Build a trace's dependency graph. Where the trace's clocks disagree, the graph holds a mended copy of it."""
-    program = join_records(trace)
-    if mended := realigned(program):
-        program = join_records(mended)
-    return _build(with_host_functions(program))
+    """Build a trace's dependency graph. Where its records are impossible, the graph holds a mended copy of them."""
+    return _build(with_host_functions(repaired_program(trace)))
 
 
 def _build(program: Program) -> Graph:

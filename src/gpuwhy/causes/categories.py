@@ -7,7 +7,7 @@ import numpy as np
 
 from gpuwhy.columns.arrays import distinct, is_among, translated
 from gpuwhy.columns.types import Ids
-from gpuwhy.platforms.names import is_collective
+from gpuwhy.platforms.collectives import is_collective
 from gpuwhy.trace.tables.activities import Activities, ActivityKind
 
 

@@ -154,9 +154,25 @@ class Scope:
         """Return the time that the instances cover together, given the times of the nodes."""
         return Intervals(*self.spans(time))
 
+    def wall(self, time: Times) -> int:
+        """Return how long the scope takes, given the times of the nodes."""
+        return self.window(time).length
+
     @cached_property
     def wall_ns(self) -> int:
-        return self.window(self.graph.time).length
+        return self.wall(self.graph.time)
+
+    def instance_times(self, time: Times) -> Times:
+        """Return what each instance adds to the wall time, given the times of the nodes.
+
+        Where the host runs ahead, instances overlap, and the overlap counts only for the one that started first.
+        """
+        start, end = self.spans(time)
+        order = np.argsort(start, kind="stable")
+        covered_until = np.concatenate([start[order[:1]], np.maximum.accumulate(end[order])[:-1]])
+        times = np.empty(len(start), np.int64)
+        times[order] = np.maximum(end[order] - np.maximum(start[order], covered_until), 0)
+        return times
 
     @cached_property
     def gpu_work(self) -> Mask:

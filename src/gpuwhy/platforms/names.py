@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from pathlib import PureWindowsPath
 
 _CUDA_VERSION = re.compile(r"_v\d{4,}$")
-_VARIANT = re.compile(r"(_v\d+|_ptsz|_ptds)+$")
+_VARIANT = re.compile(r"(_v\d+|_ptsz|_ptds|_spt)+$")
 _QUALIFIER = re.compile(r"(?:\w+|\(anonymous namespace\)|<unnamed>)::")
-_COLLECTIVE = re.compile(r"(?:void )?[nr]ccl")
 _NVIDIA_KERNEL = re.compile(
     r"^(nvjet_|sm\d+_xmma|(maxwell|volta|turing|ampere|hopper)_\w*(gemm|cudnn)|(void |_Z\d+)?nccl)"
     r"|cudnn::|5cudnn|cublas(Lt::|Lt\d|Gem[mv]|SplitK)|cutlass_\d+_|cusparse::|8cusparse"
@@ -21,7 +20,7 @@ def without_cuda_version(function: str) -> str:
 
 
 def plain_function(function: str) -> str:
-    """Return a function's name as a program spells it, without suffixes such as _v2 and _ptsz."""
+    """Return a function's name as a program spells it, without suffixes such as _v2, _ptsz and HIP's _spt."""
     return _VARIANT.sub("", function).lstrip("_")
 
 
@@ -49,11 +48,6 @@ def program_name(command: Sequence[str]) -> str:
 def range_family(name: str) -> str:
     """Return the name that a range's instances share, such as ProfilerStep for ProfilerStep#7 and ProfilerStep#8."""
     return re.sub(r"#\d+$", "", name)
-
-
-def is_collective(kernel: str) -> bool:
-    """Tell by its name whether a kernel belongs to NCCL or to RCCL, its counterpart on ROCm."""
-    return _COLLECTIVE.match(kernel) is not None
 
 
 def is_from_nvidia(kernel: str) -> bool:

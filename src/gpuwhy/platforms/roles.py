@@ -29,6 +29,8 @@ class Role(IntEnum):
     STARTUP = 17
     BEGIN_CAPTURE = 18
     END_CAPTURE = 19
+    CONTEXT_RECORD = 20
+    CONTEXT_WAIT = 21
 
 
 SUBMITS = (Role.LAUNCH, Role.GRAPH_LAUNCH, Role.HOST_FUNCTION, Role.COPY, Role.ASYNC_COPY, Role.MEMSET)
@@ -51,6 +53,8 @@ _PATTERNS = {
     Role.EVENT_QUERY: r"EventQuery",
     Role.EVENT_RECORD: r"EventRecord(WithFlags)?",
     Role.STREAM_WAIT: r"StreamWaitEvent",
+    Role.CONTEXT_RECORD: r"(Green|Execution)?CtxRecordEvent",
+    Role.CONTEXT_WAIT: r"(Green|Execution)?CtxWaitEvent",
     Role.ALLOCATE: r"(Malloc|MemAlloc)(Host|Managed|Pitch|3D|Array|3DArray)?|(Mem)?Host(Alloc|Malloc|Register)",
     Role.FREE: r"(Mem)?Free(Host|Array)?|(Mem)?HostUnregister|HostFree|ArrayDestroy",
     Role.TEARDOWN: r"DeviceReset|CtxDestroy|DevicePrimaryCtx(Reset|Release)|(Module|Library)Unload",

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-import numpy as np
-
 from gpuwhy.causes.graph import Graph, Timeline
 from gpuwhy.causes.scope import Scope
 from gpuwhy.columns.types import Floats, Rows, Times
@@ -131,7 +129,7 @@ class Replayer:
 
     def _cache_walls(self, scopes: Sequence[Scope], edits: Sequence[Edit], scenario: Scenario, time: Times) -> None:
         for scope in scopes:
-            self._walls[scope, scenario, tuple(edits)] = scope.window(time).length
+            self._walls[scope, scenario, tuple(edits)] = scope.wall(time)
 
 
 def prediction_from(baselines: Sequence[int], walls: Sequence[int]) -> Prediction:
@@ -147,16 +145,3 @@ def prediction_from(baselines: Sequence[int], walls: Sequence[int]) -> Predictio
         saving_low_ns=min(savings) - saving_noise,
         saving_high_ns=max(savings) + saving_noise,
     )
-
-
-def instance_times(scope: Scope, timeline: Timeline) -> Times:
-    """Return what each instance of a scope adds to its wall time.
-
-    Where the host runs ahead, instances overlap, and the overlap counts only for the one that started first.
-    """
-    start, end = scope.spans(timeline.time)
-    order = np.argsort(start, kind="stable")
-    covered_until = np.concatenate([start[order[:1]], np.maximum.accumulate(end[order])[:-1]])
-    times = np.empty(len(start), np.int64)
-    times[order] = np.maximum(end[order] - np.maximum(start[order], covered_until), 0)
-    return times

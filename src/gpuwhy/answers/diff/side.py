@@ -13,7 +13,6 @@ from gpuwhy.columns.arrays import all_rows, is_among, split_by, sum_by, take
 from gpuwhy.columns.types import NULL, Ids, Integers, Mask, Rows, Times
 from gpuwhy.findings.finding import Finding
 from gpuwhy.platforms.names import bare_kernel
-from gpuwhy.replay.predict import instance_times
 from gpuwhy.support.thresholds import Threshold
 from gpuwhy.trace.model import Trace
 from gpuwhy.trace.tables.activities import Activities, ActivityKind
@@ -112,7 +111,7 @@ def side_of(analysis: Analysis, scope: Scope, exact_names: bool) -> Side:
     context = analysis.context(scope)
     ranking = analysis.ranking(Contexts(context, context))
     return Side(
-        instance_times=instance_times(scope, scope.graph.timeline),
+        instance_times=scope.instance_times(scope.graph.time),
         path={category: int(path_totals[category]) / len(scope) for category in Category},
         kernels=kernels,
         findings={finding.kind: finding for finding in ranking.findings if not finding.is_minor},

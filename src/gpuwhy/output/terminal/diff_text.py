@@ -5,7 +5,8 @@ import re
 from gpuwhy.answers.diff.diff import CategoryChange, ChangeCause, Diff
 from gpuwhy.output.terminal.path_text import CATEGORY_NAMES
 from gpuwhy.output.terminal.screen import Screen, printable
-from gpuwhy.platforms.names import is_collective, short_name
+from gpuwhy.platforms.collectives import is_collective
+from gpuwhy.platforms.names import short_name
 from gpuwhy.support.units import duration
 
 _KERNELS_SHOWN = 5

@@ -1,0 +1,21 @@
+"""The kinds of damage that a trace can have, and what each weakens."""
+
+MEANINGS = {
+    "invalid-json": "Events were not valid JSON and are mended; their times hold, but a name may differ",
+    "unreadable-record": "Records could not be read and are left out, so totals are too low",
+    "cut-off": "The file is cut off, so counts are too low and whole kinds of record may be missing",
+    "untimed-record": "Records with no usable time are left out, so totals are too low",
+    "unfinished-range": "Ranges were never closed, and are taken to last until the end",
+    "dropped-record": "The tracer dropped records, so totals are too low",
+    "cut-short": "Processes ended without exit handlers, so up to their last second is missing",
+    "disk-full": "The temporary folder filled up, so processes were recorded only until then; set TMPDIR",
+    "taken-over": "Another profiler took CUPTI over, so processes were recorded only until then",
+    "unread-migration": "Migrations of managed memory are left out; kernel times include the waits for them",
+    "no-api-calls": "The file has no API calls, so it cannot show why the GPU was idle",
+    "launch-without-activity": "Launches have no GPU record, so GPU time is too low and waits for them are unexplained",
+    "activity-without-launch": "GPU activities have no launch call, so they are in no range and gaps before them are "
+    "unexplained",
+    "unexplained-delay": "GPU activities start long after every known cause, as behind work that was not recorded",
+    "clock-offset": "GPU activities are moved to fit the host's clock; their lengths hold, but latencies are estimates",
+    "clock-skew": "GPU activities start before their launch call, so their latencies are unreliable",
+}
