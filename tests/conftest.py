@@ -31,6 +31,7 @@ def pytest_configure(config):
 def private_folders(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("PYTHONWARNINGS", "error::RuntimeWarning")  # An impossible figure fails a subprocess too.
     monkeypatch.delenv("GPUWHY_DEBUG", raising=False)
 
 

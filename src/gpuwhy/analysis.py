@@ -3,10 +3,11 @@
 from functools import cached_property
 from typing import NamedTuple
 
+from gpuwhy.causes.annotations import ranges_named, unknown_range
 from gpuwhy.causes.build import build_graph
 from gpuwhy.causes.graph import Graph
-from gpuwhy.causes.scope import Scope, select
-from gpuwhy.causes.steps import steady_state
+from gpuwhy.causes.loops.steps import ProcessSteps, steps_by_process, steps_of_kind
+from gpuwhy.causes.scope import Scope, between, whole_trace
 from gpuwhy.findings.context import DEFAULT_STREAMS, Context
 from gpuwhy.findings.kinds import KINDS
 from gpuwhy.findings.ranking import Ranking, rank
@@ -49,14 +50,29 @@ class Analysis:
         return Replayer(self.graph, machine_of(self.graph.program))
 
     @cached_property
+    def steps_by_process(self) -> list[ProcessSteps]:
+        """These are the loops of each process that has a step. The verdict is about the first."""
+        return steps_by_process(self.graph)
+
+    @cached_property
     def _steady_state(self) -> Scope | None:
-        return steady_state(self.graph)
+        if not self.steps_by_process:
+            return None
+        return between(self.graph, "steps", None, self.steps_by_process[0].warm_turns)
 
     def scope(self, range_name: str | None = None) -> Scope:
-        """Return the instances of a range, or the whole trace."""
+        """Return the instances of a range, the steps of a kind such as `decode`, or the whole trace."""
         if range_name not in self._scopes:
-            self._scopes[range_name] = select(self.graph, range_name)
+            self._scopes[range_name] = whole_trace(self.graph) if range_name is None else self._range(range_name)
         return self._scopes[range_name]
+
+    def _range(self, name: str) -> Scope:
+        spans = ranges_named(self.trace, name)
+        if not len(spans):
+            spans = steps_of_kind(self.steps_by_process, name)
+        if not len(spans):
+            raise unknown_range(self.trace, name)
+        return between(self.graph, "range", name, spans)
 
     def steps(self, range_name: str | None = None) -> Scope | None:
         """Return the steady state, if the program repeats a step. A range has instances instead."""

@@ -40,11 +40,21 @@ from gpuwhy.answers.report.report import (
     KernelGain as KernelGain,
     Report as Report,
     ScopeSummary as ScopeSummary,
-    SteadyState as SteadyState,
     report as _report,
+)
+from gpuwhy.answers.report.steps import (
+    LoopSummary as LoopSummary,
+    OutsideSteps as OutsideSteps,
+    ProcessStepTotal as ProcessStepTotal,
+    SlowStep as SlowStep,
+    SlowSteps as SlowSteps,
+    SteadyState as SteadyState,
+    StepKindTotal as StepKindTotal,
+    StepSpread as StepSpread,
 )
 from gpuwhy.answers.report.totals import ActivityTotal as ActivityTotal, CallTotal as CallTotal, Counts as Counts
 from gpuwhy.answers.report.unfinished import UnfinishedWork as UnfinishedWork
+from gpuwhy.answers.result import Withheld as Withheld
 from gpuwhy.answers.robust_statistics import Estimate as Estimate
 from gpuwhy.answers.scan.async_copy import ScannedKernel as ScannedKernel
 from gpuwhy.answers.scan.scan import AsyncCopyCalls as AsyncCopyCalls, Scan as Scan, scan as scan

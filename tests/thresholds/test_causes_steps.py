@@ -1,8 +1,8 @@
 import pytest
+from gpuwhy.causes.steps import steady_state
 from written import OTHER_FREE, Written
 
 from gpuwhy.causes.build import build_graph
-from gpuwhy.causes.steps import steady_state
 
 
 def _steps(w):

@@ -11,10 +11,10 @@ from gpuwhy.answers.bottleneck import Limit, limit_of
 from gpuwhy.answers.result import Result
 from gpuwhy.answers.summary_log import require_timeline
 from gpuwhy.causes import lookup
+from gpuwhy.causes.annotations import annotation_totals, ranges_named
 from gpuwhy.causes.categories import Category
 from gpuwhy.causes.graph import Timeline
 from gpuwhy.causes.path import by_category
-from gpuwhy.causes.scope import annotation_counts
 from gpuwhy.findings.context import Context
 from gpuwhy.findings.kind import Problem
 from gpuwhy.findings.kinds import KINDS
@@ -159,11 +159,10 @@ def _assumptions(context: Context, problems: Mapping[str, Problem], faster: Mapp
 def _faster(analysis: Analysis, name: str, factor: float) -> Edit:
     """Return the edit that speeds up a kernel or a range. If both have exactly this name, it is the kernel."""
     program = analysis.graph.program
-    ranges = annotation_counts(analysis.graph)
-    if name in ranges and not lookup.activities_named(program, name, exactly=True).any():
+    if len(ranges_named(analysis.trace, name)) and not lookup.activities_named(program, name, exactly=True).any():
         return faster_range(analysis.scope(name), factor)
     activities = lookup.activities_named(program, name)
     if activities.any():
         return faster_activities(np.flatnonzero(activities), factor)
-    nearest = lookup.suggestion(name, [*lookup.activity_names(program), *ranges])
+    nearest = lookup.suggestion(name, [*lookup.activity_names(program), *annotation_totals(analysis.trace)])
     raise GpuwhyError(f"No kernel or range matches '{name}'. {nearest}")

@@ -1,13 +1,12 @@
 """The part of a trace that a question is about: all of it, the instances of a range, or the steps of a loop."""
 
-import difflib
-from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from gpuwhy.causes.annotations import step_ranges
 from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.graph import Graph, Timeline
 from gpuwhy.causes.path import CausalPath, walk_back
@@ -16,24 +15,22 @@ from gpuwhy.columns.arrays import (
     distinct,
     find,
     first_at_or_after,
+    is_among,
     last_at_or_before,
     order_by,
     rows_where,
+    run_starts,
+    running_max,
     scattered,
     split_by,
-    sum_by,
     take,
 )
 from gpuwhy.columns.compact import constant
 from gpuwhy.columns.intervals import Intervals, span_max
-from gpuwhy.columns.types import NULL, ROW, Mask, Rows, Times
-from gpuwhy.platforms.names import range_family
+from gpuwhy.columns.types import NULL, ROW, Ids, Mask, Rows, Times
 from gpuwhy.platforms.roles import SUBMITS
-from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.trace.tables.activities import ActivityKind
-from gpuwhy.trace.tables.ranges import RangeKind, Ranges
-
-_NAMES_SHOWN = 5
+from gpuwhy.trace.tables.ranges import Ranges
 
 
 @dataclass(frozen=True)
@@ -66,16 +63,26 @@ class _OwnedActivities(NamedTuple):
     stop: Rows
 
 
+class _Windows(NamedTuple):
+    """These are the stretches of time that a scope's instances cover, for each process apart."""
+
+    process: Ids
+    start: Times
+    end: Times
+
+
 @dataclass(frozen=True, eq=False)
 class Scope:
     """A scope is the part of a trace that a question is about. It has one or more instances, which may overlap.
 
     `members` lists all calls of the trace. Instance i owns the calls `members[first[i]:stop[i]]` and their activities.
+    Each process has its own time, so instances of two processes that run at once both count in full.
     """
 
     graph: Graph
     kind: Literal["trace", "range", "steps"]
     name: str | None
+    process: Ids  # This has each instance's process. The whole trace has NULL, which stands for all.
     opens: Instants
     closes: Instants
     members: Rows
@@ -106,16 +113,43 @@ class Scope:
 
     @cached_property
     def activities(self) -> Mask:
-        """This selects the activities of the scope's calls. Only the whole trace has the ones without a launch."""
-        return take(self.calls, self.graph.program.launcher, self.kind == "trace")
+        """This selects the activities of the scope's calls.
+
+        Of those without a launch, the whole trace has all, steps have those that start during them, and a range none.
+        """
+        launched = take(self.calls, self.graph.program.launcher, self.kind == "trace")
+        if self.kind != "steps" or not len(self._unlaunched):
+            return launched
+        start, end = self.spans(self.graph.time)
+        started = self.graph.program.activities.start[self._unlaunched]
+        activities = np.array(launched)
+        activities[self._unlaunched] = (started >= start.min()) & (started < end.max())
+        return activities
 
     @cached_property
-    def _queued_before_the_trace(self) -> Rows:
-        """These activities ran in a stream before the first activity whose launch was recorded."""
+    def _unlaunched(self) -> Rows:
+        """These are the activities of the steps' process whose launch the trace lacks."""
         program = self.graph.program
-        is_launched = program.launcher != NULL
-        first_launched = is_launched.argmax() if is_launched.any() else len(is_launched)
-        return np.flatnonzero(program.stream[:first_launched] != NULL)
+        rows = np.flatnonzero(program.launcher == NULL)
+        return rows.compress(take(program.activities.process, rows) == self.process[0])
+
+    @cached_property
+    def _ends_before_steps(self) -> Rows:
+        """These nodes end the work of warm-up, and the work that was queued before the trace began."""
+        program = self.graph.program
+        nodes = self.graph.nodes
+        owned = self._owned_activities
+        earlier_calls = self.members[: self.first[0]]
+        earlier_work = owned.members[: owned.first[0]]
+        launched = np.flatnonzero((program.launcher != NULL) & (program.activities.process == self.process[0]))
+        queued = self._unlaunched[self._unlaunched < launched.min(initial=len(program.activities))]
+        return np.concatenate(
+            [
+                nodes.call_end(earlier_calls[take(program.calls.process, earlier_calls) == self.process[0]]),
+                nodes.activity_end(earlier_work[take(program.activities.process, earlier_work) == self.process[0]]),
+                nodes.activity_end(queued[program.stream[queued] != NULL]),
+            ]
+        )
 
     @cached_property
     def _owned_activities(self) -> _OwnedActivities:
@@ -141,22 +175,23 @@ class Scope:
         call_ends = take(time[graph.nodes.call_ends], self.members)
         activity_ends = take(time[graph.nodes.activity_ends], owned.members)
         start = self.opens.at(graph.time, time)
-        if self.kind == "steps":  # Work that is still queued from warm-up is no part of the steady state.
-            unlaunched_ends = time[graph.nodes.activity_ends][self._queued_before_the_trace]
-            warm_up = (call_ends[: self.first[0]], activity_ends[: owned.first[0]], unlaunched_ends)
-            start = np.maximum(start, max(ends.max(initial=0) for ends in warm_up))
         end = np.maximum(start, self.closes.at(graph.time, time))
         end = np.maximum(end, span_max(call_ends, self.first, self.stop))
         end = np.maximum(end, span_max(activity_ends, owned.first, owned.stop))
+        if self.kind == "steps":
+            # The steps begin when warm-up's work is done. What outlasts the first step runs beside them instead.
+            earlier = time[self._ends_before_steps]
+            start = np.maximum(start, earlier[earlier <= end[0]].max(initial=0))
+            end = np.maximum(end, start)
         return start, end
 
     def window(self, time: Times) -> Intervals:
-        """Return the time that the instances cover together, given the times of the nodes."""
+        """Return the time that the instances of all processes cover together, given the times of the nodes."""
         return Intervals(*self.spans(time))
 
     def wall(self, time: Times) -> int:
         """Return how long the scope takes, given the times of the nodes."""
-        return self.window(time).length
+        return int(self.instance_times(time).sum())
 
     @cached_property
     def wall_ns(self) -> int:
@@ -168,11 +203,18 @@ class Scope:
         Where the host runs ahead, instances overlap, and the overlap counts only for the one that started first.
         """
         start, end = self.spans(time)
-        order = np.argsort(start, kind="stable")
-        covered_until = np.concatenate([start[order[:1]], np.maximum.accumulate(end[order])[:-1]])
-        times = np.empty(len(start), np.int64)
-        times[order] = np.maximum(end[order] - np.maximum(start[order], covered_until), 0)
-        return times
+        order = order_by(self.process, start)
+        process, start, end = take(self.process, order), take(start, order), take(end, order)
+        covered_until = np.where(run_starts(process), start, np.roll(running_max(process, end), 1))
+        return scattered(np.maximum(end - np.maximum(start, covered_until), 0), order, len(order))
+
+    def _windows(self, start: Times, end: Times) -> _Windows:
+        """Merge the spans of each process's instances."""
+        parts = []
+        for rows in split_by(self.process, all_rows(len(self))):
+            merged = Intervals(take(start, rows), take(end, rows))
+            parts.append(_Windows(np.full(len(merged.start), self.process[rows[0]]), merged.start, merged.end))
+        return _Windows(*map(np.concatenate, zip(*parts, strict=True)))
 
     @cached_property
     def gpu_work(self) -> Mask:
@@ -181,28 +223,62 @@ class Scope:
         return mask
 
     @cached_property
+    def _work_by_device(self) -> list[Rows]:
+        return split_by(self.graph.program.activities.device, rows_where(self.gpu_work)) if self.gpu_work.any() else []
+
+    def _window_of_device(self, work: Rows) -> Intervals:
+        """Return the time that the scope covers in the processes that ran this work."""
+        start, end = self._recorded_spans
+        if self.kind == "range":
+            uses_it = is_among(self.process, distinct(take(self.graph.program.activities.process, work)).tolist())
+            return Intervals(start[uses_it], end[uses_it])
+        return Intervals(start, end)
+
+    @cached_property
+    def _recorded_spans(self) -> tuple[Times, Times]:
+        return self.spans(self.graph.time)
+
+    @cached_property
     def gpu_busy_ns(self) -> int:
         """This is the time in which a device runs any of the scope's work, summed over the devices."""
         activities = self.graph.program.activities
-        by_device = split_by(activities.device, rows_where(self.gpu_work))
-        return sum(Intervals(take(activities.start, rows), take(activities.end, rows)).length for rows in by_device)
+        total = 0
+        for work in self._work_by_device:
+            busy = Intervals(take(activities.start, work), take(activities.end, work))
+            window = self._window_of_device(work)
+            total += int(busy.overlap(window.start, window.end).sum())
+        return total
+
+    @cached_property
+    def gpu_available_ns(self) -> int:
+        """This is the most that `gpu_busy_ns` could be: the scope's time on each device that it uses, summed."""
+        return sum(self._window_of_device(work).length for work in self._work_by_device) or self.wall_ns
+
+    @property
+    def gpus(self) -> int:
+        """This is the number of devices that run any of the scope's work."""
+        return len(self._work_by_device)
 
     def critical_path(self, timeline: Timeline, pooled: bool = False) -> CausalPath:
-        """Walk back through each interval of the scope's window. `walk_back` says what a pooled path is."""
+        """Walk back through each stretch of time that the scope covers. `walk_back` says what a pooled path is."""
         start, end = self.spans(timeline.time)
-        window = Intervals(start, end)
-        last = self._last_nodes(timeline.time, end, window)
-        return walk_back(self.graph, timeline, last, window.start, window.end, pooled)
+        windows = self._windows(start, end)
+        last = self._last_nodes(timeline.time, end, windows)
+        return walk_back(self.graph, timeline, last, windows.start, windows.end, pooled)
 
-    def _last_nodes(self, time: Times, instance_end: Times, window: Intervals) -> Rows:
-        """Return the node that ends each interval of the window, or else the node before the instance closes."""
+    def _last_nodes(self, time: Times, instance_end: Times, windows: _Windows) -> Rows:
+        """Return the node that ends each window, or else the node before its last instance closes."""
         nodes = self.graph.nodes
-        last = self.closes.before[find((instance_end,), (window.end,))]
+        program = self.graph.program
+        last = self.closes.before[find((self.process, instance_end), (windows.process, windows.end))]
+        calls = (nodes.call_ends, self.calls, program.calls.process)
+        activities = (nodes.activity_ends, self.activities, program.activities.process)
         # What is written last stays, so of several that end together an activity wins over a call, and the first wins.
-        for ends, is_owned in ((nodes.call_ends, self.calls), (nodes.activity_ends, self.activities)):
-            interval = find((window.end,), (time[ends],))
-            rows = np.flatnonzero((interval != NULL) & is_owned)[::-1]
-            last[interval[rows]] = ends.start + rows
+        for ends, is_owned, process in (calls, activities):
+            owner = constant(NULL, len(process)) if self.kind == "trace" else process
+            window = find((windows.process, windows.end), (owner, time[ends]))
+            rows = np.flatnonzero((window != NULL) & is_owned)[::-1]
+            last[window[rows]] = ends.start + rows
         return last
 
     @cached_property
@@ -214,12 +290,8 @@ class Scope:
         return self.critical_path(self.graph.timeline)
 
 
-def select(graph: Graph, range_name: str | None) -> Scope:
-    """Return the scope of the named range, or of the whole trace for None."""
-    return whole_trace(graph) if range_name is None else _named_range(graph, range_name)
-
-
 def whole_trace(graph: Graph) -> Scope:
+    """Return the scope of everything, with what annotated steps hold before the first call and after the last."""
     program = graph.program
     nodes = graph.nodes
     timed = graph.time[: nodes.first_marker]
@@ -228,16 +300,22 @@ def whole_trace(graph: Graph) -> Scope:
     # covered by the moment at which it closes.
     unlaunched_ends = nodes.activity_end(np.flatnonzero(program.launcher == NULL))
     last_node = int(unlaunched_ends[np.argmax(graph.time[unlaunched_ends])]) if len(unlaunched_ends) else first_node
-    return Scope(
-        graph,
-        kind="trace",
-        name=None,
-        opens=_instant_of(graph, first_node),
-        closes=_instant_of(graph, last_node),
-        members=all_rows(nodes.calls),
-        first=np.array([0]),
-        stop=np.array([nodes.calls]),
-    )
+    opens, closes = _instant_of(graph, first_node), _instant_of(graph, last_node)
+
+    steps = _with_calls(graph, step_ranges(program.trace).ranges)
+    if len(steps) and steps.start[0] < timed.min():
+        opens = _instants(graph, steps.rows(np.array([0])), steps.start[:1])
+    if len(steps) and steps.end.max() > timed.max():
+        last_step = steps.rows(np.array([steps.end.argmax()]))
+        closes = _instants(graph, last_step, last_step.end)
+    everything = {"members": all_rows(nodes.calls), "first": np.array([0]), "stop": np.array([nodes.calls])}
+    return Scope(graph, "trace", None, np.array([NULL]), opens, closes, **everything)
+
+
+def _with_calls(graph: Graph, ranges: Ranges) -> Ranges:
+    """Keep the ranges during which any call starts."""
+    start = graph.program.calls.start
+    return ranges.rows(np.searchsorted(start, ranges.end) > np.searchsorted(start, ranges.start))
 
 
 def _instant_of(graph: Graph, node: int) -> Instants:
@@ -258,7 +336,7 @@ def between(graph: Graph, kind: Literal["range", "steps"], name: str | None, spa
 
     opens, closes = _instants(graph, spans, spans.start), _instants(graph, spans, spans.end)
     first, stop = first_member_from(spans.start), first_member_from(spans.end)
-    return Scope(graph, kind, name, opens, closes, members, first, stop)
+    return Scope(graph, kind, name, spans.process, opens, closes, members, first, stop)
 
 
 def _instants(graph: Graph, spans: Ranges, time: Times) -> Instants:
@@ -279,35 +357,3 @@ def _instants(graph: Graph, spans: Ranges, time: Times) -> Instants:
     is_later = take(calls.end, before_on_any_thread) > take(calls.end, before)
     before = np.where(is_asleep & is_later, before_on_any_thread, before)
     return Instants(time, np.where(before == NULL, nodes.origin, nodes.call_end(before)), nodes.call_start(after))
-
-
-def _annotations(graph: Graph) -> Ranges:
-    ranges = graph.program.trace.ranges
-    return ranges.rows(ranges.kind == RangeKind.ANNOTATION)
-
-
-def annotation_counts(graph: Graph) -> dict[str, int]:
-    """Return the number of instances of each name that --range takes. The names that cover the most time come first."""
-    strings = graph.program.trace.strings
-    ranges = _annotations(graph)
-    time_by_name = sum_by(ranges.name, ranges.duration, len(strings))
-    instances: Counter[str] = Counter()
-    covered: Counter[str] = Counter()
-    for name, count in zip(*np.unique(ranges.name, return_counts=True), strict=True):
-        family = range_family(strings[name])
-        instances[family] += int(count)
-        covered[family] += int(time_by_name[name])
-    return {family: instances[family] for family, _ in covered.most_common()}
-
-
-def _named_range(graph: Graph, wanted: str) -> Scope:
-    strings = graph.program.trace.strings
-    ranges = _annotations(graph)
-    names = [name for name in distinct(ranges.name) if wanted in (strings[name], range_family(strings[name]))]
-    if names:
-        return between(graph, "range", wanted, ranges.rows(np.isin(ranges.name, names)))
-    known = list(annotation_counts(graph))
-    if not known:
-        raise GpuwhyError("This trace has no NVTX ranges or annotations. Leave out --range.")
-    nearest = difflib.get_close_matches(wanted, known, _NAMES_SHOWN) or known[:_NAMES_SHOWN]
-    raise GpuwhyError(f"No range is named '{wanted}'. Try {', '.join(map(repr, nearest))}.")

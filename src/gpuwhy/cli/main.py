@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+import warnings
 from contextlib import AbstractContextManager, nullcontext
 from typing import Annotated
 
@@ -29,7 +30,7 @@ from gpuwhy.cli import (
 from gpuwhy.cli.shared import warn
 from gpuwhy.recording.child import StartError
 from gpuwhy.support import progress
-from gpuwhy.support.errors import GpuwhyError
+from gpuwhy.support.errors import GpuwhyError, ImpossibleResultError, ImpossibleResultWarning
 
 _BAD_INPUT = 2
 _INTERNAL_ERROR = 70
@@ -95,6 +96,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
+    # A result says itself what it withholds. This filter comes last, so that one of the user's own still wins.
+    warnings.simplefilter("ignore", ImpossibleResultWarning, append=True)
     try:
         with _progress_on_a_terminal():
             app(prog_name="gpuwhy")
@@ -104,5 +107,6 @@ def main() -> None:
     except Exception as error:
         if os.environ.get("GPUWHY_DEBUG"):
             raise
-        warn(f"Internal error: {error!r}. This is a bug; set GPUWHY_DEBUG=1 to see where.")
+        is_worded = isinstance(error, ImpossibleResultError)
+        warn(str(error) if is_worded else f"Internal error: {error!r}. This is a bug; set GPUWHY_DEBUG=1 to see where.")
         sys.exit(_INTERNAL_ERROR)

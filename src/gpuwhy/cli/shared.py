@@ -61,13 +61,16 @@ def warn(message: str) -> None:
 
 def present(result: object, as_json: bool, show: Callable[["Screen"], None], to_stderr: bool = False) -> None:
     """Print the result as JSON, or else print whatever `show` puts on a screen."""
-    from gpuwhy.answers.result import to_json
+    from gpuwhy.answers.result import Result, to_json
 
     if as_json:
         print(to_json(result), flush=True)
         return
     from gpuwhy.output.terminal.screen import Screen
+    from gpuwhy.output.terminal.withheld_text import show_withheld
 
     screen = Screen(sys.stderr if to_stderr else sys.stdout)
     show(screen)
+    if isinstance(result, Result):
+        show_withheld(screen, result)
     screen.show()

@@ -10,9 +10,9 @@ from gpuwhy.causes.scope import Scope
 from gpuwhy.columns.arrays import distinct, run_starts, take
 from gpuwhy.columns.types import NULL, Mask, Rows, Times
 from gpuwhy.findings.finding import Place
-from gpuwhy.platforms.names import range_family
 from gpuwhy.platforms.software import Software
 from gpuwhy.platforms.source_files import function_name, own_frame_index
+from gpuwhy.platforms.step_names import range_family
 from gpuwhy.support.thresholds import Threshold
 from gpuwhy.trace.call_stacks import Frame, frame_at, frames_of
 from gpuwhy.trace.model import Trace

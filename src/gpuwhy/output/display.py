@@ -11,6 +11,7 @@ from gpuwhy.answers.explain.call import CallExplanation
 from gpuwhy.answers.overlap.overlap import Overlap
 from gpuwhy.answers.ranks.job import JobReport
 from gpuwhy.answers.report.report import Report
+from gpuwhy.answers.result import Result
 from gpuwhy.answers.scan.scan import Scan
 from gpuwhy.answers.summary_log import SummaryExplanation, SummaryReport
 from gpuwhy.answers.whatif import WhatIf
@@ -24,6 +25,7 @@ from gpuwhy.output.terminal.report_text import show_report
 from gpuwhy.output.terminal.scan_text import show_scan
 from gpuwhy.output.terminal.screen import Screen
 from gpuwhy.output.terminal.whatif_text import show_whatif
+from gpuwhy.output.terminal.withheld_text import show_withheld
 
 
 def _show_explanation(screen: Screen, explanation: Any) -> None:
@@ -42,11 +44,12 @@ _SHOWN_BY: dict[tuple[type, ...], Callable[[Screen, Any], None]] = {
 }
 
 
-def screen_of(result: object) -> Screen:
+def screen_of(result: Result) -> Screen:
     """Return a screen that holds the result's text. It suggests no commands, since a result has no file to name."""
     show = next(show for kinds, show in _SHOWN_BY.items() if isinstance(result, kinds))
     screen = Screen(io.StringIO(), suggests_commands=False)
     show(screen, result)
+    show_withheld(screen, result)
     return screen
 
 

@@ -1,7 +1,8 @@
-"""What the names of API functions, kernels, ranges and programs say, and their shorter forms."""
+"""What the names of API functions, kernels and programs say, and their shorter forms."""
 
 import itertools
 import re
+import string
 from collections.abc import Sequence
 from pathlib import PureWindowsPath
 
@@ -12,6 +13,9 @@ _NVIDIA_KERNEL = re.compile(
     r"^(nvjet_|sm\d+_xmma|(maxwell|volta|turing|ampere|hopper)_\w*(gemm|cudnn)|(void |_Z\d+)?nccl)"
     r"|cudnn::|5cudnn|cublas(Lt::|Lt\d|Gem[mv]|SplitK)|cutlass_\d+_|cusparse::|8cusparse"
 )
+_WITHOUT_DIGITS = str.maketrans("", "", string.digits)
+_BACKWARD = re.compile("backward|bwd|bprop|wgrad|dgrad", re.IGNORECASE)
+_ATTENTION = re.compile("attention|attn|flash|fmha|sdpa", re.IGNORECASE)
 
 
 def without_cuda_version(function: str) -> str:
@@ -45,9 +49,19 @@ def program_name(command: Sequence[str]) -> str:
     return name
 
 
-def range_family(name: str) -> str:
-    """Return the name that a range's instances share, such as ProfilerStep for ProfilerStep#7 and ProfilerStep#8."""
-    return re.sub(r"#\d+$", "", name)
+def kernel_family(kernel: str) -> str:
+    """Return a kernel's name without its numbers, which in a library are tile sizes that follow the shapes."""
+    return kernel.translate(_WITHOUT_DIGITS)
+
+
+def is_backward(kernel: str) -> bool:
+    """Tell by its name whether a kernel computes gradients."""
+    return _BACKWARD.search(kernel) is not None
+
+
+def is_attention(kernel: str) -> bool:
+    """Tell by its name whether a kernel computes a transformer's attention."""
+    return _ATTENTION.search(kernel) is not None
 
 
 def is_from_nvidia(kernel: str) -> bool:

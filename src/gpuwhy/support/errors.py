@@ -1,4 +1,4 @@
-"""The errors that mean bad input, and not a bug."""
+"""The errors that mean bad input, and those of a result that cannot be true."""
 
 
 class GpuwhyError(Exception):
@@ -15,3 +15,11 @@ class UnreadableError(Exception):
 
 class NotATraceError(UnreadableError):
     """A reader has found that a file is no trace after all."""
+
+
+class ImpossibleResultError(Exception):
+    """A result cannot be true, and is not shown. That is a bug. The message is one line for the user."""
+
+
+class ImpossibleResultWarning(RuntimeWarning):
+    """A part of a result cannot be true, and the result is shown without it. That is a bug."""

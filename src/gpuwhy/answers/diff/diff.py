@@ -6,21 +6,22 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from gpuwhy.analysis import Analysis
-from gpuwhy.answers.diff.side import KernelSide, Side, comparable_scopes, side_of, side_of_totals
+from gpuwhy.answers.diff.cautions import cautions_between
+from gpuwhy.answers.diff.pairing import ComparedScope, pairing
+from gpuwhy.answers.diff.side import KernelSide, Saving, Side, side_of, side_of_totals
+from gpuwhy.answers.invariants import checked
 from gpuwhy.answers.result import Result
 from gpuwhy.answers.robust_statistics import noise_between
 from gpuwhy.causes.categories import Category
 from gpuwhy.columns.types import NULL, Times
-from gpuwhy.findings.finding import Finding
 from gpuwhy.platforms.names import short_name
+from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.support.progress import stage
 from gpuwhy.support.thresholds import Threshold
 from gpuwhy.trace.model import Trace
 from gpuwhy.trace.tables.activities import ActivityKind
-from gpuwhy.trace.tables.devices import Devices
 
 Verdict: TypeAlias = Literal["slower", "faster", "same"]
-_ComparedScope: TypeAlias = Literal["range", "steps", "trace", "totals"]
 
 
 @dataclass(frozen=True)
@@ -77,11 +78,11 @@ class ChangeCause:
 class Diff(Result):
     """A diff says what changed between two runs, and whether that is more than `noise_ns`.
 
-    Times are means for one instance or step, and `instances` counts those before and after. The changes in
-    `categories` add up to `change_ns`.
+    Times are means for one instance or step, and `instances` counts those before and after. For the scope `loop`, they
+    are those means times the number of steps. The changes in `categories` add up to `change_ns`.
     """
 
-    scope: _ComparedScope
+    scope: ComparedScope
     range: str | None
     instances: tuple[int, int]
     before_ns: int
@@ -100,18 +101,28 @@ class Diff(Result):
         return self.verdict == "slower" and self.change_ns > share * self.before_ns
 
 
+@checked
 @stage("Comparing")
 def diff(first: Analysis, second: Analysis, range_name: str | None = None) -> Diff:
     """Compare two traces of any formats. If either is a log of totals, compare only the kernels' time."""
     if first.trace.is_summary or second.trace.is_summary:
         before, after = side_of_totals(first.trace, range_name), side_of_totals(second.trace, range_name)
+        if not before.kernels or not after.kernels:
+            raise GpuwhyError(
+                "A log is compared by its kernels, and one of the two has none. Give one that lists them."
+            )
         caution = "A log has no timeline, so this compares the kernels' total time alone."
         return _compare("totals", range_name, before, after, [caution])
-    first_scope, second_scope = comparable_scopes(first, second, range_name)
+    pair = pairing(first, second, range_name)
     exact_names = _spell_kernels_alike(first.trace, second.trace)
-    before, after = side_of(first, first_scope, exact_names), side_of(second, second_scope, exact_names)
-    cautions = _cautions(first.trace, second.trace, both_repeat=len(first_scope) > 1 and len(second_scope) > 1)
-    return _compare(first_scope.kind, first_scope.name, before, after, cautions)
+    before = side_of(first, pair.first, exact_names, pair.scales[0])
+    after = side_of(second, pair.second, exact_names, pair.scales[1])
+    cautions = [*pair.cautions, *cautions_between(first.trace, second.trace)]
+    if min(len(pair.first), len(pair.second)) == 1:
+        cautions.insert(
+            0, "Nothing repeats alike in both, so the noise is a rule of thumb. Mark the step with an NVTX range."
+        )
+    return _compare(pair.kind, pair.first.name, before, after, cautions)
 
 
 def _spell_kernels_alike(first: Trace, second: Trace) -> bool:
@@ -127,30 +138,7 @@ def _has_mangled_names(trace: Trace) -> bool:
     return bool((trace.activities.mangled[is_kernel] != NULL).all())
 
 
-def _cautions(first: Trace, second: Trace, both_repeat: bool) -> list[str]:
-    cautions = []
-    if not both_repeat:
-        cautions.append(
-            "Nothing repeats alike in both, so the noise is a rule of thumb. Mark the step with an NVTX range."
-        )
-    if not _share_a_tracer(first, second):
-        cautions.append("The tracers differ, and each slows the host by its own amount.")
-    first_gpus, second_gpus = _gpus_used(first), _gpus_used(second)
-    if first_gpus and second_gpus and first_gpus != second_gpus:
-        cautions.append(f"The GPUs differ: {', '.join(first_gpus)} and {', '.join(second_gpus)}.")
-    if first.damage or second.damage:
-        cautions.append("A trace is damaged; its report says how.")
-    return cautions
-
-
-def _gpus_used(trace: Trace) -> list[str]:
-    """Return the names of the GPUs that did any work, sorted and each once."""
-    devices = trace[Devices]
-    names = devices.name[np.isin(devices.device, trace.activities.device)]
-    return sorted({trace.strings[name] for name in names if name != NULL})
-
-
-def _compare(scope: _ComparedScope, range_name: str | None, before: Side, after: Side, cautions: list[str]) -> Diff:
+def _compare(scope: ComparedScope, range_name: str | None, before: Side, after: Side, cautions: list[str]) -> Diff:
     categories = _category_changes(before, after)
     before_ns = sum(category.before_ns for category in categories.values())
     after_ns = sum(category.after_ns for category in categories.values())
@@ -285,19 +273,14 @@ def _finding_changes(before: Side, after: Side) -> tuple[FindingChange, ...]:
     changes = []
     for kind, latest in (before.findings | after.findings).items():
         old, new = before.findings.get(kind), after.findings.get(kind)
-        changes.append(FindingChange(kind, latest.title, _state(old, new), _mean_saving(old), _mean_saving(new)))
+        changes.append(FindingChange(kind, latest.title, _state(old, new), old.ns if old else 0, new.ns if new else 0))
     return tuple(sorted(changes, key=lambda change: -abs(change.saving_after_ns - change.saving_before_ns)))
 
 
-def _state(before: Finding | None, after: Finding | None) -> Literal["came", "went", "stayed"]:
+def _state(before: Saving | None, after: Saving | None) -> Literal["came", "went", "stayed"]:
     if before and after:
         return "stayed"
     return "came" if after else "went"
-
-
-def _mean_saving(finding: Finding | None) -> int:
-    """Return what a fix saves in one instance, alone or after the other fixes, whichever is more."""
-    return max(finding.saving_ns, finding.saving_after_others_ns) // finding.instances if finding else 0
 
 
 # A cause accounts for at least this share of the change. This is a judgement, which keeps the list to a handful.

@@ -1,29 +1,23 @@
-"""One side of a comparison: which part of a trace is compared, and its times for one instance or step."""
+"""One side of a comparison: its times for one instance or step."""
 
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from gpuwhy.analysis import Analysis, Contexts
 from gpuwhy.causes.categories import KERNEL_CATEGORIES, Category
 from gpuwhy.causes.log_estimates import merged, totals_in
-from gpuwhy.causes.scope import Scope, annotation_counts
-from gpuwhy.columns.arrays import all_rows, is_among, split_by, sum_by, take
+from gpuwhy.causes.scope import Scope
+from gpuwhy.columns.arrays import all_rows, is_among, last_at_or_before, split_by, sum_by, take
 from gpuwhy.columns.types import NULL, Ids, Integers, Mask, Rows, Times
 from gpuwhy.findings.finding import Finding
 from gpuwhy.platforms.names import bare_kernel
-from gpuwhy.support.thresholds import Threshold
 from gpuwhy.trace.model import Trace
 from gpuwhy.trace.tables.activities import Activities, ActivityKind
 from gpuwhy.trace.tables.totals import TotalKind
 
-# Of the ranges that repeat in both traces, this many of the longest are tried as the scope. This is a judgement: each
-# try builds two scopes, and a range that holds most of the GPU's work is usually among the longest.
-_RANGES_TRIED: Threshold[int] = 5
-# Two traces have as many steps if their counts differ by less than this. This is a judgement: the counts are estimated
-# from kernels, and the kernels of setting up add a fraction of a step.
-_STEP_COUNT_TOLERANCE: Threshold[float] = 1.0
 _NO_REPEATS: Times = np.zeros(0, np.int64)
 
 
@@ -42,6 +36,13 @@ class KernelSide:
         return cls("", 0, 0, 0, _NO_REPEATS)
 
 
+class Saving(NamedTuple):
+    """This is what a finding's fix saves in one instance, alone or after the other fixes, whichever is more."""
+
+    title: str
+    ns: int
+
+
 @dataclass(frozen=True)
 class Side:
     """A side is what one trace brings to a comparison. `path` holds the critical path's means for an instance."""
@@ -49,53 +50,7 @@ class Side:
     instance_times: Times
     path: dict[Category, float]
     kernels: dict[str, KernelSide]  # The key is a spelling of the name that both traces share.
-    findings: dict[str, Finding]  # The key is the kind.
-
-
-def comparable_scopes(first: Analysis, second: Analysis, range_name: str | None) -> tuple[Scope, Scope]:
-    """Return the scope to compare in each trace.
-
-    That is the range given, or else a range that repeats in both, or else steps that are alike, or else everything.
-    """
-    if range_name is None:
-        range_name = _shared_range(first, second)
-    if range_name is not None:
-        return first.scope(range_name), second.scope(range_name)
-    first_steps, second_steps = first.steps(), second.steps()
-    first_whole, second_whole = first.scope(), second.scope()
-    if first_steps and second_steps:
-        # A step found in one trace can be several of the other's. Equal kernels or equal counts rule that out.
-        count_difference = _steps_worth(first_whole, first_steps) - _steps_worth(second_whole, second_steps)
-        if _have_as_many_kernels_a_step(first_steps, second_steps) or abs(count_difference) < _STEP_COUNT_TOLERANCE:
-            return first_steps, second_steps
-    return first_whole, second_whole
-
-
-def _shared_range(first: Analysis, second: Analysis) -> str | None:
-    """Return the longest range that repeats and holds most of the GPU's work in both traces, if there is one."""
-    first_counts, second_counts = annotation_counts(first.graph), annotation_counts(second.graph)
-    repeating = [name for name, count in first_counts.items() if count > 1 and second_counts.get(name, 0) > 1]
-    for name in repeating[:_RANGES_TRIED]:
-        if _holds_most_work(first, name) and _holds_most_work(second, name):
-            return name
-    return None
-
-
-def _holds_most_work(analysis: Analysis, range_name: str) -> bool:
-    return 2 * analysis.scope(range_name).gpu_busy_ns >= analysis.scope().gpu_busy_ns
-
-
-def _have_as_many_kernels_a_step(first: Scope, second: Scope) -> bool:
-    return _kernel_count(first) * len(second) == _kernel_count(second) * len(first)
-
-
-def _steps_worth(whole: Scope, steps: Scope) -> float:
-    """Return how many steps all of a trace's kernels would make, warm-up included."""
-    return _kernel_count(whole) * len(steps) / max(_kernel_count(steps), 1)
-
-
-def _kernel_count(scope: Scope) -> int:
-    return int(_kernels_in(scope).sum())
+    findings: dict[str, Saving]  # The key is the kind.
 
 
 def _kernels_in(scope: Scope) -> Mask:
@@ -103,34 +58,41 @@ def _kernels_in(scope: Scope) -> Mask:
     return mask
 
 
-def side_of(analysis: Analysis, scope: Scope, exact_names: bool) -> Side:
-    """Return the side of a timeline. With `exact_names`, kernels differ by their template arguments and parameters."""
+def side_of(analysis: Analysis, scope: Scope, exact_names: bool, scale: int) -> Side:
+    """Return the side of a timeline, for `scale` mean instances together.
+
+    With `exact_names`, kernels differ by their template arguments and parameters.
+    """
     path = scope.pooled_path
     path_totals = sum_by(path.category, path.length, len(Category))
-    kernels = _kernel_sides(scope, exact_names)
     context = analysis.context(scope)
     ranking = analysis.ranking(Contexts(context, context))
+    findings = [finding for finding in ranking.findings if not finding.is_minor]
     return Side(
-        instance_times=scope.instance_times(scope.graph.time),
-        path={category: int(path_totals[category]) / len(scope) for category in Category},
-        kernels=kernels,
-        findings={finding.kind: finding for finding in ranking.findings if not finding.is_minor},
+        instance_times=scope.instance_times(scope.graph.time) * scale,
+        path={category: int(path_totals[category]) * scale / len(scope) for category in Category},
+        kernels=_kernel_sides(scope, exact_names, scale),
+        findings={finding.kind: _saving_of(finding, scale) for finding in findings},
     )
 
 
-def _kernel_sides(scope: Scope, exact_names: bool) -> dict[str, KernelSide]:
+def _saving_of(finding: Finding, scale: int) -> Saving:
+    return Saving(finding.title, max(finding.saving_ns, finding.saving_after_others_ns) * scale // finding.instances)
+
+
+def _kernel_sides(scope: Scope, exact_names: bool, scale: int) -> dict[str, KernelSide]:
     program = scope.graph.program
     rows = np.flatnonzero(_kernels_in(scope))
     kernels = program.activities.rows(rows)
-    duration = kernels.duration
-    critical = _critical_times(scope)[rows]
+    duration = kernels.duration * scale
+    critical = _critical_times(scope)[rows] * scale
     instance = _launching_instance(scope, rows)
     sides = {}
     for key, variants in _runs_by_key(kernels, program.strings, exact_names).items():
         runs = np.concatenate(variants)
         sides[key] = KernelSide(
             name=program.strings[kernels.name[runs[0]]] if len(variants) == 1 else key,
-            runs=len(runs) / len(scope),
+            runs=len(runs) * scale / len(scope),
             gpu_ns=float(duration[runs].sum()) / len(scope),
             critical_ns=float(critical[runs].sum()) / len(scope),
             repeats=_repeats(duration[runs], instance[runs], len(scope)),
@@ -151,11 +113,12 @@ def _critical_times(scope: Scope) -> Times:
 
 
 def _launching_instance(scope: Scope, activities: Rows) -> Ids:
-    """Return for each of these activities the instance that launched it, counted in the order of time."""
+    """Return for each of these activities the instance of its process that had opened last when it was launched."""
     program = scope.graph.program
     launcher = program.launcher[activities]
     launched = np.where(launcher == NULL, program.activities.start[activities], take(program.calls.start, launcher))
-    return np.maximum(np.searchsorted(np.sort(scope.opens.recorded), launched, "right") - 1, 0)
+    process = program.activities.process[activities]
+    return np.maximum(last_at_or_before(scope.process, scope.opens.recorded, process, launched), 0)
 
 
 def _runs_by_key(kernels: Activities, strings: tuple[str, ...], exact_names: bool) -> dict[str, list[Rows]]:

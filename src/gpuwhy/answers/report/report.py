@@ -2,23 +2,27 @@
 
 import copy
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from gpuwhy.analysis import Analysis
+from gpuwhy.analysis import Analysis, Contexts
 from gpuwhy.answers.bottleneck import Limit, limit_of
 from gpuwhy.answers.common import Damage, NamedTime, activities_on, describe_damage
+from gpuwhy.answers.invariants import checked
 from gpuwhy.answers.report.communication import Communication, communication_in
+from gpuwhy.answers.report.steps import LoopSummary, SteadyState, loop_summaries, steady_state
 from gpuwhy.answers.report.totals import ActivityTotal, CallTotal, Counts, activity_totals, call_totals, counts_of
 from gpuwhy.answers.report.unfinished import UnfinishedWork, unfinished_in
 from gpuwhy.answers.result import Result
 from gpuwhy.answers.summary_log import SummaryReport, summary_report
+from gpuwhy.causes.annotations import annotation_totals
 from gpuwhy.causes.categories import KERNEL_CATEGORIES
 from gpuwhy.causes.path import by_category
 from gpuwhy.causes.quality import damage_counts
-from gpuwhy.causes.scope import Scope, annotation_counts
+from gpuwhy.causes.scope import Scope
 from gpuwhy.columns.arrays import distinct, is_among, rows_where, take
+from gpuwhy.columns.table import label_name
 from gpuwhy.columns.types import NULL
 from gpuwhy.findings.context import Context, cached_per_context
 from gpuwhy.findings.finding import Finding
@@ -29,6 +33,7 @@ from gpuwhy.support.threads import in_parallel
 from gpuwhy.support.thresholds import Threshold
 from gpuwhy.trace.tables.activities import ActivityKind
 from gpuwhy.trace.tables.devices import Devices
+from gpuwhy.trace.tables.frames import Language
 
 _TOP_KERNELS = 3
 _RANGES_NAMED = 10
@@ -38,25 +43,19 @@ _FP32_MATMUL = re.compile(r"(?!.*tf32)(?:.*sgemm|.*gemm.*f32f32_f32f32)")
 
 
 @dataclass(frozen=True)
-class SteadyState:
-    """The steady state is the repeats of the program's step after warm-up. Times are totals over those steps."""
-
-    steps: int
-    wall_ns: int
-    gpu_busy_ns: int
-    critical_path: dict[str, int]
-    baseline_ns: int
-    saving_together_ns: int
-
-
-@dataclass(frozen=True)
 class ScopeSummary:
-    """A report is about the instances of `range`, or the whole trace. `ranges` counts those that could be chosen."""
+    """A report is about the instances of `range`, or the whole trace, whose `loops` come outermost first.
+
+    `ranges` counts the instances of the ranges that could be chosen. `range_ns` adds up the time that they are open,
+    for those that are not operators.
+    """
 
     range: str | None
     instances: int
     steady_state: SteadyState | None
     ranges: dict[str, int]
+    range_ns: dict[str, int] = field(default_factory=dict, kw_only=True)
+    loops: tuple[LoopSummary, ...] = field(default=(), kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -99,6 +98,16 @@ class Report(Result):
     unfinished: tuple[UnfinishedWork, ...]
     quality: tuple[Damage, ...]
     recording_advice: str | None = None
+    language: str | None = field(default=None, kw_only=True)
+    gpus: int = field(default=1, kw_only=True)
+    gpu_available_ns: int = field(default=0, kw_only=True)
+
+    def breach_in(self, part: object) -> str | None:
+        if not isinstance(part, Finding) or part.baseline_ns != self.baseline_ns:
+            return None
+        focus = self.scope.steady_state or self
+        explained_ns = focus.wall_ns - focus.critical_path["unexplained"]
+        return "it saves more than the time that is explained" if part.saving_ns > explained_ns else None
 
 
 def report(analysis: Analysis, range_name: str | None = None) -> Report | SummaryReport:
@@ -107,6 +116,7 @@ def report(analysis: Analysis, range_name: str | None = None) -> Report | Summar
     return timeline_report(analysis, range_name)
 
 
+@checked
 @stage("Analyzing")
 def timeline_report(analysis: Analysis, range_name: str | None) -> Report:
     """Report on a trace that has a timeline. Each stage has two halves that share nothing, one for each core."""
@@ -133,15 +143,13 @@ def timeline_report(analysis: Analysis, range_name: str | None) -> Report:
         (gains, ranking), (calls, activities, damage) = in_parallel(size, predict, add_up)
     path = scope.pooled_path
     baseline = replayer.wall(focus, [])
-    steady_state = None if focus is scope else _steady_state(focus, baseline, ranking)
-    ranges = dict(list(annotation_counts(analysis.graph).items())[:_RANGES_NAMED])
     lacks_cuda = range_name is None and not len(trace.calls) and not len(trace.activities)
     return Report(
         program=trace.origin.program,
         tracer=trace.origin.tracer.name,
         devices=tuple("" if name == NULL else trace.strings[name] for name in devices.name),
         settings=dict(trace.origin.settings),
-        scope=ScopeSummary(scope.name, len(scope), steady_state, ranges),
+        scope=_scope_summary(analysis, contexts, baseline, ranking),
         wall_ns=scope.wall_ns,
         gpu_busy_ns=scope.gpu_busy_ns,
         counts=counts_of(scope),
@@ -159,12 +167,27 @@ def timeline_report(analysis: Analysis, range_name: str | None) -> Report:
         unfinished=unfinished_in(program),
         quality=describe_damage(damage),
         recording_advice=trace.origin.tracer.advice_without_cuda if lacks_cuda else None,
+        language=label_name(Language, analysis.software.language),
+        gpus=scope.gpus,
+        gpu_available_ns=scope.gpu_available_ns,
     )
 
 
-def _steady_state(steps: Scope, baseline_ns: int, ranking: Ranking) -> SteadyState:
-    path = by_category(steps.pooled_path)
-    return SteadyState(len(steps), steps.wall_ns, steps.gpu_busy_ns, path, baseline_ns, ranking.saving_together_ns)
+def _scope_summary(analysis: Analysis, contexts: Contexts, baseline_ns: int, ranking: Ranking) -> ScopeSummary:
+    scope, focus = contexts.whole.scope, contexts.focus.scope
+    totals = list(annotation_totals(analysis.trace).items())[:_RANGES_NAMED]
+    summary = ScopeSummary(
+        range=scope.name,
+        instances=len(scope),
+        steady_state=None,
+        ranges={name: total.instances for name, total in totals},
+        range_ns={name: total.ns for name, total in totals if not total.is_operator},
+    )
+    if focus is scope:
+        return summary
+    processes = analysis.steps_by_process
+    steady = steady_state(processes, focus, scope, baseline_ns, ranking.saving_together_ns)
+    return replace(summary, steady_state=steady, loops=loop_summaries(processes[0], focus))
 
 
 def _devices_used(scope: Scope) -> Devices:

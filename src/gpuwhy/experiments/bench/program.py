@@ -9,7 +9,8 @@ import numpy as np
 from gpuwhy.analysis import Analysis
 from gpuwhy.answers.result import Result
 from gpuwhy.answers.robust_statistics import Estimate, estimate, warmup_length
-from gpuwhy.causes.scope import Scope, annotation_counts
+from gpuwhy.causes.annotations import annotation_totals
+from gpuwhy.causes.scope import Scope
 from gpuwhy.columns.arrays import rows_where, split_by
 from gpuwhy.columns.types import Times
 from gpuwhy.experiments.bench.results import GPU_TIMER_NS, Caution, cautions_about
@@ -101,7 +102,7 @@ def _record(command: Sequence[str], run_number: int) -> tuple[Trace, list[str]]:
 def run_times(trace: Trace, range_name: str | None) -> RunTimes:
     analysis = Analysis(trace)
     scope = analysis.scope(range_name)
-    range_names = list(annotation_counts(analysis.graph))[:_MOST_RANGES] if range_name is None else [range_name]
+    range_names = list(annotation_totals(analysis.trace))[:_MOST_RANGES] if range_name is None else [range_name]
     return RunTimes(
         gpu_busy_ns=scope.gpu_busy_ns,
         kernels=_kernel_durations(scope),

@@ -6,9 +6,11 @@ import numpy as np
 
 from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.quality import unexplained_delays
-from gpuwhy.columns.arrays import median, previous_in_group, take
+from gpuwhy.causes.scope import Scope
+from gpuwhy.columns.arrays import all_rows, median, previous_in_group, split_by, take
+from gpuwhy.columns.compact import constant
 from gpuwhy.columns.intervals import Intervals
-from gpuwhy.columns.types import Floats, Rows, Times
+from gpuwhy.columns.types import NULL, Floats, Mask, Rows, Times
 from gpuwhy.findings.context import Context
 from gpuwhy.findings.dispatch import program_work
 from gpuwhy.findings.kind import Kind, Problem
@@ -30,6 +32,9 @@ _FEWEST_STRETCHES: Threshold[int] = 2
 # The evidence counts the stretches that starve the GPU for this share of the worst one's time. This is a judgement,
 # which keeps many tiny gaps from passing for the typical stretch.
 _MAJOR_SHARE: Threshold[float] = 0.1
+# A step is a one-off if it takes this many times as long as all but two steps do. The factor is a judgement: what
+# happens there, such as a recompilation, is not work that comes with each batch.
+_ONE_OFF_FACTOR: Threshold[int] = 10
 _NEVER = 2**62  # Work with no launch in the trace is not known to have been queued before it ran.
 _ADVICE = Advice(
     "Do that work ahead of time on other threads, or make it faster.",
@@ -103,25 +108,56 @@ def _gpu_fed(context: Context) -> Intervals:
     return Intervals(np.minimum(program.activities.start[rows], queued), program.activities.end[rows])
 
 
+def _are_in_one_off_instance(scope: Scope, calls: Rows) -> Mask:
+    """Tell for each call whether it lies in a step or pass that takes far longer than nearly all the others."""
+    times = scope.instance_times(scope.graph.time)
+    if len(times) <= _FEWEST_STRETCHES:
+        return np.zeros(len(calls), bool)
+    is_one_off = times > _ONE_OFF_FACTOR * np.sort(times)[-_FEWEST_STRETCHES - 1]
+    one_offs = Intervals(scope.opens.recorded[is_one_off], scope.closes.recorded[is_one_off])
+    mask: Mask = one_offs.holding(scope.graph.program.calls.start[calls]) != NULL
+    return mask
+
+
+def _idle_behind(context: Context, calls: Rows, work: Times) -> tuple[Times, int]:
+    """Return how long the GPU idled within the scope during the work before each call, and during all of it.
+
+    Threads work at the same time, so the whole is less than the sum. Only a range has each process's time apart.
+    """
+    scope = context.scope
+    window = scope.window(context.graph.time)
+    end = context.program.calls.start[calls]
+    start = np.clip(take(window.start, window.holding(end), _NEVER), end - work, end)
+    fed = _gpu_fed(context)
+    process = context.program.calls.process[calls] if scope.kind == "range" else constant(0, len(calls))
+    idle_ns = 0
+    for rows in split_by(process, all_rows(len(calls))):
+        working = Intervals(start[rows], end[rows])
+        idle_ns += working.length - int(fed.overlap(working.start, working.end).sum())
+    return end - start - fed.overlap(start, end), idle_ns
+
+
 def detect(context: Context) -> Problem | None:
     program = context.program
     wall = context.scope.wall_ns
     calls = np.flatnonzero(context.amid_work & ~program.is_passive & (program_work(context) > 0))
+    if not len(calls):
+        return None
+    calls = calls[~_are_in_one_off_instance(context.scope, calls)]
     work = program_work(context)[calls]
-    end = program.calls.start[calls]
-    idle = work - _gpu_fed(context).overlap(end - work, end)
+    idle, idle_ns = _idle_behind(context, calls, work)
     if not idle.any():
         return None
     place = place_of_host_work(context.scope, context.software, calls, idle)
     is_data_loader = place is not None and place.is_data_loader
-    starves = idle.sum() >= _STARVED_SHARE * wall and (idle > 0).sum() >= _FEWEST_STRETCHES
+    starves = idle_ns >= _STARVED_SHARE * wall and (idle > 0).sum() >= _FEWEST_STRETCHES
     share = _share_not_hidden_by_other_fixes(context, calls, work) if starves and not is_data_loader else 1.0
     is_worth_workers = starves and share * work.sum() >= _UNHIDDEN_SHARE * wall
     is_major = idle >= _MAJOR_SHARE * idle.max()
     facts = HostBoundFacts(
         stretches=int(is_major.sum()),
         typical_stretch_ns=median(work[is_major]),
-        idle_ns=int(idle.sum()),
+        idle_ns=idle_ns,
         wall_ns=wall,
         counted_share=share,
         is_data_loader=is_data_loader,

@@ -14,11 +14,12 @@ from gpuwhy.answers.timeline.view import Highlight, LaidOutEvents, TimelineView
 from gpuwhy.columns.arrays import distinct, is_among
 from gpuwhy.output.html.packing import pack
 from gpuwhy.output.html.timeline_data import MOST_EVENTS, TimelineData, window_around
-from gpuwhy.output.terminal import report_text
+from gpuwhy.output.terminal import report_text, verdict_text
 from gpuwhy.output.terminal.explain_text import HELD_BY, WHY_IT_WAITS
 from gpuwhy.output.terminal.overlap_text import show_overlap
 from gpuwhy.output.terminal.path_text import CATEGORY_NAMES
 from gpuwhy.output.terminal.screen import Screen, printable
+from gpuwhy.output.terminal.withheld_text import withheld_sentences
 from gpuwhy.platforms.names import plain_function, short_name
 from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.support.units import duration
@@ -44,12 +45,12 @@ def content_of(view: TimelineView, window: tuple[int, int] | None) -> dict[str, 
     timeline = TimelineData(view.laid_out.events, view.laid_out.tracks, window or window_around(start, view.opens_at))
     if window and len(timeline) > MOST_EVENTS:
         raise GpuwhyError(f"That window has {len(timeline):,} events, and a page holds {MOST_EVENTS:,}. Narrow it.")
-    instances, unit = report_text.per_instance(report)
+    instances, unit = verdict_text.per_instance(report)
     path = (report.scope.steady_state or report).critical_path
     index = {text: number for number, text in enumerate(view.laid_out.strings)}
     names, labels = _names_and_labels(view.laid_out)
     return {
-        "verdict": _lines(lambda screen: report_text.show_verdict(screen, report)),
+        "verdict": _lines(lambda screen: verdict_text.show_verdict(screen, report)),
         "pathTitle": report_text.path_heading(unit),
         "path": [
             {"category": category, "label": CATEGORY_NAMES[category], "ns": time / instances}
@@ -58,7 +59,11 @@ def content_of(view: TimelineView, window: tuple[int, int] | None) -> dict[str, 
         ],
         "findingsTitle": report_text.findings_heading(report),
         "findings": [_finding(highlight, unit, timeline) for highlight in view.highlights],
-        "notes": [*report_text.closing_notes(report), *(f"{d.meaning} ({d.count:,})." for d in report.quality)],
+        "notes": [
+            *report_text.closing_notes(report),
+            *withheld_sentences(report),
+            *(f"{d.meaning} ({d.count:,})." for d in report.quality),
+        ],
         "windowNote": _window_note(timeline, len(start)),
         "overlap": _lines(lambda screen: show_overlap(screen, view.overlap, ""), _CARD_WIDTH),
         "calls": [asdict(total) | {"name": index[total.name]} for total in report.api_calls],

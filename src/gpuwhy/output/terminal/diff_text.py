@@ -5,6 +5,7 @@ import re
 from gpuwhy.answers.diff.diff import CategoryChange, ChangeCause, Diff
 from gpuwhy.output.terminal.path_text import CATEGORY_NAMES
 from gpuwhy.output.terminal.screen import Screen, printable
+from gpuwhy.output.terminal.withheld_text import withheld_sentences
 from gpuwhy.platforms.collectives import is_collective
 from gpuwhy.platforms.names import short_name
 from gpuwhy.support.units import duration
@@ -33,6 +34,8 @@ def show_diff(screen: Screen, diff: Diff) -> None:
         screen.table([(title, "before", "after", "change"), *rows], "<>>>", has_header=True)
     screen.line()
     screen.paragraph(_method_note(diff), style="dim")
+    for caution in diff.cautions:
+        screen.paragraph(caution, style="yellow")
 
 
 def diff_markdown(diff: Diff) -> str:
@@ -42,7 +45,8 @@ def diff_markdown(diff: Diff) -> str:
     for title, rows in _tables(diff).items():
         lines += ["", f"| {title} | Before | After | Change |", "|---|--:|--:|--:|"]
         lines += [f"| {' | '.join(map(_escaped, row))} |" for row in rows]
-    return "\n".join([*lines, "", _escaped(_method_note(diff))])
+    notes = [_method_note(diff), *diff.cautions, *withheld_sentences(diff)]
+    return "\n".join([*lines, "", _escaped(" ".join(notes))])
 
 
 def _escaped(text: str) -> str:
@@ -61,7 +65,13 @@ def _signed(ns: float) -> str:
 
 
 def _headline(diff: Diff) -> str:
-    subjects = {"range": f"A pass of {diff.range}", "steps": "A step", "trace": "The run", "totals": "Kernel time"}
+    subjects = {
+        "range": f"A pass of {diff.range}",
+        "steps": "A step",
+        "loop": "The loop",
+        "trace": "The run",
+        "totals": "Kernel time",
+    }
     if diff.verdict == "same":
         verdict = "the same within noise"
     else:
@@ -149,7 +159,7 @@ def _finding_rows(diff: Diff) -> list[_ChangeRow]:
 
 
 def _method_note(diff: Diff) -> str:
-    """Say what was averaged and what counts as noise, and add the comparison's cautions."""
+    """Say what was averaged and what counts as noise."""
     before, after = diff.instances
     opening = f"Means of {before:,} and {after:,}; a" if max(before, after) > 1 else "A"
-    return " ".join([f"{opening} change of up to {duration(diff.noise_ns)} counts as noise.", *diff.cautions])
+    return f"{opening} change of up to {duration(diff.noise_ns)} counts as noise."

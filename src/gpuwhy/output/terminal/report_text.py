@@ -1,28 +1,23 @@
 """The report as text: the verdict first, one screen long, and the next command last."""
 
-import re
-import shlex
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import zip_longest
-from typing import NamedTuple
 
 from gpuwhy.answers.report.report import Report
 from gpuwhy.answers.summary_log import SummaryReport
 from gpuwhy.findings.finding import Finding, pays_alone
+from gpuwhy.output.terminal.no_fix_text import claim_without_fix, commands_without_fix
 from gpuwhy.output.terminal.path_text import limit_phrase, show_path
 from gpuwhy.output.terminal.quality_text import show_quality
 from gpuwhy.output.terminal.screen import Screen, aligned, command
 from gpuwhy.output.terminal.summary_text import show_summary
-from gpuwhy.platforms.names import bare_kernel, plain_function, short_name
-from gpuwhy.support.units import counted, duration, percent
+from gpuwhy.output.terminal.verdict_text import per_instance, show_verdict
+from gpuwhy.platforms.names import short_name
+from gpuwhy.support.units import duration, percent
 
 FINDINGS_SHOWN = 3
 _ROWS_SHOWN = 4
-_RANGES_SHOWN = 3
 
-# The verdict mentions the cost of tracing above this share of the wall time.
-_NOTABLE_TRACING = 0.05
 # Up to this share of the baseline, a faster kernel is said to save nothing.
 _NEGLIGIBLE_GAIN = 0.005
 # A finding's saving after the other fixes is mentioned if it is more than this many times its saving alone.
@@ -30,7 +25,6 @@ _NOTABLY_MORE_LATER = 2
 # The host is said to remain the limit if the fixes together save less than this share of the limit's time.
 _LITTLE_OF_THE_LIMIT = 0.25
 
-_LONGEST_RANGE_NAME = 24
 _LONGEST_CALL_NAME = 26
 # The totals are stacked unless the activities' names can have this many characters beside the API calls.
 _LEAST_NAME_WIDTH = 24
@@ -40,22 +34,7 @@ _REST_OF_ACTIVITY_ROW = 24
 _GAP_BETWEEN_TOTALS = 3
 
 _SAVING_VERBS = {"replay": "Saves", "model": "Saves about", "bound": "Could save up to"}
-_BLINDING_DAMAGE = ("no-api-calls", "unexplained-delay")
 _HOST_CATEGORIES = ("host_code", "api")
-
-
-class PerInstance(NamedTuple):
-    """A report's times are divided by its steps or passes. `unit` is " a step" or " a pass", or empty for just one."""
-
-    instances: int
-    unit: str
-
-
-def per_instance(report: Report) -> PerInstance:
-    steady = report.scope.steady_state
-    instances = steady.steps if steady else report.scope.instances
-    unit = " a step" if steady else " a pass"
-    return PerInstance(instances, unit if instances > 1 else "")
 
 
 def show_report(screen: Screen, report: Report | SummaryReport, file: str, everything: bool = False) -> None:
@@ -81,95 +60,6 @@ def path_heading(unit: str) -> str:
     return f"Where the time of{unit} went" if unit else "Where the time went"
 
 
-def show_verdict(screen: Screen, report: Report) -> None:
-    """Show how long the scope took and how busy the GPU was, and what else to know before reading on."""
-    screen.paragraph(_headline(report), style="bold")
-    if not report.activities:
-        if report.recording_advice:
-            screen.paragraph(report.recording_advice)
-        return
-    screen.paragraph("; ".join(_circumstances(report)), style="dim")
-    _show_communication(screen, report)
-    for warning in _warnings(report):
-        screen.paragraph(warning, style="yellow")
-
-
-def _gpu_count(report: Report) -> int:
-    return max(len(report.devices), 1)
-
-
-def _headline(report: Report) -> str:
-    scope = report.scope
-    times = scope.steady_state or report
-    name = scope.range if scope.range is not None else report.program or "trace"
-    instances = per_instance(report).instances
-    if instances > 1:
-        noun = "steps" if scope.steady_state else "passes"
-        length = f"{instances:,} {noun}, {duration(times.wall_ns / instances)} each"
-    else:
-        length = duration(times.wall_ns)
-    if not report.activities:
-        return f"{name}: {length}, {counted(report.counts.api_calls, 'API call')}, no GPU work recorded"
-    gpus = _gpu_count(report)
-    busy = percent(times.gpu_busy_ns, times.wall_ns * gpus)
-    return f"{name}: {length}, {'GPU' if gpus == 1 else 'GPUs'} busy {busy}"
-
-
-def _circumstances(report: Report) -> Iterator[str]:
-    """Yield phrases on the GPUs, the steady state, the cost of tracing, the settings and the ranges on offer."""
-    scope = report.scope
-    wall = (scope.steady_state or report).wall_ns
-    models = [f"{count} × {model}" if count > 1 else model for model, count in Counter(report.devices).items()]
-    if gpus := ", ".join(models):
-        yield gpus
-    if scope.steady_state:
-        yield f"the steady state is {percent(wall, report.wall_ns)} of the trace's {duration(report.wall_ns)}"
-    tracing_ns = wall - report.baseline_ns
-    if tracing_ns > _NOTABLE_TRACING * wall:
-        yield _tracing_phrase(report, tracing_ns)
-    for setting, value in report.settings.items():
-        yield f"{setting}={value}"
-    if scope.range is None and scope.ranges:
-        names = [short_name(name, _LONGEST_RANGE_NAME) for name in list(scope.ranges)[:_RANGES_SHOWN]]
-        yield f"--range takes {', '.join(names)}"
-
-
-def _tracing_phrase(report: Report, tracing_ns: int) -> str:
-    instances, unit = per_instance(report)
-    source = "calibrated" if report.tracing_cost_source == "calibration" else "typical"
-    cost = duration(tracing_ns / instances)
-    untraced = duration(report.baseline_ns / instances)
-    return f"tracing added about {cost}{unit} at its {source} cost, so untraced it takes about {untraced}"
-
-
-def _show_communication(screen: Screen, report: Report) -> None:
-    communication = report.communication
-    if not communication:
-        return
-    instances, unit = per_instance(report)
-    share = percent(communication.ns, communication.gpu_busy_ns)
-    if 2 * communication.ns > (report.scope.steady_state or report).gpu_busy_ns:
-        opening = f"The GPU's work is mostly communication: {share}"
-    else:
-        opening = f"Communication is {share} of the GPU's work"
-    time = duration(communication.ns / _gpu_count(report) / instances)
-    exposed = percent(communication.exposed_ns, communication.ns)
-    screen.paragraph(
-        f"{opening}, {time}{unit}, of which {exposed} has no other kernel running. "
-        "That includes waiting for other ranks."
-    )
-
-
-def _warnings(report: Report) -> Iterator[str]:
-    """Yield a sentence for GPU work that seems to be missing, and one for each thing that never finished."""
-    if any(damage.kind == "unexplained-delay" for damage in report.quality):
-        yield "The trace seems to lack some GPU work, so idle and host time are overstated."
-    for item in report.unfinished[:_ROWS_SHOWN]:
-        verb = "returned" if item.subject == "call" else "finished"
-        place = f" ({item.source})" if item.source else ""
-        yield f"{short_name(item.name)}{place} had not {verb} after {duration(item.ns)}, when the recording ended."
-
-
 def saving_phrase(finding: Finding, unit: str) -> str:
     def each(ns: int) -> str:
         return duration(ns / finding.instances)
@@ -191,15 +81,8 @@ def _major_findings(report: Report) -> list[Finding]:
     return [finding for finding in report.findings if not finding.is_minor]
 
 
-def _is_blind(report: Report) -> bool:
-    """Tell whether the trace lacks so much that the absence of findings means nothing."""
-    return report.limit.category == "unexplained" or any(damage.kind in _BLINDING_DAMAGE for damage in report.quality)
-
-
 def findings_heading(report: Report) -> str:
-    if _major_findings(report):
-        return "What to fix"
-    return "No fix can be told from this trace" if _is_blind(report) else "Nothing to fix"
+    return "What to fix" if _major_findings(report) else claim_without_fix(report).heading
 
 
 def closing_notes(report: Report) -> list[str]:
@@ -207,7 +90,7 @@ def closing_notes(report: Report) -> list[str]:
     limit = limit_phrase(report.limit, (report.scope.steady_state or report).wall_ns)
     major = _major_findings(report)
     if not major:
-        return [] if _is_blind(report) else [f"The limit is {limit}."]
+        return [claim_without_fix(report).note]
     instances, unit = per_instance(report)
     saving = report.saving_together_ns
     notes = []
@@ -255,7 +138,7 @@ def _show_kernel_gains(screen: Screen, report: Report, instances: int) -> None:
         return
     screen.heading("The most that a faster kernel can save")
     rows = []
-    for gain in report.kernel_gains:
+    for gain in sorted(report.kernel_gains, key=lambda gain: -gain.most_saving_ns):
         name = short_name(gain.name, screen.width - _REST_OF_GAIN_ROW)
         if gain.most_saving_ns > _NEGLIGIBLE_GAIN * report.baseline_ns:
             saving = f"{duration(gain.most_saving_ns / instances)} ({percent(gain.most_saving_ns, report.baseline_ns)})"
@@ -321,12 +204,4 @@ def _next_commands(report: Report, file: str) -> list[str]:
     if major := _major_findings(report):
         fixes = [word for finding in major[:FINDINGS_SHOWN] for word in ("--fix", finding.kind)]
         return [command("explain", file, range_name, major[0].event), command("whatif", file, range_name, *fixes)]
-    if report.limit.name and report.limit.category == "kernel" and report.kernel_gains:
-        kernel = bare_kernel(report.limit.name)
-        ncu = shlex.join(["ncu", "--set", "full", "-c", "3", "-k", f"regex:{re.escape(kernel)}"])
-        return [command("explain", file, range_name, kernel), f"{ncu} YOUR_PROGRAM"]
-    if report.limit.category == "copy":
-        return [command("overlap", file, range_name)]
-    if report.api_calls:
-        return [command("explain", file, range_name, plain_function(report.api_calls[0].name))]
-    return []
+    return commands_without_fix(report, file)

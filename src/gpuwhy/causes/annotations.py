@@ -1,0 +1,76 @@
+"""The ranges that a program has annotated: which names they go by, and which of them are its steps."""
+
+import difflib
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuwhy.columns.arrays import distinct, is_among, sum_by
+from gpuwhy.platforms.step_names import StepName, answers_to, is_operator, range_family, step_name
+from gpuwhy.support.errors import GpuwhyError
+from gpuwhy.trace.model import Trace
+from gpuwhy.trace.tables.ranges import RangeKind, Ranges
+
+_NAMES_SHOWN = 5
+
+
+class RangeTotal(NamedTuple):
+    """This adds up the instances of the ranges that share a name, which may be that of one of PyTorch's operators."""
+
+    instances: int
+    ns: int
+    is_operator: bool
+
+
+def annotations(trace: Trace) -> Ranges:
+    return trace.ranges.rows(trace.ranges.kind == RangeKind.ANNOTATION)
+
+
+def annotation_totals(trace: Trace) -> dict[str, RangeTotal]:
+    """Add up the ranges by the name that --range takes. The names that cover the most time come first."""
+    ranges = annotations(trace)
+    time_by_name = sum_by(ranges.name, ranges.duration, len(trace.strings))
+    instances: Counter[str] = Counter()
+    covered: Counter[str] = Counter()
+    operators = set()
+    for name, count in zip(*np.unique(ranges.name, return_counts=True), strict=True):
+        family = range_family(trace.strings[name])
+        instances[family] += int(count)
+        covered[family] += int(time_by_name[name])
+        if is_operator(trace.strings[name]):
+            operators.add(family)
+    return {family: RangeTotal(instances[family], ns, family in operators) for family, ns in covered.most_common()}
+
+
+def ranges_named(trace: Trace, wanted: str) -> Ranges:
+    """Return the ranges that a name stands for, which may be none.
+
+    A number at the end of their names is overlooked only if no range goes by the wanted name as it is.
+    """
+    ranges = annotations(trace)
+    names = [name for name in distinct(ranges.name) if answers_to(trace.strings[name], wanted)]
+    exact = [name for name in names if wanted in (trace.strings[name], range_family(trace.strings[name]))]
+    return ranges.rows(is_among(ranges.name, exact or names))
+
+
+def unknown_range(trace: Trace, wanted: str) -> GpuwhyError:
+    """Return the error for a name that no range goes by."""
+    known = list(annotation_totals(trace))
+    if not known:
+        return GpuwhyError("This trace has no NVTX ranges or annotations. Leave out --range.")
+    nearest = difflib.get_close_matches(wanted, known, _NAMES_SHOWN) or known[:_NAMES_SHOWN]
+    return GpuwhyError(f"No range is named '{wanted}'. Try {', '.join(map(repr, nearest))}.")
+
+
+class StepRanges(NamedTuple):
+    """These ranges are named as steps. `names` says what each name means, by its place among the trace's strings."""
+
+    ranges: Ranges
+    names: dict[int, StepName]
+
+
+def step_ranges(trace: Trace) -> StepRanges:
+    ranges = annotations(trace)
+    names = {name: step for name in distinct(ranges.name).tolist() if (step := step_name(trace.strings[name]))}
+    return StepRanges(ranges.rows(is_among(ranges.name, names)), names)

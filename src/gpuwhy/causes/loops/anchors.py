@@ -1,0 +1,125 @@
+"""The search for anchors: calls that come once in each turn of some loop.
+
+Turns need not be equal. Kernels change with the shapes, and some work comes only every so often, but something in a
+loop, such as its loss or its upload, is there in every turn. The calls from one such anchor to the next are a turn.
+"""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuwhy.causes.loops.sequence import Sequence
+from gpuwhy.columns.arrays import group_ids, last_of_largest, median, median_by, previous_in_group, take
+from gpuwhy.columns.types import NULL, Floats, Ids, Integers, Rows
+from gpuwhy.support.thresholds import Threshold
+
+# A pattern is a loop once it occurs this often. That twice can be chance is a judgement.
+FEWEST_TURNS: Threshold[int] = 3
+# A loop is of interest if it holds this share of the work. The share is a judgement: a model's forward layers hold
+# about a third of a training step.
+_LEAST_WORK: Threshold[float] = 0.25
+# A turn is regular if it has fewer than this many times the calls of the median turn. The factor is a judgement of how
+# much shapes change a turn. A longer one has an outer loop's work in it, or is a break between two phases.
+IRREGULAR_FACTOR: Threshold[int] = 2
+# Turns are alike if their mixes of kernels agree this far. The share is a judgement: it lies below what neighbouring
+# steps of BERT with varying lengths reach, and above what the two halves of a transformer's layer do.
+ALIKE: Threshold[float] = 0.75
+# Where every kernel of a turn runs more than once, a run of this many calls can still be unique. It is a power of two.
+RUN_LENGTH = 8
+# Anchors whose counts lie within this factor compete, and only the best is examined. This bounds the search's time.
+_COUNT_STEP = 1.1
+# Of two anchors for one loop, that with more turns of exactly one size wins if it has nearly as much work. Such turns
+# add up to this share to its merit. The share is a judgement: an anchor that every kind of step has must still win.
+_EXACTNESS_BONUS: Threshold[float] = 0.1
+_SAMPLES = 9
+_HASH_FACTOR = np.uint32(2_654_435_761)
+_HASH_BITS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Anchor:
+    """An anchor comes at these `places` of a sequence, typically `size` calls apart.
+
+    `work` is the share of the sequence's work that lies in its regular turns. Anchors compete by their `merit`.
+    """
+
+    places: Rows
+    size: int
+    work: float
+    merit: float
+
+
+class _Repeats(NamedTuple):
+    """These have a row for each symbol, and mean what an anchor's fields do."""
+
+    size: Integers
+    work: Floats
+    merit: Floats
+
+
+def anchors(sequence: Sequence) -> list[Anchor]:
+    """Return the anchors whose turns are alike and hold enough work. Many may stand for the same loop."""
+    found = list(_candidates(sequence, sequence.symbols))
+    if len(sequence.names) > 1:
+        found += _candidates(sequence, _runs(sequence.symbols))
+    return [anchor for anchor in found if _has_like_turns(sequence, anchor)]
+
+
+def sampled(count: int) -> Rows:
+    """Return a few of so many rows, evenly spread."""
+    return np.unique(np.linspace(0, count - 1, _SAMPLES).astype(int))
+
+
+def _runs(symbols: Ids) -> Ids:
+    """Return for each call a number that stands for its symbol together with the few before it.
+
+    Two runs can get the same number. That spoils them as anchors and does no other harm, since each anchor is examined.
+    """
+    hashed = symbols.astype(np.uint32)
+    reach = 1
+    while reach < RUN_LENGTH:
+        hashed = (hashed + np.uint32(1)) * _HASH_FACTOR
+        hashed[reach:] ^= hashed[:-reach] >> np.uint32(reach)
+        reach *= 2
+    return group_ids(((hashed * _HASH_FACTOR) >> np.uint32(32 - _HASH_BITS)).view(np.int32))
+
+
+def _candidates(sequence: Sequence, symbols: Ids) -> Iterator[Anchor]:
+    """Yield for each number of repeats the symbol with the most merit."""
+    counts = np.bincount(symbols)
+    size, work, merit = _repeats(sequence, symbols, counts)
+    repeated = np.flatnonzero((counts >= FEWEST_TURNS) & (work >= _LEAST_WORK))
+    if not len(repeated):
+        return
+    bracket = (np.log(counts[repeated]) / np.log(_COUNT_STEP)).astype(np.int64)
+    parts_per_million = np.round(merit[repeated] * 1e6).astype(np.int64)
+    for best in repeated[last_of_largest(bracket, parts_per_million, int(bracket.max()) + 1)]:
+        yield Anchor(np.flatnonzero(symbols == best), int(size[best]), float(work[best]), float(merit[best]))
+
+
+def _repeats(sequence: Sequence, symbols: Ids, counts: Integers) -> _Repeats:
+    previous = previous_in_group(symbols)
+    repeats = np.flatnonzero(previous != NULL)
+    symbol, earlier = take(symbols, repeats), take(previous, repeats)
+    distance = repeats - earlier
+    size = median_by(symbol, distance, len(counts))
+    usual_distance = take(size, symbol)
+    turn_work = take(sequence.work_before, repeats) - take(sequence.work_before, earlier)
+    turn_work *= distance < IRREGULAR_FACTOR * usual_distance
+    distances = np.maximum(counts - 1, 1)
+    # There is one turn more than there are distances between repeats.
+    work = np.minimum(np.bincount(symbol, turn_work, len(counts)) * counts / distances, 1)
+    exact_share = np.bincount(symbol, distance == usual_distance, len(counts)) / distances
+    return _Repeats(size, work, work * (1 + _EXACTNESS_BONUS * exact_share))
+
+
+def _has_like_turns(sequence: Sequence, anchor: Anchor) -> bool:
+    """Tell whether most turns are like the next, judging by a sample."""
+    verdicts = []
+    for turn in sampled(len(anchor.places) - 2):
+        this, following = itertools.starmap(slice, itertools.pairwise(anchor.places[turn : turn + 3]))
+        verdicts.append(sequence.likeness(this, following) >= ALIKE)
+    return median(np.array(verdicts, int)) == 1

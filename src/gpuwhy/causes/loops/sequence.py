@@ -1,0 +1,118 @@
+"""What one thread gave to the GPU, in order, as the symbols in which patterns are sought."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gpuwhy.causes.loops.loop import ProcessWork
+from gpuwhy.columns.arrays import distinct, find, group_ids, is_among, max_by, min_by, take
+from gpuwhy.columns.compact import is_constant
+from gpuwhy.columns.types import NULL, Floats, Ids, Mask, Rows, Times
+from gpuwhy.platforms.names import kernel_family
+from gpuwhy.platforms.roles import SYNCS, Role
+from gpuwhy.support.thresholds import Threshold
+
+# A thread can lead only if the busiest gives work at most this many times as often. The factor is a judgement: it
+# admits a training loop's thread beside autograd's, and keeps out one that merely sets up and collects results.
+_BUSIEST_FACTOR: Threshold[int] = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Sequence:
+    """A sequence has the submits and syncs of a process's leading thread. Threads interleave differently in each step.
+
+    A call's symbol stands for the name of its activity, or else for its own name. Symbols are numbered from 0.
+    """
+
+    work: ProcessWork
+    calls: Rows
+    symbols: Ids
+    names: list[str]  # This has the name of each symbol.
+    kernel_time: Times  # This is 0 for all but launches, so that a loop that loads weights is not taken for the step.
+
+    def __len__(self) -> int:
+        return len(self.calls)
+
+    def _have_role(self, *roles: Role) -> Mask:
+        return is_among(take(self.work.program.role, self.calls), roles)
+
+    @cached_property
+    def is_launch(self) -> Mask:
+        return self._have_role(Role.LAUNCH, Role.GRAPH_LAUNCH)
+
+    @cached_property
+    def is_sync(self) -> Mask:
+        return self._have_role(*SYNCS)
+
+    @cached_property
+    def meets_host(self) -> Mask:
+        """This selects the syncs, the uploads and the downloads."""
+        program = self.work.program
+        mask: Mask = self.is_sync | (take(program.host_memory, take(program.own_activity, self.calls)) != NULL)
+        return mask
+
+    @cached_property
+    def family_of_symbol(self) -> Ids:
+        """This numbers the symbols so that kernels which differ only with the shapes have the same number."""
+        numbers: dict[str, int] = {}
+        return np.array([numbers.setdefault(kernel_family(name), len(numbers)) for name in self.names])
+
+    @cached_property
+    def kernel_share_before(self) -> Floats:
+        """This is the share of the kernels' time that is launched before each call, and before the end."""
+        return _shares_before(self.kernel_time)
+
+    @cached_property
+    def work_before(self) -> Floats:
+        """This is the mean of `kernel_share_before` and the same share of the number of launches."""
+        return (self.kernel_share_before + _shares_before(self.is_launch)) / 2
+
+    def pause_before(self, places: Rows) -> Times:
+        """Return how long before the calls at these places their thread, or any other's submit, was last in CUDA."""
+        work = self.work
+        calls = work.program.calls
+        start = calls.start[self.calls[places]]
+        last_submit = work.submits[np.maximum(work.submits_before(start) - 1, 0)]
+        last_in_cuda = np.maximum(calls.end[self.calls[places - 1]], calls.end[last_submit])
+        pause: Times = np.maximum(start - last_in_cuda, 0)
+        return pause
+
+    def likeness(self, first: slice, second: slice) -> float:
+        """Return how alike two stretches are in their mix of kernels, from 0 to 1, whatever their order and length."""
+        size = int(self.family_of_symbol.max()) + 1
+        counts = [np.bincount(self.family_of_symbol[self.symbols[part]], minlength=size) for part in (first, second)]
+        first_shares, second_shares = (count / max(count.sum(), 1) for count in counts)
+        return float(np.minimum(first_shares, second_shares).sum())
+
+
+def _shares_before(amounts: Times | Mask) -> Floats:
+    totals = np.zeros(len(amounts) + 1)
+    np.cumsum(amounts, out=totals[1:])
+    totals /= max(totals[-1], 1)
+    return totals
+
+
+def leading_sequence(work: ProcessWork) -> Sequence:
+    program = work.program
+    calls = work.calls
+    is_wanted = take(program.gives_work, calls) | is_among(take(program.role, calls), SYNCS)
+    if not is_constant(program.thread):
+        is_wanted &= take(program.thread, calls) == _leading_thread(work)
+    calls = calls[is_wanted]
+    activity = take(program.own_activity, calls)
+    name = np.where(activity == NULL, take(program.calls.name, calls), take(program.activities.name, activity))
+    symbols = group_ids(name)
+    first_uses = find((symbols,), (distinct(symbols),))
+    names = ["" if index == NULL else program.strings[index] for index in name[first_uses]]
+    is_launch = is_among(take(program.role, calls), (Role.LAUNCH, Role.GRAPH_LAUNCH))
+    return Sequence(work, calls, symbols, names, take(work.gpu_time, calls) * is_launch)
+
+
+def _leading_thread(work: ProcessWork) -> int:
+    """Return the thread that gives work over the longest time, among the threads that give enough of it."""
+    thread = take(work.program.thread, work.submits)
+    counts = np.bincount(thread)
+    lifetime = max_by(thread, work.submitted_at, len(counts)) - min_by(thread, work.submitted_at, len(counts))
+    gives_enough = _BUSIEST_FACTOR * counts >= counts.max()
+    return int(np.argmax(np.where(gives_enough, lifetime, NULL)))

@@ -1,0 +1,128 @@
+"""Each process's loops and its step, and which process speaks for the program."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gpuwhy.causes.annotations import StepRanges, step_ranges
+from gpuwhy.causes.graph import Graph
+from gpuwhy.causes.loops.anchors import FEWEST_TURNS
+from gpuwhy.causes.loops.annotated import annotated_loop
+from gpuwhy.causes.loops.kinds import step_kinds
+from gpuwhy.causes.loops.loop import Loop, ProcessWork
+from gpuwhy.causes.loops.patterns import Pattern, patterns_in, step_among
+from gpuwhy.causes.loops.sequence import Sequence, leading_sequence
+from gpuwhy.causes.loops.warm_up import warm_up_turns
+from gpuwhy.columns.arrays import all_rows, split_by, sum_by, take
+from gpuwhy.columns.types import NULL
+from gpuwhy.support.thresholds import Threshold
+from gpuwhy.trace.tables.ranges import Ranges
+
+# A pattern is brief if its warm turns last less than this share of the run. The share is a judgement: two brief steps,
+# or a brief loop that initializes weights, do not speak for a program.
+_BRIEF_SHARE: Threshold[float] = 0.05
+# A process speaks for the program only if it has this share of the busiest one's GPU time. The share is a judgement:
+# it admits a rank whose peers spend longer in collectives, and keeps out a helper.
+_LEADING_SHARE: Threshold[float] = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class ProcessSteps:
+    """These are the loops of a process that has a step, outermost first. The step's first `warm_up` turns are cold."""
+
+    loops: tuple[Loop, ...]
+    step: Loop
+    warm_up: int
+
+    @property
+    def process(self) -> int:
+        return self.step.work.process
+
+    @property
+    def warm_turns(self) -> Ranges:
+        return self.step.turns.rows(np.arange(self.warm_up, len(self.step)))
+
+
+def steps_by_process(graph: Graph) -> list[ProcessSteps]:
+    """Return the steps of each process that has some and does enough of the work. That with the most comes first."""
+    works = sorted(_work_by_process(graph), key=lambda work: -work.gpu_ns)
+    named = step_ranges(graph.program.trace)
+    leading = [work for work in works if work.gpu_ns >= _LEADING_SHARE * works[0].gpu_ns]
+    return [steps for work in leading if (steps := _steps_of(graph, work, named))]
+
+
+def steps_of_kind(processes: list[ProcessSteps], kind: str) -> Ranges:
+    """Return the warm steps of one kind in all processes, of which there may be none."""
+    parts = [
+        steps.warm_turns.rows(np.array(steps.step.kinds[steps.warm_up :]) == kind)
+        for steps in processes
+        if steps.step.kinds
+    ]
+    return Ranges.join(parts)
+
+
+def _work_by_process(graph: Graph) -> Iterator[ProcessWork]:
+    program = graph.program
+    if not program.gives_work.any():
+        return
+    gpu_time = sum_by(program.launcher, program.activities.duration, len(program.calls) + 1)
+    for calls in split_by(program.calls.process, all_rows(len(program.calls))):
+        submits = calls[take(program.gives_work, calls)]
+        if len(submits):
+            yield ProcessWork(program, int(program.calls.process[calls[0]]), calls, submits, gpu_time)
+
+
+def _steps_of(graph: Graph, work: ProcessWork, named: StepRanges) -> ProcessSteps | None:
+    sequence = leading_sequence(work)
+    patterns = patterns_in(sequence)
+    loops = {pattern: _loop_of(sequence, pattern) for pattern in patterns}
+    step = annotated_loop(work, named)
+    pattern = None if step else step_among(sequence, patterns)
+    if pattern:
+        step = loops[pattern]
+    if step is None:
+        return None
+    step = replace(step, kinds=step.kinds or step_kinds(step, sequence, pattern))
+    outer = _chain(step, reversed(loops.values()), lambda last, loop: last.count_in(loop) >= FEWEST_TURNS)
+    inner = _chain(step, loops.values(), lambda last, loop: loop.count_in(last) >= FEWEST_TURNS)
+    steps = ProcessSteps((*reversed(outer), step, *inner), step, warm_up_turns(graph, step))
+    return None if pattern and _is_incidental(steps) else steps
+
+
+def _chain(first: Loop, loops: Iterable[Loop], comes_next: Callable[[Loop, Loop], bool]) -> list[Loop]:
+    """Return those of the loops that follow on from the first one, each from the last that was taken."""
+    chain = [first]
+    for loop in loops:
+        if comes_next(chain[-1], loop):
+            chain.append(loop)
+    return chain[1:]
+
+
+def _loop_of(sequence: Sequence, pattern: Pattern) -> Loop:
+    """Put a pattern's turns on the clock. A turn begins with the host code that leads up to its first call."""
+    work = sequence.work
+    program = work.program
+    calls = program.calls
+    bounds = np.array(take(calls.end, take(sequence.calls, pattern.cuts - 1)))
+    first_call = sequence.calls[pattern.cuts[0]]
+    if not pattern.cuts[0]:
+        previous = program.previous_call[first_call]
+        bounds[0] = calls.start[first_call] if previous == NULL else calls.end[previous]
+    # A single anchor before the first turn is that of the program's first step, which was unlike the others.
+    first_number = 2 if np.searchsorted(pattern.anchor.places, pattern.cuts[0]) == 1 else 1
+    numbers = first_number + np.arange(len(pattern))
+    return Loop(work=work, thread=int(calls.thread[first_call]), bounds=bounds, source="pattern", numbers=numbers)
+
+
+def _is_incidental(steps: ProcessSteps) -> bool:
+    """Tell whether a pattern is brief, and either has hardly any warm turns or only sets up for more work."""
+    work = steps.step.work
+    calls = work.program.calls
+    warm = steps.step.times[steps.warm_up :]
+    before, until_end = work.submits_before(steps.step.bounds[[0, -1]])
+    is_set_up = len(work.submits) - until_end > until_end - before
+    if len(warm) >= FEWEST_TURNS and not is_set_up:
+        return False
+    run_ns = take(calls.end, work.calls).max() - calls.start[work.calls[0]]
+    return bool(warm.sum() < _BRIEF_SHARE * run_ns)

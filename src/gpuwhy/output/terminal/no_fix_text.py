@@ -1,0 +1,59 @@
+"""What a report may claim when it has no fix to offer, and which command sees further than it does."""
+
+import re
+import shlex
+from typing import NamedTuple
+
+from gpuwhy.answers.report.report import Report
+from gpuwhy.output.terminal.path_text import limit_phrase
+from gpuwhy.output.terminal.screen import command
+from gpuwhy.platforms.names import bare_kernel, plain_function
+
+_BLINDING_DAMAGE = ("no-api-calls", "unexplained-delay")
+
+
+class Claim(NamedTuple):
+    """A claim is the heading and the note that stand in the place of findings."""
+
+    heading: str
+    note: str
+
+
+def _is_blind(report: Report) -> bool:
+    """Tell whether the trace lacks so much that the absence of findings means nothing."""
+    return report.limit.category == "unexplained" or any(damage.kind in _BLINDING_DAMAGE for damage in report.quality)
+
+
+def claim_without_fix(report: Report) -> Claim:
+    """Claim that there is nothing to fix only where the trace shows all of what bounds the run."""
+    if _is_blind(report):
+        return Claim("No fix can be told from this trace", "`gpuwhy run` records what it lacks.")
+    steady = report.scope.steady_state
+    limit = f"The limit is {limit_phrase(report.limit, (steady or report).wall_ns)}."
+    match report.limit.category:
+        case "kernel":
+            return Claim("No fix found outside the kernels", f"{limit} A trace does not show what holds a kernel up.")
+        case "host_code" | "host_function":
+            return Claim("No fix found in the use of CUDA", f"{limit} This trace does not show what that code does.")
+        case "communication":
+            note = "Whether that is waiting for other ranks shows in a report on the traces of all of them."
+            return Claim("No fix found in this rank", f"{limit} {note}")
+    is_mostly_outside = steady is not None and 2 * steady.wall_ns < report.wall_ns
+    return Claim("Nothing to fix in the steps" if is_mostly_outside else "Nothing to fix", limit)
+
+
+def commands_without_fix(report: Report, file: str) -> list[str]:
+    """Return the commands that look into the limit."""
+    range_name = report.scope.range
+    category = report.limit.category
+    longest_call = [command("explain", file, range_name, plain_function(call.name)) for call in report.api_calls[:1]]
+    if category == "kernel" and report.limit.name and report.kernel_gains:
+        kernel = bare_kernel(report.limit.name)
+        ncu = shlex.join(["ncu", "--set", "full", "-c", "3", "-k", f"regex:{re.escape(kernel)}"])
+        return [command("explain", file, range_name, kernel), f"{ncu} YOUR_PROGRAM"]
+    if category == "copy":
+        return [command("overlap", file, range_name)]
+    if category in ("host_code", "host_function") and report.activities and not _is_blind(report):
+        sampler = "py-spy record -o host.svg --" if report.language == "python" else "perf record -g"
+        return [*longest_call, f"{sampler} YOUR_PROGRAM"]
+    return longest_call
