@@ -32,4 +32,7 @@ class Result:
 
 def to_json(result: Any) -> str:
     """Return a dataclass as JSON, with the version of the schema as its first key."""
-    return json.dumps({"schema": SCHEMA, **asdict(result)}, indent=2)
+    keys = asdict(result)
+    if isinstance(result, Result):  # A base class's field comes first, but this one matters least.
+        keys["withheld"] = keys.pop("withheld")
+    return json.dumps({"schema": SCHEMA, **keys}, indent=2)

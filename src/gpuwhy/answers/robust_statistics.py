@@ -193,3 +193,22 @@ def noise_between(first: Measurements, second: Measurements) -> float | None:
     variance_of_means = sum(deviation(values) ** 2 / len(values) for values in (first, second))
     standard_error = math.sqrt(math.pi / 2 * variance_of_means)  # A median's variance is pi / 2 times a mean's.
     return standard_error * (_NOISE_ERRORS + _NOISE_ERRORS_FOR_FEW / repeats)
+
+
+_MOST_PAIRS = 1_000_000  # Longer series than this allows have next to no noise by either measure.
+
+
+def shift_noise(first: Measurements, second: Measurements) -> float | None:
+    """Return how far one series can seem shifted against another by chance, or None if they are too short to tell.
+
+    This is the side towards zero of the Hodges-Lehmann interval. Going by ranks, it is not widened by a spread that
+    lies all on the far side, as that of slow steps does.
+    """
+    pairs = len(first) * len(second)
+    deviation_of_ranks = math.sqrt(pairs * (len(first) + len(second) + 1) / 12)
+    beyond = math.floor(pairs / 2 - _NOISE_ERRORS * deviation_of_ranks)
+    if beyond < 0 or not 0 < pairs <= _MOST_PAIRS:
+        return None
+    differences = np.sort(np.subtract.outer(second, first), axis=None)
+    shift = float(np.median(differences))
+    return abs(shift - float(differences[beyond] if shift > 0 else differences[-beyond - 1]))

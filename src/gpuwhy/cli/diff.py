@@ -46,3 +46,5 @@ def diff(
     if limit is not None and result.is_slower_by(limit):
         warn(f"It is slower by more than {fail_over}.")
         raise typer.Exit(1)
+    if limit is not None and result.change_ns > limit * result.before_ns:
+        warn(f"It took over {fail_over} longer, but that is within the noise. More steps would tell.")

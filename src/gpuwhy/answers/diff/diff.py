@@ -11,7 +11,7 @@ from gpuwhy.answers.diff.pairing import ComparedScope, pairing
 from gpuwhy.answers.diff.side import KernelSide, Saving, Side, side_of, side_of_totals
 from gpuwhy.answers.invariants import checked
 from gpuwhy.answers.result import Result
-from gpuwhy.answers.robust_statistics import noise_between
+from gpuwhy.answers.robust_statistics import noise_between, shift_noise
 from gpuwhy.causes.categories import Category
 from gpuwhy.columns.types import NULL, Times
 from gpuwhy.platforms.names import short_name
@@ -143,7 +143,7 @@ def _compare(scope: ComparedScope, range_name: str | None, before: Side, after: 
     before_ns = sum(category.before_ns for category in categories.values())
     after_ns = sum(category.after_ns for category in categories.values())
     change = after_ns - before_ns
-    noise = max(_noise_between_runs(categories), noise_between(before.instance_times, after.instance_times) or 0)
+    noise = max(_noise_between_runs(categories), _noise_among_repeats(before.instance_times, after.instance_times))
     verdict = _robust_verdict(change, before.instance_times, after.instance_times, noise)
     kernels = _kernel_changes(before, after, wall_ns=max(before_ns, after_ns))
     findings = _finding_changes(before, after)
@@ -209,6 +209,12 @@ def _noise_between_runs(categories: dict[Category, CategoryChange]) -> float:
         _NOISE_BY_CATEGORY.get(category, _HOST_NOISE) * min(change.before_ns, change.after_ns)
         for category, change in categories.items()
     )
+
+
+def _noise_among_repeats(before: Times, after: Times) -> float:
+    """Return the noise that the repeats show, by whichever of two measures tells more."""
+    measures = (noise_between(before, after), shift_noise(before, after))
+    return min((noise for noise in measures if noise is not None), default=0)
 
 
 def _robust_verdict(mean_change: float, before: Times, after: Times, noise: float) -> Verdict:
