@@ -5,11 +5,13 @@ loop, such as its loss or its upload, is there in every turn. The calls from one
 """
 
 import itertools
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpuwhy.causes.loops.sequence import Sequence
 from gpuwhy.columns.arrays import group_ids, last_of_largest, median, median_by, previous_in_group, take
@@ -27,8 +29,10 @@ IRREGULAR_FACTOR: Threshold[int] = 2
 # Turns are alike if their mixes of kernels agree this far. The share is a judgement: it lies below what neighbouring
 # steps of BERT with varying lengths reach, and above what the two halves of a transformer's layer do.
 ALIKE: Threshold[float] = 0.75
+# Values repeat if this share of them do. The share is a judgement, which allows for a break in every tenth turn.
+_NEARLY_ALL: Threshold[float] = 0.75
 # Where every kernel of a turn runs more than once, a run of this many calls can still be unique. It is a power of two.
-RUN_LENGTH = 8
+_RUN_LENGTH = 8
 # Anchors whose counts lie within this factor compete, and only the best is examined. This bounds the search's time.
 _COUNT_STEP = 1.1
 # Of two anchors for one loop, that with more turns of exactly one size wins if it has nearly as much work. Such turns
@@ -64,8 +68,9 @@ def anchors(sequence: Sequence) -> list[Anchor]:
     """Return the anchors whose turns are alike and hold enough work. Many may stand for the same loop."""
     found = list(_candidates(sequence, sequence.symbols))
     if len(sequence.names) > 1:
-        found += _candidates(sequence, _runs(sequence.symbols))
-    return [anchor for anchor in found if _has_like_turns(sequence, anchor)]
+        runs = _candidates(sequence, _runs(sequence.symbols))
+        found += [_with_missed_turns(sequence.symbols, anchor) for anchor in runs]
+    return [anchor for anchor in found if not _comes_in_a_rhythm(anchor) and _has_like_turns(sequence, anchor)]
 
 
 def sampled(count: int) -> Rows:
@@ -80,11 +85,29 @@ def _runs(symbols: Ids) -> Ids:
     """
     hashed = symbols.astype(np.uint32)
     reach = 1
-    while reach < RUN_LENGTH:
-        hashed = (hashed + np.uint32(1)) * _HASH_FACTOR
-        hashed[reach:] ^= hashed[:-reach] >> np.uint32(reach)
+    while reach < _RUN_LENGTH:
+        hashed = _scrambled(hashed)
+        hashed[reach:] += hashed[:-reach] * _HASH_FACTOR
         reach *= 2
-    return group_ids(((hashed * _HASH_FACTOR) >> np.uint32(32 - _HASH_BITS)).view(np.int32))
+    return group_ids((_scrambled(hashed) >> np.uint32(32 - _HASH_BITS)).view(np.int32))
+
+
+def _scrambled(numbers: NDArray[np.uint32]) -> NDArray[np.uint32]:
+    product = (numbers + np.uint32(1)) * _HASH_FACTOR
+    return product ^ (product >> np.uint32(15))
+
+
+def _with_missed_turns(symbols: Ids, anchor: Anchor) -> Anchor:
+    """Add the places that a run of calls misses because other calls come just before it, as at a loop's beginning."""
+    places, size = anchor.places, anchor.size
+    last_typical = places[1:][np.diff(places) == size][-1]
+    turn = symbols[last_typical - size : last_typical]
+    for _ in range(math.ceil(_RUN_LENGTH / size)):
+        earlier = places[np.diff(places, prepend=-size) >= 2 * size] - size
+        is_turn = (symbols[earlier[:, np.newaxis] + np.arange(size)] == turn).all(axis=1)
+        if is_turn.any():
+            places = np.sort(np.concatenate([places, earlier[is_turn]]))
+    return replace(anchor, places=places)
 
 
 def _candidates(sequence: Sequence, symbols: Ids) -> Iterator[Anchor]:
@@ -114,6 +137,19 @@ def _repeats(sequence: Sequence, symbols: Ids, counts: Integers) -> _Repeats:
     work = np.minimum(np.bincount(symbol, turn_work, len(counts)) * counts / distances, 1)
     exact_share = np.bincount(symbol, distance == usual_distance, len(counts)) / distances
     return _Repeats(size, work, work * (1 + _EXACTNESS_BONUS * exact_share))
+
+
+def repeats_every(period: int, values: Integers) -> bool:
+    """Tell whether nearly all values equal the one that comes a period later."""
+    return len(values) > period and bool(np.mean(values[period:] == values[:-period]) >= _NEARLY_ALL)
+
+
+def _comes_in_a_rhythm(anchor: Anchor) -> bool:
+    """Tell whether an anchor comes two or three times in each turn, which shows in distances that take turns."""
+    distances = np.diff(anchor.places)
+    regular = distances[distances < IRREGULAR_FACTOR * anchor.size]
+    mostly_changes = 2 * np.count_nonzero(np.diff(regular)) > len(regular)
+    return bool(mostly_changes) and any(repeats_every(beats, regular) for beats in (2, 3) if 3 * beats <= len(regular))
 
 
 def _has_like_turns(sequence: Sequence, anchor: Anchor) -> bool:

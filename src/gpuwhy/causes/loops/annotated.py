@@ -3,6 +3,7 @@
 import numpy as np
 
 from gpuwhy.causes.annotations import StepRanges
+from gpuwhy.causes.loops.anchors import repeats_every
 from gpuwhy.causes.loops.loop import Loop, ProcessWork
 from gpuwhy.columns.arrays import is_among, median
 from gpuwhy.columns.types import Integers, Rows
@@ -73,14 +74,9 @@ def _last_of_each_step(work: ProcessWork, optimizers: Ranges) -> Ranges:
     """Keep the last optimizer's range of each step. Several show by their names, or by the work that each follows."""
     sizes = np.diff(work.submits_before(optimizers.end))
     for count in range(1, _MOST_OPTIMIZERS + 1):
-        if len(sizes) > count and _repeats_every(count, optimizers.name) and _repeats_every(count, sizes):
+        if repeats_every(count, optimizers.name) and repeats_every(count, sizes):
             return optimizers.rows(np.arange(len(optimizers) - 1, -1, -count)[::-1])
     return optimizers
-
-
-def _repeats_every(period: int, values: Integers) -> bool:
-    """Tell whether most values equal the one that comes a period later."""
-    return bool(2 * np.count_nonzero(values[period:] == values[:-period]) > len(values) - period)
 
 
 def _whole_steps(submits: Integers, said: list[StepName]) -> Rows:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuwhy.causes.loops.anchors import FEWEST_TURNS, Anchor, anchors
+from gpuwhy.causes.loops.anchors import ALIKE, FEWEST_TURNS, Anchor, anchors, sampled
 from gpuwhy.causes.loops.sequence import Sequence
 from gpuwhy.causes.loops.turns import turn_cuts
 from gpuwhy.columns.arrays import median
@@ -26,9 +26,12 @@ _MAKES_UP: Threshold[float] = 0.6
 # An outer loop is only work that comes every so many steps if it adds no more than this share to their calls. The share
 # is a judgement: it is less than an embedding and a head add to the 126 layers of the deepest common model.
 _OCCASIONAL_SHARE: Threshold[float] = 0.005
-# An outer loop that comes at uneven intervals must add this share of an inner turn's calls. The share is a judgement:
-# the few extra kernels that some shapes need come at random, and are no loop.
-_UNEVEN_EXTRA: Threshold[float] = 0.25
+# Its copies and syncs do not count towards that share if the steps have this many calls. The number is a judgement:
+# it is more than a chunk of a pipeline has, or a layer so plain that its model needs no other kernel.
+_SMALLEST_STEP: Threshold[int] = 5
+# An outer loop adds little if its own calls are under this share of an inner turn's. The share is a judgement: more
+# than the few extra kernels that some shapes need, and less than a model's head is beside one of its layers.
+_LITTLE_OF_A_TURN: Threshold[float] = 0.25
 # Turns that each exchange data with the host are steps if an outer turn has this many. The number is a judgement: an
 # epoch has more steps and a request more tokens, and a small model has fewer layers.
 _MANY_TURNS: Threshold[int] = 16
@@ -40,6 +43,7 @@ class Pattern:
 
     anchor: Anchor
     cuts: Rows
+    model: slice  # This is a turn that is like most others.
 
     def __len__(self) -> int:
         return len(self.cuts) - 1
@@ -53,7 +57,7 @@ def patterns_in(sequence: Sequence) -> list[Pattern]:
     return [
         outer
         for place, outer in enumerate(patterns)
-        if not any(_comes_of_shapes(outer, inner) for inner in patterns[place + 1 :])
+        if not any(_comes_of_shapes(sequence, outer, inner) for inner in patterns[place + 1 :])
     ]
 
 
@@ -68,8 +72,6 @@ def step_among(sequence: Sequence, patterns: list[Pattern]) -> Pattern | None:
     for inner in able[able.index(step) + 1 :]:
         if _is_better_step(sequence, inner, step):
             step = inner
-        elif _turns_in_each(inner, step) >= FEWEST_TURNS:
-            break
     return step
 
 
@@ -81,8 +83,15 @@ def _one_for_each_loop(sequence: Sequence, found: list[Anchor]) -> list[Pattern]
         if all(larger >= _SAME_LOOP_FACTOR * smaller for smaller, larger in sizes):
             cuts = turn_cuts(sequence, anchor)
             if len(cuts) > FEWEST_TURNS:
-                patterns.append(Pattern(anchor, cuts))
+                patterns.append(Pattern(anchor, cuts, _model_turn(sequence, anchor)))
     return sorted(patterns, key=lambda pattern: -pattern.anchor.size)
+
+
+def _model_turn(sequence: Sequence, anchor: Anchor) -> slice:
+    """Return the turn of typical size that is most like the one after it, judging by a sample."""
+    starts = anchor.places[:-1][np.diff(anchor.places) == anchor.size]
+    turns = [slice(start, start + anchor.size) for start in starts[sampled(len(starts))]]
+    return max(turns, key=lambda turn: sequence.likeness(turn, slice(turn.stop, turn.stop + anchor.size)))
 
 
 def _inner_counts(inner: Pattern, outer: Pattern) -> Rows:
@@ -98,25 +107,30 @@ def _makes_up(inner: Pattern, outer: Pattern) -> bool:
     return inner.anchor.work >= _MAKES_UP * outer.anchor.work and _turns_in_each(inner, outer) > 0
 
 
-def _extra_calls(inner: Pattern, outer: Pattern) -> int:
-    """Return how many calls a typical turn of the outer loop has beyond the turns of the inner one."""
+def _extra(sequence: Sequence, amounts: Rows, inner: Pattern, outer: Pattern) -> int:
+    """Return the most that a typical outer turn adds in one spot to an amount, which is given for each inner turn."""
     places = inner.anchor.places
-    extra = np.maximum(np.diff(places) - inner.anchor.size, 0)
-    extra_before = np.concatenate([[0], np.cumsum(extra)])
-    # An outer loop's own work lies around its anchor, but need not lie in the very same inner turn.
+    excess = amounts - median(amounts)
     holding = np.searchsorted(places, outer.anchor.places, "right") - 1
-    first, stop = np.clip(holding - 1, 0, len(extra)), np.clip(holding + 2, 0, len(extra))
-    return median(extra_before[stop] - extra_before[first])
+
+    def added_by(turn: int) -> int:
+        first, stop = max(holding[turn], 0), holding[turn + 1] + 1
+        # The outer loop's own calls can have the inner anchor among them, and then pass for one more inner turn.
+        near_anchor = range(max(first - 1, 0), min(first + 2, len(amounts)))
+        unlike = [one for one in near_anchor if sequence.likeness(slice(*places[one : one + 2]), inner.model) < ALIKE]
+        return int(max(excess[first:stop].max(initial=0), amounts[unlike].max(initial=0)))
+
+    return median(np.array([added_by(turn) for turn in sampled(len(holding) - 1)]))
 
 
-def _comes_of_shapes(outer: Pattern, inner: Pattern) -> bool:
+def _comes_of_shapes(sequence: Sequence, outer: Pattern, inner: Pattern) -> bool:
     """Tell whether what looks like an outer loop is only a kernel that some turns of the inner one use."""
     if not _makes_up(inner, outer):
         return False
-    extra = _extra_calls(inner, outer)
+    extra = _extra(sequence, np.diff(inner.anchor.places), inner, outer)
     counts = _inner_counts(inner, outer)
     is_even = 2 * np.count_nonzero(counts == median(counts)) > len(counts)
-    return not extra or (not is_even and extra < _UNEVEN_EXTRA * inner.anchor.size)
+    return not extra or (not is_even and extra < _LITTLE_OF_A_TURN * inner.anchor.size)
 
 
 def _can_be_step(sequence: Sequence, pattern: Pattern) -> bool:
@@ -129,7 +143,12 @@ def _is_better_step(sequence: Sequence, inner: Pattern, outer: Pattern) -> bool:
     """Tell steps within epochs, and tokens within requests, from layers within steps."""
     if inner.anchor.size == 1 or not _makes_up(inner, outer):
         return False
-    if _extra_calls(inner, outer) <= _OCCASIONAL_SHARE * outer.anchor.size:
+    places = inner.anchor.places
+    is_large = inner.anchor.size >= _SMALLEST_STEP
+    counted = np.searchsorted(np.flatnonzero(sequence.is_launch), places) if is_large else places
+    extra = _extra(sequence, np.diff(counted), inner, outer)
+    if extra <= _OCCASIONAL_SHARE * outer.anchor.size:
         return True
-    meetings = np.diff(np.searchsorted(np.flatnonzero(sequence.meets_host), inner.cuts))
-    return median(meetings) > 0 and _turns_in_each(inner, outer) >= max(_MANY_TURNS, len(outer))
+    meetings = np.diff(np.searchsorted(np.flatnonzero(sequence.meets_host), places))
+    adds_little = extra < _LITTLE_OF_A_TURN * inner.anchor.size
+    return median(meetings) > 0 and (adds_little or _turns_in_each(inner, outer) >= max(_MANY_TURNS, len(outer)))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpuwhy.causes.loops.anchors import ALIKE, IRREGULAR_FACTOR, RUN_LENGTH, Anchor, sampled
+from gpuwhy.causes.loops.anchors import ALIKE, IRREGULAR_FACTOR, Anchor, sampled
 from gpuwhy.causes.loops.sequence import Sequence
 from gpuwhy.columns.arrays import take
 from gpuwhy.columns.types import NULL, Ids, Rows
@@ -19,7 +19,7 @@ _JITTER_NS = 1_000  # This is added to every pause, so that differences below it
 
 def turn_cuts(sequence: Sequence, anchor: Anchor) -> Rows:
     """Return the place in the sequence at which each turn starts, and the one at which the last turn stops."""
-    places = _with_overlooked_turns(sequence.symbols, anchor)
+    places = anchor.places
     typical = places[1:][np.diff(places) == anchor.size]
     lead = _calls_before_anchor(sequence, places, typical, anchor.size)
     model = typical[-1] - lead
@@ -29,36 +29,25 @@ def turn_cuts(sequence: Sequence, anchor: Anchor) -> Rows:
     return _without_stray_turns(sequence, cuts[cuts >= 0], anchor.size)
 
 
-def _matching(symbols: Ids, turn: Ids, most: int) -> int:
-    """Return for how many calls, up to `most`, the symbols go on as repeats of this turn would."""
-    symbols = symbols[:most]
-    differs = symbols != np.resize(turn, len(symbols))
-    return int(differs.argmax()) if differs.any() else len(symbols)
-
-
-def _matching_before(symbols: Ids, places: Rows, most: int) -> int:
-    """Return how many calls before the first anchor are the same as those before the second."""
-    return _matching(symbols[: places[0]][::-1], symbols[places[0] : places[1]][::-1], most)
-
-
-def _with_overlooked_turns(symbols: Ids, anchor: Anchor) -> Rows:
-    """Add the places that a run of calls misses in a loop's first turns, where what comes before it differs."""
-    overlooked = _matching_before(symbols, anchor.places, anchor.size + RUN_LENGTH) // anchor.size
-    return np.concatenate([anchor.places[0] - anchor.size * np.arange(overlooked, 0, -1), anchor.places])
+def _matching(first: Ids, second: Ids) -> int:
+    """Return for how many calls two stretches begin alike."""
+    length = min(len(first), len(second))
+    differs = first[:length] != second[:length]
+    return int(differs.argmax()) if differs.any() else length
 
 
 def _calls_before_anchor(sequence: Sequence, places: Rows, typical: Rows, size: int) -> int:
     """Return how many of a turn's calls come before its anchor. Each of the `typical` places ends `size` calls."""
     symbols = sequence.symbols
-    lead = _matching_before(symbols, places, size)
-    tail = _matching(symbols[places[-1] :], symbols[places[-2] : places[-1]], size)
-    if lead + tail == size:  # The loop is a whole number of turns, so it shows where they begin.
+    lead = _matching(symbols[: places[0]][::-1], symbols[places[0] : places[1]][::-1])
+    tail = _matching(symbols[places[-1] :], symbols[places[-2] : places[-1]])
+    if lead < size and lead + tail == size:  # The loop is a whole number of turns, so it shows where they begin.
         return lead
     # Otherwise a turn begins after the longest pause, in which the host takes up the next piece of work.
     beginnings = typical[sampled(len(typical)), np.newaxis] - np.arange(size)
     weight = np.median(sequence.pause_before(beginnings), axis=0) + _JITTER_NS
     weight[sequence.is_sync[beginnings[-1] - 1]] *= _BOUNDARY_WEIGHT
-    weight[size - tail] *= _BOUNDARY_WEIGHT
+    weight[(size - tail) % size] *= _BOUNDARY_WEIGHT
     return int(weight.argmax())
 
 
