@@ -1,6 +1,6 @@
 """Seeded programs of loops within loops, whose steps are known. None of gpuwhy's code is used. Times are microseconds.
 
-A `Process` runs one stream on one GPU, with the simulator's latencies. It takes linear time, as thousands of launches need.
+A `Process` runs one stream on one GPU, with the simulator's latencies. It takes time linear in its launches.
 """
 
 import random
@@ -44,7 +44,7 @@ class Process:
     def host(self, length):
         self.now += length
 
-    def _call(self, function, length):
+    def call(self, function, length):
         self.now += self.rng.uniform(0.2, 1)
         calls = self.planted.rows[Calls]
         calls.append({"start": self.now, "end": self.now + length, "name": function, "thread": self.thread})
@@ -59,18 +59,18 @@ class Process:
         self.planted.rows[Activities].append(row | columns)
 
     def launch(self, name, length):
-        self._call("cudaLaunchKernel", self.latencies.call)
+        self.call("cudaLaunchKernel", self.latencies.call)
         self._run(self.now + self.latencies.launch, length * self.rng.uniform(0.98, 1.02), name=name)
 
     def copy(self, direction, size):
-        self._call("cudaMemcpyAsync", self.latencies.call)
+        self.call("cudaMemcpyAsync", self.latencies.call)
         ends = (Memory.PINNED, Memory.DEVICE) if direction == Direction.UPLOAD else (Memory.DEVICE, Memory.PINNED)
         traits = {"direction": direction, "bytes": size, "source_memory": ends[0], "target_memory": ends[1]}
         length = self.latencies.smallest_copy + size / LINK_BYTES_PER_US[Memory.PINNED]
         self._run(self.now + self.latencies.launch, length, kind=ActivityKind.COPY, **traits)
 
     def sync(self):
-        self._call("cudaStreamSynchronize", max(self.gpu_done - self.now, 0) + self.latencies.returning)
+        self.call("cudaStreamSynchronize", max(self.gpu_done - self.now, 0) + self.latencies.returning)
 
     def read_back(self):
         self.copy(Direction.DOWNLOAD, 4)
@@ -135,7 +135,7 @@ class Model:
         self.process.thread = MAIN_THREAD
 
 
-def training(seed, *, loading=None, reads_loss=None, annotation=None, slow_step=None, validates=False):
+def training(seed, *, loading=None, reads_loss=None, logs=True, annotation=None, slow_step=None, validates=False):
     """Simulate epochs of steps with shapes that vary, logging now and then, and a first step that is cold."""
     process = Process(seed)
     rng, model = process.rng, Model(process)
@@ -153,7 +153,7 @@ def training(seed, *, loading=None, reads_loss=None, annotation=None, slow_step=
         model.forward(shape)
         model.backward(shape, thread)
         process.launch("optimizer", 40)
-        if reads_loss or number % logs_every == 0:
+        if reads_loss or (logs and number % logs_every == 0):
             process.read_back()
         process.end_step("training", annotation and annotation.format(number))
         for _ in range(4 * (validates and number % 16 == 0 and number < epochs * steps - 2)):

@@ -2,6 +2,9 @@
 
 import pytest
 from written_loops import Host, findings
+from written_sequences import traced
+
+import gpuwhy
 
 
 def stretches_then_a_kernel(stretches, kernel):
@@ -40,3 +43,12 @@ def test_work_that_shows_only_because_of_syncs_is_left_to_their_finding(turns, k
         host.launch(400)
         host.sync_stream()
     assert set(findings(host.finish())) == kinds
+
+
+@pytest.mark.parametrize(("pause", "kinds"), [(2_000, ["host-bound"]), (10_000, [])])
+def test_work_in_one_far_slower_step_cannot_be_prepared_ahead(pause, kinds):
+    """The other steps take about 600."""
+    words = [
+        (f"step {number}", ["a", pause / 2 * (number == 4), "a", pause / 2 * (number == 4), "a"]) for number in range(9)
+    ]
+    assert [one.kind for one in gpuwhy.report(traced(words, {"a": 200})).findings if not one.is_minor] == kinds

@@ -6,10 +6,14 @@ from pathlib import Path
 
 import pytest
 from samples import NVPROF_TEXT
+from simulated_loops import Process, trace_of, training
 from simulator import Simulation
 from written import FREE
+from written_sequences import ran, traced, unique
 
 import gpuwhy
+from gpuwhy.trace.tables.activities import Direction
+from gpuwhy.trace.tables.ranges import RangeKind, Ranges
 
 HOSTILE = "a|b <img src=x> @everyone [x](y)"
 
@@ -90,3 +94,71 @@ def test_a_log_is_compared_by_its_kernels(cli):
     run(1).save("b")
     against_a_timeline = cli("diff", "a", "b")
     assert "only" not in against_a_timeline.stderr and "no timeline" in against_a_timeline.stdout
+
+
+def test_the_gate_sees_a_regression_in_any_process(cli):
+    busy, quick, slower = ran("ab" * 20, {"a": 500}), ran("ab" * 20, {"a": 300}), ran("ab" * 20, {"a": 350})
+    trace_of(busy, quick).save("a")
+    trace_of(busy, slower).save("b")
+    done = cli("diff", "a", "b", "--fail-over", "5%")
+    assert (done.returncode, "Of 2 processes" in done.stdout) == (1, True)
+    assert cli("diff", "a", "a", "--fail-over", "5%").returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("after", "reason"),
+    [(unique("once", 9), "not the same loop"), (["sync"], "no GPU work"), ("xyz" * 20, "not the same loop")],
+)
+def test_a_gate_that_cannot_compare_exits_2_with_the_reason(cli, after, reason):
+    traced("ab" * 8).save("a")
+    traced(after).save("b")
+    done = cli("diff", "a", "b", "--fail-over", "5%")
+    assert (done.returncode, done.stdout, len(done.stderr.splitlines()), reason in done.stderr) == (2, "", 1, True)
+
+
+def in_chunks(chunks, starts_cuda):
+    process = Process(seed=0)
+    if starts_cuda:
+        process.call("cudaFree", 200_000)
+    for _ in range(chunks):
+        process.copy(Direction.UPLOAD, 4_000_000_000 // chunks)
+        process.launch("kernel", 80_000 / chunks)
+    return trace_of(process.planted)
+
+
+def test_the_same_work_in_smaller_chunks_is_compared_as_a_whole():
+    diff = gpuwhy.diff(in_chunks(10, starts_cuda=True), in_chunks(40, starts_cuda=True))
+    assert (diff.scope, diff.verdict) == ("loop", "same")
+    assert diff.before_ns == pytest.approx(160e6, rel=0.02)
+    with pytest.raises(gpuwhy.GpuwhyError, match="not both whole runs"):
+        gpuwhy.diff(in_chunks(10, starts_cuda=False), in_chunks(40, starts_cuda=False))
+
+
+def test_a_step_is_paired_with_the_same_loop_though_that_is_not_the_other_sides_step():
+    before = traced([*["a", "b", "sync"] * 20, *unique("check", 4)] * 4)
+    after = traced([*["a", "b"] * 20, *unique("check", 4)] * 4)
+    steps = [gpuwhy.report(trace).scope.steady_state.steps for trace in (before, after)]
+    diff = gpuwhy.diff(before, after)
+    assert steps[0] > 10 * steps[1]
+    assert (diff.scope, diff.after_ns / diff.before_ns) == ("steps", pytest.approx(2 / 3, abs=0.06))
+
+
+def test_a_range_around_part_of_the_step_is_not_compared_instead_of_it():
+    def loop(loading):
+        return traced([loading, ("forward", ["a", "b", "sync"])] * 8)
+
+    assert gpuwhy.diff(loop(1000), loop(2000)).is_slower_by(0.5)
+
+
+def test_it_warns_when_only_one_trace_has_operators():
+    plain, with_operators = training(0), training(0)
+    with_operators.rows[Ranges].append({"start": 0, "end": 5, "name": "aten::mm", "kind": RangeKind.OPERATOR})
+    (caution,) = gpuwhy.diff(trace_of(plain), trace_of(with_operators)).cautions
+    assert caution == "They were traced differently: only the second has operators, which slow the host."
+
+
+def test_a_change_beyond_the_limit_but_within_noise_is_not_passed_in_silence(cli):
+    traced(["a", 1000] * 8).save("a")
+    traced(["a", 1100] * 8).save("b")
+    done = cli("diff", "a", "b", "--fail-over", "5%")
+    assert (done.returncode, "within the noise" in done.stderr) == (0, True)

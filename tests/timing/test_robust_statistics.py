@@ -3,7 +3,15 @@
 import numpy as np
 import pytest
 
-from gpuwhy.answers.robust_statistics import drift, estimate, median_interval, noise_between, two_modes, warmup_length
+from gpuwhy.answers.robust_statistics import (
+    drift,
+    estimate,
+    median_interval,
+    noise_between,
+    shift_noise,
+    two_modes,
+    warmup_length,
+)
 
 SEEDS = range(30)
 
@@ -51,3 +59,17 @@ def test_noise_is_rarely_taken_for_change(count):
     pairs = [(steady(seed, count), steady(1000 + seed, count)) for seed in range(500)]
     assert np.mean([abs(np.median(a) - np.median(b)) > noise_between(a, b) for a, b in pairs]) < 0.03
     assert np.mean([abs(np.median(a) - np.median(1.1 * b)) > noise_between(a, b) for a, b in pairs]) > 0.9
+
+
+@pytest.mark.parametrize("count", [8, 15, 40])
+def test_a_shift_by_chance_rarely_exceeds_the_noise_by_ranks(count):
+    series = np.random.default_rng(count).lognormal(0, 0.3, (300, 2, count))
+    alarms = [abs(np.median(np.subtract.outer(b, a))) > shift_noise(a, b) for a, b in series]
+    assert sum(alarms) <= 3
+
+
+def test_slow_outliers_do_not_hide_a_shift_from_the_noise_by_ranks():
+    before = np.linspace(100, 101, 12)
+    after = np.array([102, 103, 104, 105, 106, 112, 118, 124, 130, 136, 142, 148])
+    assert shift_noise(before, after) < np.median(after) - np.median(before) < noise_between(before, after)
+    assert shift_noise(before[:4], after[:4]) is None
