@@ -2,7 +2,7 @@
 
     check_thresholds.py [PATTERN]
 
-The thresholds of src/gpuwhy/causes/steps.py are held by tests/thresholds/test_causes_steps.py, and so on. PATTERN
+The thresholds of src/gpuwhy/causes/clocks.py are held by tests/thresholds/test_causes_clocks.py, and so on. PATTERN
 chooses among them by module or name. A tuple's numbers move together.
 """
 

@@ -113,7 +113,12 @@ def test_threads_that_work_at_once_starve_the_gpu_only_once():
     [
         (["a"] * 6, {"a": 10_000}, "No fix found outside the kernels", "ncu --set full"),
         (["a", 500_000, "b"], {}, "No fix found in the use of CUDA", "perf record -g"),
-        (["ncclKernel_AllReduce"] * 6, {"ncclKernel_AllReduce": 10_000}, "No fix found in this rank", "gpuwhy explain"),
+        (
+            ["ncclKernel_AllReduce"] * 6,
+            {"ncclKernel_AllReduce": 10_000},
+            "No fix found outside the collectives",
+            "gpuwhy explain",
+        ),
     ],
 )
 def test_nothing_to_fix_is_not_claimed_where_the_limit_cannot_be_seen_into(cli, words, lengths, heading, next_command):

@@ -31,17 +31,24 @@ def test_kernels_that_differ_only_in_their_numbers_are_alike():
     assert steps(words) == 6
 
 
-def test_the_anchor_with_turns_of_one_size_wins_if_it_has_as_much_work():
-    """The kernel "a" comes once more in each round, which would make two steps of one."""
-    step = ["a", *unique("k", 19)]
-    assert steps([*step * 19, *step[:10], "a", *step[10:]] * 3) in (59, 60)
+def test_the_anchor_with_turns_of_one_size_wins_if_it_has_nearly_as_much_work():
+    """The kernel "a" comes twice in every fourth step, and in a break that leaves the other anchors one long turn."""
+    step = ["upload", "a", *unique("k", 18)]
+    half = [*step * 3, *step[:10], "a", *step[10:]] * 25
+    assert steps([*half, *[*unique("other", 15), "a"] * 2, *half]) in (199, 200)
 
 
 def test_an_anchor_that_every_kind_of_step_has_wins_though_its_turns_vary():
-    forward = unique("forward", 8)
-    training = [*forward, "update", "zero"]
-    assert steps([*training * 2, *forward, *training * 18, *forward * 20, *training * 20]) == 61
+    forward = ["upload", *unique("forward", 2)]
+    training = [*forward, *unique("update", 17)]
+    assert steps([*training * 20, *forward * 20, *training * 20]) == 60
 
 
-def test_a_kernel_that_comes_twice_a_turn_is_no_anchor():
-    assert steps("aabbbcc" * 30) == steps("abcabcb" * 30) == 30
+@pytest.mark.parametrize("step", ["aabbbcc", "abcabcb", "abcbacb", "abcbabc"])
+def test_a_kernel_that_comes_twice_a_turn_is_no_anchor(step):
+    assert steps([*[*step * 30, "sync"] * 4]) == 120
+
+
+def test_turns_of_random_sizes_have_no_rhythm():
+    counts = [8, 9, 8, 12, 10, 12, 9, 11, 13, 8, 10, 14, 9, 8]
+    assert steps([word for count in counts for word in (*unique("assemble", 4), *"abc" * count)]) in (13, 14)

@@ -10,6 +10,7 @@ Basis: TypeAlias = Literal["replay", "model", "bound"]
 # A fix is worth listing if it saves this share of the time. This is a judgement, near the noise of a steady program:
 # on an H200, two or three runs agreed within 2% for 21 of 32 small programs. Those of the rest were up to 18% apart.
 WORTH_FIXING: Threshold[float] = 0.02
+_PREFIXES = {"at": "", "before": "the code before ", "example": "for example "}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +57,18 @@ class Finding:
     basis: Basis = field(default="replay", kw_only=True)
     facts: dict[str, Any] = field(default_factory=dict, kw_only=True, hash=False)
     place: Place | None = field(default=None, kw_only=True)
+
+
+def describe_place(place: Place) -> str:
+    """Word a place, as in "train.py:12 in step, aten::item"."""
+    parts = []
+    if place.source is not None:
+        parts.append(_PREFIXES[place.relation] + place.source)
+    if place.operator is not None:
+        parts.append(place.operator)
+    if place.range is not None:
+        parts.append(place.range if place.is_data_loader else f"range {place.range}")
+    return ", ".join(parts)
 
 
 def pays_alone(finding: Finding) -> bool:

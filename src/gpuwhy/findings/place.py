@@ -12,7 +12,7 @@ from gpuwhy.columns.types import NULL, Mask, Rows, Times
 from gpuwhy.findings.finding import Place
 from gpuwhy.platforms.software import Software
 from gpuwhy.platforms.source_files import function_name, own_frame_index
-from gpuwhy.platforms.step_names import range_family
+from gpuwhy.platforms.step_names import range_family, step_name
 from gpuwhy.support.thresholds import Threshold
 from gpuwhy.trace.call_stacks import Frame, frame_at, frames_of
 from gpuwhy.trace.model import Trace
@@ -23,19 +23,6 @@ from gpuwhy.trace.tables.ranges import RangeKind
 _SAMPLES = 16
 # A range that lasts this share of a step is taken to be the step, and names no place in it. This is a judgement.
 _WHOLE_STEP_SHARE: Threshold[float] = 0.9
-_PREFIXES = {"at": "", "before": "the code before ", "example": "for example "}
-
-
-def describe_place(place: Place) -> str:
-    """Word a place, as in "train.py:12 in step, aten::item"."""
-    parts = []
-    if place.source is not None:
-        parts.append(_PREFIXES[place.relation] + place.source)
-    if place.operator is not None:
-        parts.append(place.operator)
-    if place.range is not None:
-        parts.append(place.range if place.is_data_loader else f"range {place.range}")
-    return ", ".join(parts)
 
 
 def nowhere(scope: Scope, software: Software, calls: Rows) -> None:
@@ -107,12 +94,19 @@ def _place(scope: Scope, software: Software, call: int, start: int, end: int) ->
     else:
         is_before = start < end <= trace.calls.start[call]
         place = replace(_place_of_stack(trace, call), relation="before" if is_before else "at")
-    annotations = [family for name in names(RangeKind.ANNOTATION) if (family := range_family(name)) != scope.name]
+    # A step's own range adds nothing to a line.
+    telling = [name for name in names(RangeKind.ANNOTATION) if place.source is None or not _is_whole_step(name)]
+    annotations = [family for name in telling if (family := range_family(name)) != scope.name]
     if loaders := list(filter(software.is_data_loader, annotations)):
         return replace(place, range=loaders[-1], is_data_loader=True)
     if operators := [name for name in names(RangeKind.OPERATOR) if not name.startswith("autograd::")]:
         return replace(place, operator=operators[0])
     return replace(place, range=annotations[-1]) if annotations else place
+
+
+def _is_whole_step(name: str) -> bool:
+    step = step_name(name)
+    return step is not None and not step.convention.only_ends_step
 
 
 def _ranges_around(scope: Scope, call: int, start: int, end: int) -> Rows:

@@ -6,9 +6,8 @@ from dataclasses import asdict, dataclass
 from gpuwhy.causes.lookup import event_id
 from gpuwhy.findings.advice import advice_for
 from gpuwhy.findings.context import Context
-from gpuwhy.findings.finding import WORTH_FIXING, Finding
+from gpuwhy.findings.finding import WORTH_FIXING, Finding, describe_place
 from gpuwhy.findings.kind import Kind, Problem
-from gpuwhy.findings.place import describe_place
 from gpuwhy.replay.predict import Edit, Prediction, prediction_from
 from gpuwhy.support.thresholds import Threshold
 

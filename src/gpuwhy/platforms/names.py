@@ -28,6 +28,11 @@ def plain_function(function: str) -> str:
     return _VARIANT.sub("", function).lstrip("_")
 
 
+def is_hip(function: str) -> bool:
+    """Tell whether a function belongs to AMD's HIP."""
+    return plain_function(function).startswith("hip")
+
+
 def is_python(executable: str) -> bool:
     """Tell whether an executable is Python's interpreter, or PyTorch's launcher of it."""
     return re.fullmatch(r"(python[\d.]*[a-z]?|torchrun)(\.exe)?", _file_name(executable), re.IGNORECASE) is not None

@@ -17,7 +17,8 @@ from gpuwhy.causes.program import Program
 from gpuwhy.columns.arrays import group_ids, last_at_or_before, sum_by, take
 from gpuwhy.columns.types import NULL, Ids, Integers, Rows, Times
 from gpuwhy.findings.context import Context
-from gpuwhy.findings.place import describe_place, place_of_host_work
+from gpuwhy.findings.finding import describe_place
+from gpuwhy.findings.place import place_of_host_work
 from gpuwhy.readers.loading import load
 from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.support.thresholds import Threshold

@@ -94,7 +94,8 @@ def _runs(symbols: Ids) -> Ids:
 
 def _scrambled(numbers: NDArray[np.uint32]) -> NDArray[np.uint32]:
     product = (numbers + np.uint32(1)) * _HASH_FACTOR
-    return product ^ (product >> np.uint32(15))
+    scrambled: NDArray[np.uint32] = product ^ (product >> np.uint32(15))
+    return scrambled
 
 
 def _with_missed_turns(symbols: Ids, anchor: Anchor) -> Anchor:

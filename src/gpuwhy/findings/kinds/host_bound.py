@@ -10,7 +10,7 @@ from gpuwhy.causes.scope import Scope
 from gpuwhy.columns.arrays import all_rows, median, previous_in_group, split_by, take
 from gpuwhy.columns.compact import constant
 from gpuwhy.columns.intervals import Intervals
-from gpuwhy.columns.types import NULL, Floats, Mask, Rows, Times
+from gpuwhy.columns.types import NULL, Floats, Rows, Times
 from gpuwhy.findings.context import Context
 from gpuwhy.findings.dispatch import program_work
 from gpuwhy.findings.kind import Kind, Problem
@@ -29,7 +29,7 @@ _STARVED_SHARE: Threshold[float] = 0.1
 _UNHIDDEN_SHARE: Threshold[float] = 0.05
 # The GPU must starve in this many stretches. This is a judgement: workers can prepare ahead only what repeats.
 _FEWEST_STRETCHES: Threshold[int] = 2
-# The evidence counts the stretches that starve the GPU for this share of the worst one's time. This is a judgement,
+# The evidence counts the stretches that starve the GPU for this share of a typical one's time. This is a judgement,
 # which keeps many tiny gaps from passing for the typical stretch.
 _MAJOR_SHARE: Threshold[float] = 0.1
 # A step is a one-off if it takes this many times as long as all but two steps do. The factor is a judgement: what
@@ -46,6 +46,8 @@ _ADVICE = Advice(
 @dataclass(frozen=True)
 class HostBoundFacts(Facts):
     """The GPU idled behind host code for `idle_ns` of `wall_ns`. The `stretches` of that code omit slight ones.
+
+    Both times leave out a step that is far slower than the others.
 
     `counted_share` is the share of the host work that the fix moves away. Removing waits would hide the rest anyway.
     """
@@ -108,15 +110,20 @@ def _gpu_fed(context: Context) -> Intervals:
     return Intervals(np.minimum(program.activities.start[rows], queued), program.activities.end[rows])
 
 
-def _are_in_one_off_instance(scope: Scope, calls: Rows) -> Mask:
-    """Tell for each call whether it lies in a step or pass that takes far longer than nearly all the others."""
+def _without_one_offs(scope: Scope, calls: Rows) -> tuple[Rows, int]:
+    """Leave out of these calls, and of the scope's time, any step or pass that is far longer than nearly all others."""
     times = scope.instance_times(scope.graph.time)
     if len(times) <= _FEWEST_STRETCHES:
-        return np.zeros(len(calls), bool)
+        return calls, scope.wall_ns
     is_one_off = times > _ONE_OFF_FACTOR * np.sort(times)[-_FEWEST_STRETCHES - 1]
     one_offs = Intervals(scope.opens.recorded[is_one_off], scope.closes.recorded[is_one_off])
-    mask: Mask = one_offs.holding(scope.graph.program.calls.start[calls]) != NULL
-    return mask
+    return calls[one_offs.holding(scope.graph.program.calls.start[calls]) == NULL], int(times[~is_one_off].sum())
+
+
+def _typical_by_time(idle: Times) -> int:
+    """Return the length of idling such that half of all the idle time lies in stretches at least as long."""
+    longest_first = np.sort(idle)[::-1]
+    return int(longest_first[np.searchsorted(2 * np.cumsum(longest_first), longest_first.sum())])
 
 
 def _idle_behind(context: Context, calls: Rows, work: Times) -> tuple[Times, int]:
@@ -139,21 +146,22 @@ def _idle_behind(context: Context, calls: Rows, work: Times) -> tuple[Times, int
 
 def detect(context: Context) -> Problem | None:
     program = context.program
-    wall = context.scope.wall_ns
     calls = np.flatnonzero(context.amid_work & ~program.is_passive & (program_work(context) > 0))
     if not len(calls):
         return None
-    calls = calls[~_are_in_one_off_instance(context.scope, calls)]
+    calls, wall = _without_one_offs(context.scope, calls)
     work = program_work(context)[calls]
     idle, idle_ns = _idle_behind(context, calls, work)
     if not idle.any():
         return None
     place = place_of_host_work(context.scope, context.software, calls, idle)
     is_data_loader = place is not None and place.is_data_loader
-    starves = idle_ns >= _STARVED_SHARE * wall and (idle > 0).sum() >= _FEWEST_STRETCHES
+    is_major = idle >= _MAJOR_SHARE * _typical_by_time(idle)
+    # A step comes again, though the trace may hold only one.
+    repeats = context.scope.kind == "steps" or is_major.sum() >= _FEWEST_STRETCHES
+    starves = repeats and idle_ns >= _STARVED_SHARE * wall
     share = _share_not_hidden_by_other_fixes(context, calls, work) if starves and not is_data_loader else 1.0
     is_worth_workers = starves and share * work.sum() >= _UNHIDDEN_SHARE * wall
-    is_major = idle >= _MAJOR_SHARE * idle.max()
     facts = HostBoundFacts(
         stretches=int(is_major.sum()),
         typical_stretch_ns=median(work[is_major]),

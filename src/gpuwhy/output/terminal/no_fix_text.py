@@ -7,7 +7,7 @@ from typing import NamedTuple
 from gpuwhy.answers.report.report import Report
 from gpuwhy.output.terminal.path_text import limit_phrase
 from gpuwhy.output.terminal.screen import command
-from gpuwhy.platforms.names import bare_kernel, plain_function
+from gpuwhy.platforms.names import bare_kernel, is_hip, plain_function
 
 _BLINDING_DAMAGE = ("no-api-calls", "unexplained-delay")
 
@@ -24,10 +24,23 @@ def _is_blind(report: Report) -> bool:
     return report.limit.category == "unexplained" or any(damage.kind in _BLINDING_DAMAGE for damage in report.quality)
 
 
+def _is_from_amd(report: Report) -> bool:
+    """Tell whether the program ran on HIP, where neither gpuwhy's recorder nor NVIDIA's tools work."""
+    return any(is_hip(call.name) for call in report.api_calls)
+
+
+def _what_it_lacks(report: Report) -> str:
+    if not report.api_calls:
+        return "It has no API calls. `gpuwhy run YOUR_PROGRAM` records them along with the GPU's work."
+    causes = "work queued before the trace began, another process on the GPU, or lost records"
+    recording = "A trace from the program's start" if _is_from_amd(report) else "`gpuwhy run YOUR_PROGRAM`"
+    return f"The GPU waits for something unseen: {causes}. {recording} rules out the first."
+
+
 def claim_without_fix(report: Report) -> Claim:
     """Claim that there is nothing to fix only where the trace shows all of what bounds the run."""
     if _is_blind(report):
-        return Claim("No fix can be told from this trace", "`gpuwhy run` records what it lacks.")
+        return Claim("No fix can be told from this trace", _what_it_lacks(report))
     steady = report.scope.steady_state
     limit = f"The limit is {limit_phrase(report.limit, (steady or report).wall_ns)}."
     match report.limit.category:
@@ -36,8 +49,8 @@ def claim_without_fix(report: Report) -> Claim:
         case "host_code" | "host_function":
             return Claim("No fix found in the use of CUDA", f"{limit} This trace does not show what that code does.")
         case "communication":
-            note = "Whether that is waiting for other ranks shows in a report on the traces of all of them."
-            return Claim("No fix found in this rank", f"{limit} {note}")
+            note = "A report on all ranks together shows how much of that is waiting for one of them."
+            return Claim("No fix found outside the collectives", f"{limit} {note}")
     is_mostly_outside = steady is not None and 2 * steady.wall_ns < report.wall_ns
     return Claim("Nothing to fix in the steps" if is_mostly_outside else "Nothing to fix", limit)
 
@@ -47,13 +60,22 @@ def commands_without_fix(report: Report, file: str) -> list[str]:
     range_name = report.scope.range
     category = report.limit.category
     longest_call = [command("explain", file, range_name, plain_function(call.name)) for call in report.api_calls[:1]]
+    if _is_blind(report):
+        return longest_call
     if category == "kernel" and report.limit.name and report.kernel_gains:
         kernel = bare_kernel(report.limit.name)
         ncu = shlex.join(["ncu", "--set", "full", "-c", "3", "-k", f"regex:{re.escape(kernel)}"])
-        return [command("explain", file, range_name, kernel), f"{ncu} YOUR_PROGRAM"]
+        return [
+            command("explain", file, range_name, kernel),
+            *([] if _is_from_amd(report) else [f"{ncu} YOUR_PROGRAM"]),
+        ]
+    if category == "communication" and report.gpus > 1:
+        return [command("report", file, range_name, "--ranks")]
+    if category == "communication" and report.limit.name:
+        return [command("explain", file, range_name, bare_kernel(report.limit.name))]
     if category == "copy":
         return [command("overlap", file, range_name)]
-    if category in ("host_code", "host_function") and report.activities and not _is_blind(report):
+    if category in ("host_code", "host_function") and report.activities:
         sampler = "py-spy record -o host.svg --" if report.language == "python" else "perf record -g"
         return [*longest_call, f"{sampler} YOUR_PROGRAM"]
     return longest_call

@@ -1,11 +1,12 @@
 """The report as text: the verdict first, one screen long, and the next command last."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import zip_longest
 
 from gpuwhy.answers.report.report import Report
 from gpuwhy.answers.summary_log import SummaryReport
-from gpuwhy.findings.finding import Finding, pays_alone
+from gpuwhy.findings.finding import Finding, describe_place, pays_alone
 from gpuwhy.output.terminal.no_fix_text import claim_without_fix, commands_without_fix
 from gpuwhy.output.terminal.path_text import limit_phrase, show_path
 from gpuwhy.output.terminal.quality_text import show_quality
@@ -125,12 +126,18 @@ def show_finding(screen: Screen, number: int, finding: Finding, saving: str, eve
     screen.paragraph(f"{finding.title}  [{finding.kind}]", f"  {number}. ", "bold")
     screen.paragraph(saving, indent, "green")
     if everything or number <= FINDINGS_SHOWN:
-        place = f"At {finding.where}. " if finding.where else ""
-        screen.paragraph(place + finding.evidence, indent)
+        screen.paragraph(_place_sentence(finding) + finding.evidence, indent)
         screen.paragraph(f"{finding.advice} Assumes {finding.assumption}.", indent)
     if everything or number == 1:
         screen.line(f"{indent}- {finding.before}", "red")
         screen.line(f"{indent}+ {finding.after}", "green")
+
+
+def _place_sentence(finding: Finding) -> str:
+    place = finding.place
+    if place and place.relation == "example":
+        return f"For example at {describe_place(replace(place, relation='at'))}. "
+    return f"At {finding.where}. " if finding.where else ""
 
 
 def _show_kernel_gains(screen: Screen, report: Report, instances: int) -> None:
@@ -201,7 +208,7 @@ def _activity_lines(report: Report, most_rows: int | None, name_width: int) -> l
 
 def _next_commands(report: Report, file: str) -> list[str]:
     range_name = report.scope.range
-    if major := _major_findings(report):
+    if report.activities and (major := _major_findings(report)):
         fixes = [word for finding in major[:FINDINGS_SHOWN] for word in ("--fix", finding.kind)]
         return [command("explain", file, range_name, major[0].event), command("whatif", file, range_name, *fixes)]
     return commands_without_fix(report, file)

@@ -18,6 +18,7 @@ _NOTABLE_TRACING = 0.05
 # A range is offered if it covers this share of the trace, and if its name is short enough to type.
 _NOTABLE_RANGE = 0.02
 _LONGEST_RANGE_NAME = 32
+_GPU_CATEGORIES = ("kernel", "communication", "copy", "memset")
 
 
 class PerInstance(NamedTuple):
@@ -76,12 +77,14 @@ def _headline(report: Report) -> str:
 
 def _circumstances(report: Report) -> Iterator[str]:
     """Yield phrases on the GPUs, the cost of tracing and the settings."""
-    wall = (report.scope.steady_state or report).wall_ns
+    times = report.scope.steady_state or report
     models = [f"{count} × {model}" if count > 1 else model for model, count in Counter(report.devices).items() if model]
     if models:
         yield ", ".join(models)
-    tracing_ns = wall - report.baseline_ns
-    if tracing_ns > _NOTABLE_TRACING * wall:
+    tracing_ns = times.wall_ns - report.baseline_ns
+    # A replay can reorder overlapping work at the scope's edges. What comes off the GPU's own time was no tracing.
+    off_the_gpu = times.wall_ns - sum(times.critical_path[category] for category in _GPU_CATEGORIES)
+    if _NOTABLE_TRACING * times.wall_ns < tracing_ns <= off_the_gpu:
         yield _tracing_phrase(report, tracing_ns)
     for setting, value in report.settings.items():
         yield f"{setting}={value}"
