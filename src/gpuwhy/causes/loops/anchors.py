@@ -106,8 +106,10 @@ def _with_missed_turns(symbols: Ids, anchor: Anchor) -> Anchor:
     for _ in range(math.ceil(_RUN_LENGTH / size)):
         earlier = places[np.diff(places, prepend=-size) >= 2 * size] - size
         is_turn = (symbols[earlier[:, np.newaxis] + np.arange(size)] == turn).all(axis=1)
-        if is_turn.any():
-            places = np.sort(np.concatenate([places, earlier[is_turn]]))
+        missed = earlier[is_turn]
+        if not len(missed):
+            break
+        places = np.insert(places, np.searchsorted(places, missed), missed)
     return replace(anchor, places=places)
 
 

@@ -31,6 +31,8 @@ def annotated_loop(work: ProcessWork, steps: StepRanges) -> Loop | None:
 
 def _loop_of(convention: Convention, work: ProcessWork, ranges: Ranges, names: dict[int, StepName]) -> Loop | None:
     following = [index for index, name in names.items() if name.convention is convention]
+    if not following:
+        return None
     ranges = _outermost_on_one_thread(ranges.rows(is_among(ranges.name, following)))
     if convention.only_ends_step:
         ranges = _last_of_each_step(work, ranges)
