@@ -71,6 +71,11 @@ class _Arguments(msgspec.Struct, gc=False):
     cbid: Any = NULL
     device: Any = NULL
     context: Any = NULL
+    # A peer copy has these four in place of the two above. It runs in a stream of the first two.
+    in_device: Any = msgspec.field(name="inDevice", default=NULL)
+    in_context: Any = msgspec.field(name="inContext", default=NULL)
+    from_device: Any = msgspec.field(name="fromDevice", default=NULL)
+    to_device: Any = msgspec.field(name="toDevice", default=NULL)
     stream: Any = NULL
     bytes: Any = NULL
     grid: Any = _UNKNOWN_SIZES
@@ -147,6 +152,13 @@ def _column(events: list[_KinetoEvent], argument: str) -> Integers:
     return cupti.ids(integers(_values(events, argument)))
 
 
+def _either_column(events: list[_KinetoEvent], argument: str, otherwise: str) -> Integers:
+    """Return each event's value of an argument, or of another where it lacks the first."""
+    values = _column(events, argument)
+    is_missing = values == NULL
+    return np.where(is_missing, _column(events, otherwise), values) if is_missing.any() else values
+
+
 def _property(properties: dict[str, Any], key: str) -> int:
     """Return a number that describes a device or a job, or NULL."""
     return min(integer(properties.get(key)), _LARGEST_PROPERTY)
@@ -175,7 +187,7 @@ def _copy_traits(name: str) -> _CopyTraits:
 
 def _placement(events: list[_KinetoEvent]) -> dict[str, Integers]:
     """Return the columns that say when and where an activity ran, and which call launched it."""
-    device = _column(events, "device")
+    device = _either_column(events, "device", "in_device")
     stream = _column(events, "stream")
     # A file that has been cut down may give the device only as the pid, and the stream only as the tid.
     if (device == NULL).any() or (stream == NULL).any():
@@ -187,7 +199,7 @@ def _placement(events: list[_KinetoEvent]) -> dict[str, Integers]:
         **time_columns(events),
         "correlation": _column(events, "correlation"),
         "device": device,
-        "context": _column(events, "context"),
+        "context": _either_column(events, "context", "in_context"),
         "stream": stream,
         "graph": cupti.ids(_column(events, "graph"), zero_is_none=True),
         "graph_node": cupti.ids(_column(events, "graph_node"), zero_is_none=True),
@@ -219,6 +231,8 @@ def _copies(events: list[_KinetoEvent]) -> Activities:
         **dict(zip(_CopyTraits._fields, traits.T, strict=True)),
         kind=ActivityKind.COPY,
         bytes=integers(_values(events, "bytes")),
+        source_device=_column(events, "from_device"),
+        target_device=_column(events, "to_device"),
     )
 
 
