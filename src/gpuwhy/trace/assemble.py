@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -10,10 +10,11 @@ from gpuwhy.columns.arrays import group_ids, median, order_by, run_ends, run_sta
 from gpuwhy.columns.compact import compacted
 from gpuwhy.columns.strings import Strings
 from gpuwhy.columns.table import Table
-from gpuwhy.columns.types import NULL
+from gpuwhy.columns.types import NULL, Mask, Times
 from gpuwhy.support.thresholds import Threshold
 from gpuwhy.trace.activity_names import describe_activity
 from gpuwhy.trace.call_stacks import StackBuilder
+from gpuwhy.trace.missing_times import mended_activities, mended_calls, without_false_zeros
 from gpuwhy.trace.model import Origin, Trace
 from gpuwhy.trace.schema import TABLES
 from gpuwhy.trace.tables.activities import Activities
@@ -33,13 +34,29 @@ _COUNTS_FROM_ZERO_NS: Threshold[int] = 600 * 10**9
 _SAMPLED = 1000
 
 
+class _Clock(NamedTuple):
+    """This tells which times make sense. `middle` is a time within the run."""
+
+    middle: int
+    zero_is_a_start: bool
+
+    def can_end(self, time: Times) -> Mask:
+        is_near: Mask = (time > self.middle - _LONGEST_RUN_NS) & (time < self.middle + _LONGEST_RUN_NS)
+        return is_near & (time != 0) & (time != NULL)
+
+    def can_start(self, time: Times) -> Mask:
+        return self.can_end(time) | (time == 0) if self.zero_is_a_start else self.can_end(time)
+
+
 class Draft:
     """A reader fills this in, in any order and on any time base. `draft[Calls]` is the list of a table's parts.
 
-    A record without a time has end 0, and a range that was never closed has end NULL.
+    A time that is not known is 0 or NULL, but a range whose end is NULL was never closed. Unless `zero_is_none`, a
+    start of 0 is real where the clock is young and the order of events allows it.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, zero_is_none: bool = False) -> None:
+        self._zero_is_none = zero_is_none
         self.strings = Strings()
         self.stacks = StackBuilder()
         self.damage: Counter[str] = Counter()
@@ -61,10 +78,12 @@ class Draft:
         self._parts = defaultdict(list)
         timed = [kind for kind in tables if issubclass(kind, Timed)]
         middle = _middle_time(tables[Calls], tables[Activities], tables[Ranges])
+        clock = _Clock(middle, zero_is_a_start=middle < _COUNTS_FROM_ZERO_NS and not self._zero_is_none)
+        tables[Calls], tables[Activities] = self._mended(tables[Calls], tables[Activities], clock)
         for kind in timed:
             if kind is Ranges:
-                tables[Ranges] = self._closed(tables[Ranges], tables[Calls], tables[Activities])
-            tables[kind] = self._usable(tables[kind], middle)
+                tables[Ranges] = self._closed(tables[Ranges], tables[Calls], tables[Activities], clock)
+            tables[kind] = self._usable(tables[kind], clock)
         zero = min((int(tables[kind].start.min()) for kind in timed if len(tables[kind])), default=0)
         tables[Activities] = self._named(tables[Activities])
         for kind in timed:
@@ -73,19 +92,33 @@ class Draft:
         tables |= {type(table): table for table in self.stacks.tables(self.strings)}
         return Trace(replace(origin, zero_ns=zero), self.strings.freeze(), dict(+self.damage), tables)
 
-    def _closed(self, ranges: Ranges, calls: Calls, activities: Activities) -> Ranges:
+    def _mended(self, calls: Calls, activities: Activities, clock: _Clock) -> tuple[Calls, Activities]:
+        """Estimate the other time of the calls and activities that have only one."""
+        if clock.zero_is_a_start:
+            calls, activities = without_false_zeros(calls, activities)
+        has_start, has_end = clock.can_start(calls.start), clock.can_end(calls.end)
+        if (has_start != has_end).any():
+            calls, estimated = mended_calls(calls, has_start, has_end, activities)
+            self.damage["estimated-time"] += len(estimated)
+        has_start, has_end = clock.can_start(activities.start), clock.can_end(activities.end)
+        if (has_start != has_end).any():
+            activities, estimated = mended_activities(activities, has_start, has_end, calls)
+            self.damage["estimated-time"] += len(estimated)
+        return calls, activities
+
+    def _closed(self, ranges: Ranges, calls: Calls, activities: Activities, clock: _Clock) -> Ranges:
         """Let the ranges that were never closed last until the end."""
-        is_open = ranges.end == NULL
+        is_open = (ranges.end == NULL) & clock.can_start(ranges.start)
         if not is_open.any():
             return ranges
         self.damage["unfinished-range"] += int(is_open.sum())
-        last = max(times.max(initial=0) for times in (calls.end, activities.end, ranges.start, ranges.end))
+        all_times = (calls.end, activities.end, ranges.start, ranges.end)
+        last = max(times[clock.can_end(times)].max(initial=0) for times in all_times)
         return replace(ranges, end=np.where(is_open, last, ranges.end))
 
-    def _usable(self, table: TimedTable, middle: int) -> TimedTable:
+    def _usable(self, table: TimedTable, clock: _Clock) -> TimedTable:
         """Leave out the records with a nonsensical time, one of which would stretch the run to decades."""
-        usable = (table.end >= table.start) & (table.end != 0) & ((table.start != 0) | (middle < _COUNTS_FROM_ZERO_NS))
-        usable &= (table.start > middle - _LONGEST_RUN_NS) & (table.end < middle + _LONGEST_RUN_NS)
+        usable = (table.end >= table.start) & clock.can_start(table.start) & clock.can_end(table.end)
         self.damage["untimed-record"] += int((~usable).sum())
         return table.rows(usable)
 
@@ -106,7 +139,7 @@ class Draft:
 def _middle_time(*tables: Timed) -> int:
     """Return a time that lies within the run, whatever a few damaged records say."""
     sample = np.concatenate([table.start[:: len(table) // _SAMPLED + 1] for table in tables])
-    return median(sample[sample != 0])
+    return median(sample[(sample != 0) & (sample != NULL)])
 
 
 def _in_order(table: TimedTable, zero: int) -> TimedTable:

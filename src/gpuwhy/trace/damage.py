@@ -5,6 +5,10 @@ MEANINGS = {
     "unreadable-record": "Records could not be read and are left out, so totals are too low",
     "cut-off": "The file is cut off, so counts are too low and whole kinds of record may be missing",
     "untimed-record": "Records with no usable time are left out, so totals are too low",
+    "estimated-time": "Records lack a start or an end, so their lengths are estimates",
+    "overlong-activity": "GPU activities outlast a call that waited for them and are cut short, so their lengths are "
+    "estimates",
+    "inferred-launch": "GPU activities name no launch call, and are paired in order with launches that have no record",
     "unfinished-range": "Ranges were never closed, and are taken to last until the end",
     "dropped-record": "The tracer dropped records, so totals are too low",
     "cut-short": "Processes ended without exit handlers, so up to their last second is missing",
