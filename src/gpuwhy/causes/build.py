@@ -6,12 +6,13 @@ from gpuwhy.causes.edges import Edge, Edges, Nodes, link
 from gpuwhy.causes.graph import Graph, Timeline, own_sources
 from gpuwhy.causes.program import Program
 from gpuwhy.causes.repairs import repaired_program
-from gpuwhy.causes.rules import blocking, ordering, unlinked
+from gpuwhy.causes.rules import blocking, contexts, ordering, unlinked
 from gpuwhy.causes.rules.cuda_graphs import graph_edges
 from gpuwhy.causes.rules.hardware import Claims, claim_hardware
 from gpuwhy.causes.rules.host_functions import with_host_functions
 from gpuwhy.causes.rules.launch_queue import queue_edges
 from gpuwhy.causes.rules.ordering import Operations
+from gpuwhy.causes.rules.peer_copies import peer_edges
 from gpuwhy.causes.rules.threads import thread_edges
 from gpuwhy.causes.scheduling import Network, schedule
 from gpuwhy.columns.arrays import last_of_largest, mask_of, max_by, null_where, rows_where, take
@@ -36,14 +37,16 @@ def _build(program: Program) -> Graph:
     poll_ended_by = blocking.polling_loops(program)
     transfers = blocking.transfer_edges(program, nodes)
     waits = blocking.wait_edges(program, nodes, operations, poll_ended_by, transfers)
-    on_gpu = Edges.join([*_gpu_order(program, nodes, operations, transfers), *waits.to_markers])
+    green_waits, green_drains = contexts.green_context_waits(program, nodes, operations)
+    to_calls = Edges.join([waits.to_calls, green_waits])
+    on_gpu = Edges.join([*_gpu_order(program, nodes, operations, transfers), *waits.to_markers, *green_drains])
     time = _recorded_times(program, nodes, on_gpu)
     on_gpu = _without_contradictions(on_gpu, time)
 
     def on_the_host() -> tuple[Edges, list[Edges]]:
         """Return the edge that held each call's start, and all other edges that lead to calls."""
         threads = thread_edges(program, nodes)
-        confirmed = blocking.confirmed_waits(program, nodes, waits.to_calls, time, poll_ended_by)
+        confirmed = blocking.confirmed_waits(program, nodes, to_calls, time, poll_ended_by)
         full_queues = queue_edges(program, nodes, operations, time, transfers)
         return threads.call_starts, [*confirmed, transfers, full_queues, threads.overridden]
 
@@ -56,11 +59,13 @@ def _build(program: Program) -> Graph:
 
 
 def _gpu_order(program: Program, nodes: Nodes, operations: Operations, transfers: Edges) -> list[Edges]:
-    """Return the edges by which launches, streams, events and CUDA graphs order the GPU's work."""
+    """Return the edges by which launches, streams, peer copies, events and CUDA graphs order the GPU's work."""
     within_graphs, follows_a_node = graph_edges(program, nodes, operations)
     return [
         _launch_edges(program, nodes, transfers, rows_where(~follows_a_node)),
         *ordering.default_stream_edges(program, operations),
+        *peer_edges(program, nodes, operations),
+        *contexts.context_event_edges(program, nodes, operations),
         ordering.stream_edges(operations),
         *ordering.event_edges(program, nodes, operations),
         *within_graphs,
@@ -100,12 +105,12 @@ def _recorded_times(program: Program, nodes: Nodes, on_gpu: Edges) -> Times:
 
 
 def _without_contradictions(on_gpu: Edges, time: Times) -> Edges:
-    """Drop the default stream's edges that the timestamps contradict.
+    """Drop the edges of the default stream and of peer copies that the timestamps contradict.
 
     A file can be wrong about a stream's flags, and threads can race to two streams.
     """
-    legacy = np.flatnonzero(on_gpu.kind == Edge.DEFAULT_STREAM)
-    contradicted = legacy[time[on_gpu.source[legacy]] > time[on_gpu.target[legacy]] + CLOCK_SKEW_NS]
+    implicit = np.flatnonzero(on_gpu.of_kind(Edge.DEFAULT_STREAM, Edge.PEER))
+    contradicted = implicit[time[on_gpu.source[implicit]] > time[on_gpu.target[implicit]] + CLOCK_SKEW_NS]
     return on_gpu.rows(~mask_of(contradicted, len(on_gpu)))
 
 
@@ -130,7 +135,8 @@ def _late_starts(program: Program, nodes: Nodes, on_gpu: Edges, time: Times) -> 
         ready = np.maximum(ready, _ready_times(nodes, default_stream, time))
 
     cooperative = unlinked.cooperative_launch_edges(program, nodes, ready)
-    return claims, [events, default_stream, cooperative, hardware, _anchors(program, nodes, on_gpu)]
+    green = unlinked.green_context_edges(program, nodes, ready)
+    return claims, [events, default_stream, green, cooperative, hardware, _anchors(program, nodes, on_gpu)]
 
 
 def _anchors(program: Program, nodes: Nodes, on_gpu: Edges) -> Edges:

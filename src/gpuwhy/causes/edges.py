@@ -31,6 +31,7 @@ class Edge(IntEnum):
     EVENT = 11
     HARDWARE = 12
     UNKNOWN = 13
+    PEER = 14
 
 
 BLOCKING = (Edge.WAIT, Edge.TRANSFER, Edge.QUEUE)
@@ -40,9 +41,10 @@ SPECIFICITY = {
     Edge.STREAM: 2,
     Edge.GRAPH: 3,
     Edge.DEFAULT_STREAM: 4,
-    Edge.EVENT: 5,
-    Edge.HARDWARE: 6,
-    Edge.UNKNOWN: 7,
+    Edge.PEER: 5,
+    Edge.EVENT: 6,
+    Edge.HARDWARE: 7,
+    Edge.UNKNOWN: 8,
 }
 
 

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gpuwhy.causes.captures import captured_calls
 from gpuwhy.causes.categories import categories_of
+from gpuwhy.causes.conditional_bodies import Links, with_conditional_bodies
+from gpuwhy.causes.streams import StreamIds, number_streams
 from gpuwhy.columns.arrays import (
     all_rows,
     distinct,
@@ -28,15 +30,13 @@ from gpuwhy.columns.arrays import (
     scattered,
     take,
 )
-from gpuwhy.columns.table import joined
 from gpuwhy.columns.types import NULL, ROW, Ids, Mask, Rows, Value
 from gpuwhy.platforms.roles import SUBMITS, SYNCS, Role, role_of
 from gpuwhy.trace.model import Trace
-from gpuwhy.trace.tables.activities import MIGRATIONS, Activities, ActivityKind, Direction
+from gpuwhy.trace.tables.activities import Activities, ActivityKind, Direction
 from gpuwhy.trace.tables.calls import Calls
 from gpuwhy.trace.tables.ranges import Ranges
 from gpuwhy.trace.tables.stalls import Stalls
-from gpuwhy.trace.tables.streams import Streams
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,7 @@ class Program:
     role: Ids
     thread: Ids
     outermost: Rows  # This is the call that it is nested in, or else the call itself.
-    captured: Mask  # The call was made while its thread captured a graph, so it ran nothing.
+    captured: Mask  # The call went into a graph that was being captured, so it ran nothing.
     call_stream: Ids  # This is the stream that the call is known to act on, or NULL.
 
     # These have a row for each activity.
@@ -67,7 +67,12 @@ class Program:
     # These have a row for each stream.
     stream_kind: Ids
     stream_context: Ids
-    stream_id: Ids  # This is the id that CUDA gave.
+    stream_ids: StreamIds
+
+    @property
+    def stream_id(self) -> Ids:
+        """For each stream, this is the id that CUDA gave."""
+        return self.stream_ids.stream
 
     def has_role(self, *roles: Role) -> Mask:
         return is_among(self.role, roles)
@@ -165,16 +170,6 @@ class Program:
         return np.select(sides, [activities.source_memory, activities.target_memory], np.int8(NULL))
 
 
-class _StreamNumbers(NamedTuple):
-    """These are the stream of each call and of each activity, and each stream's kind, context and id."""
-
-    of_call: Ids
-    of_activity: Ids
-    kind: Ids
-    context: Ids
-    cuda_id: Ids
-
-
 def join_records(trace: Trace) -> Program:
     calls = trace.calls
     thread = group_ids(calls.process, calls.thread)
@@ -182,7 +177,8 @@ def join_records(trace: Trace) -> Program:
     launcher = _launchers(trace, outermost)
     functions = distinct(calls.name)
     role = _roles(trace, functions, outermost, launcher)
-    streams = _number_streams(trace, outermost, launcher)
+    streams = number_streams(trace, role, outermost, launcher)
+    launcher, call_stream = with_conditional_bodies(trace, role, streams.of_activity, Links(launcher, streams.of_call))
     return Program(
         trace=trace,
         strings=trace.strings,
@@ -192,13 +188,13 @@ def join_records(trace: Trace) -> Program:
         role=role,
         thread=thread,
         outermost=outermost,
-        captured=while_capturing(role, thread),
-        call_stream=streams.of_call,
+        captured=captured_calls(calls, role, launcher),
+        call_stream=call_stream,
         launcher=launcher,
         stream=streams.of_activity,
         stream_kind=streams.kind,
         stream_context=streams.context,
-        stream_id=streams.cuda_id,
+        stream_ids=streams.ids,
     )
 
 
@@ -234,36 +230,3 @@ def _roles(trace: Trace, functions: Ids, outermost: Rows, launcher: Rows) -> Ids
     # Some tracers do not know every function's name. A call that launched something is a launch.
     role[launcher[take(role, launcher) == Role.OTHER]] = Role.LAUNCH
     return role
-
-
-def _number_streams(trace: Trace, outermost: Rows, launcher: Rows) -> _StreamNumbers:
-    """Number the streams that activities ran in or that calls name."""
-    calls = trace.calls
-    activities = trace.activities
-    recorded = trace[Streams]
-    naming_calls = np.flatnonzero(calls.stream != NULL)
-    keys = [
-        joined([getattr(activities, column), getattr(calls, column)[naming_calls]])
-        for column in ("process", "device", "context", "stream")
-    ]
-    numbers = group_ids(*keys)
-    of_activity = null_where(is_among(activities.direction, MIGRATIONS), numbers[: len(activities)])
-    # The activities are written from last to first, so that the first node of a graph decides its launch's stream.
-    of_call = np.array(scattered(of_activity[::-1], launcher[::-1], len(calls)))
-    of_call[outermost[naming_calls]] = numbers[len(activities) :]
-
-    examples = last_rows(numbers)
-    process, device, context, cuda_id = [key[examples] for key in keys]
-    record = find((recorded.process, recorded.context, recorded.stream), (process, context, cuda_id))
-    kind = take(recorded.kind, record)
-    return _StreamNumbers(of_call, of_activity, kind, group_ids(process, device, context), cuda_id)
-
-
-def while_capturing(role: Ids, group: Ids) -> Mask:
-    """Tell for each call whether its group, such as its thread, has begun a capture and not yet ended it."""
-    switches = np.flatnonzero(is_among(role, (Role.BEGIN_CAPTURE, Role.END_CAPTURE)))
-    if not len(switches):
-        return np.zeros(len(role), bool)
-    last_switch = last_at_or_before(group[switches], switches, group, all_rows(len(role)))
-    mask: Mask = take(role[switches], last_switch) == Role.BEGIN_CAPTURE
-    return mask

@@ -145,7 +145,7 @@ def ids(values: Ids, zero_is_none: bool = False) -> Ids:
 
 
 def with_operands(calls: Calls, operands: Calls) -> Calls:
-    """Give each call the device, context, stream and event of the operand with its process and correlation id."""
+    """Give each call what it acts on, from the operand with its process and correlation id."""
     rows = find((operands.process, operands.correlation), (calls.process, calls.correlation))
-    names = ("device", "context", "stream", "event")
+    names = ("device", "context", "stream", "event", "graph")
     return replace(calls, **{name: take(getattr(operands, name), rows) for name in names})

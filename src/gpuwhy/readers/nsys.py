@@ -1,5 +1,6 @@
 """Nsight Systems' SQLite export. Tables exist only where they have rows, and columns come and go between releases."""
 
+from collections.abc import Hashable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -12,12 +13,14 @@ from gpuwhy.columns.types import NULL, Ids
 from gpuwhy.platforms.names import program_name, without_cuda_version
 from gpuwhy.readers import cupti
 from gpuwhy.readers.io.database import Database, SqlColumns, has_table, opened_database
+from gpuwhy.readers.physical_devices import Sighting, device_ids, renumber_devices
 from gpuwhy.readers.reader import Reader
 from gpuwhy.trace.assemble import Draft
 from gpuwhy.trace.model import Origin, Trace
 from gpuwhy.trace.tables.activities import Activities, ActivityKind
 from gpuwhy.trace.tables.calls import Calls
 from gpuwhy.trace.tables.devices import Devices
+from gpuwhy.trace.tables.green_contexts import GreenContexts
 from gpuwhy.trace.tables.ranges import RangeKind, Ranges, RangeStyle
 from gpuwhy.trace.tables.stalls import StallKind, Stalls
 from gpuwhy.trace.tables.streams import StreamKind, Streams
@@ -25,7 +28,7 @@ from gpuwhy.trace.tables.threads import Threads
 from gpuwhy.trace.tracers import NSYS
 
 _CALL_COLUMNS = "start end globalTid correlationId nameId returnValue"
-_OPERAND_COLUMNS = "globalPid correlationId deviceId contextId streamId"
+_OPERAND_COLUMNS = "globalPid correlationId deviceId contextId greenContextId streamId"
 _PLACEMENT_COLUMNS = f"start end {_OPERAND_COLUMNS} graphNodeId"
 _DEVICE_LIMITS = {
     "multiprocessors": "smCount",
@@ -64,13 +67,20 @@ def _on_thread(rows: SqlColumns) -> dict[str, Any]:
     return {"start": rows["start"], "end": rows["end"], "process": _process(global_id), "thread": _thread(global_id)}
 
 
+def _context(rows: SqlColumns) -> Ids:
+    """Return the id of each row's green context, or else of its context."""
+    context = cupti.ids(rows["contextId"])
+    green = cupti.ids(rows["greenContextId"], zero_is_none=True)
+    return context if green.max(initial=NULL) == NULL else np.where(green == NULL, context, green)
+
+
 def _operand(rows: SqlColumns) -> dict[str, Any]:
     """Return the columns that name a call and the stream that it acted on."""
     return {
         "process": _process(rows["globalPid"]),
         "correlation": cupti.ids(rows["correlationId"], zero_is_none=True),
         "device": cupti.ids(rows["deviceId"]),
-        "context": cupti.ids(rows["contextId"]),
+        "context": _context(rows),
         "stream": cupti.ids(rows["streamId"]),
     }
 
@@ -101,10 +111,14 @@ class _NsysExport:
             draft.add(self.ranges())
             draft.add(self.stalls("PROFILER_OVERHEAD"), self.stalls(f"{cupti.TABLE_PREFIX}OVERHEAD"))
             draft.add(*self.streams())
-            draft.add(self.devices())
+            draft.add(self.green_contexts())
         draft.add(self.calls(call_rows.result()))
         del call_rows  # This frees the raw columns before the tables are sorted.
         draft.add(self.threads())
+        sightings = self.sightings()
+        ids = device_ids(sightings)
+        renumber_devices(draft, sightings, ids)
+        draft.add(self.devices(ids))
         return draft.finish(Origin(NSYS, self.version(), self.program()))
 
     def cupti_rows(self, kind: str, columns: str) -> SqlColumns:
@@ -228,19 +242,40 @@ class _NsysExport:
             kind=StreamKind.LEGACY if are_legacy else cupti.stream_kinds(rows["flag"]),
         )
 
-    def devices(self) -> Devices:
+    def green_contexts(self) -> GreenContexts:
+        columns = "processId contextId parentContextId isGreenContext numMultiprocessors"
+        rows = self.database.integers("TARGET_INFO_CUDA_CONTEXT_INFO", columns)
+        contexts = GreenContexts.of(
+            process=rows["processId"],
+            context=cupti.ids(rows["contextId"]),
+            parent=cupti.ids(rows["parentContextId"]),
+            multiprocessors=cupti.ids(rows["numMultiprocessors"], zero_is_none=True),
+        )
+        return contexts.rows(rows["isGreenContext"] > 0)
+
+    def sightings(self) -> list[Sighting]:
+        """Return what each process calls each GPU that it can see. Old exports do not say."""
+        rows = self.database.integers("TARGET_INFO_CUDA_DEVICE", "pid cudaId gpuId")
+        found = map(Sighting, rows["pid"].tolist(), rows["cudaId"].tolist(), rows["gpuId"].tolist())
+        # Where several GPUs have one ordinal, their ids then come out in the order of Nsight's own.
+        return sorted((sighting for sighting in found if NULL not in sighting), key=lambda sighting: sighting[::-1])
+
+    def devices(self, ids: dict[Hashable, int]) -> Devices:
+        """Return the GPUs that have these ids. Without any, return all under the ordinals that the export lists."""
         if "TARGET_INFO_GPU" not in self.database:
             return Devices.of()
         limit_columns = " ".join(_DEVICE_LIMITS.values())
         rows = self.database.integers("TARGET_INFO_GPU", f"id cuDevice computeMajor computeMinor {limit_columns}")
         names = [name for (name,) in self.database.rows("select cast(name as text) from TARGET_INFO_GPU")]
+        ordinal = cupti.ids(np.where(rows["cuDevice"] >= 0, rows["cuDevice"], rows["id"]))
         devices = Devices.of(
-            device=cupti.ids(np.where(rows["cuDevice"] >= 0, rows["cuDevice"], rows["id"])),
+            device=[ids.get(gpu, NULL) for gpu in rows["id"].tolist()] if ids else ordinal,
             name=self.draft.strings.indexes(names),
             compute_capability=cupti.compute_capabilities(rows["computeMajor"], rows["computeMinor"]),
             **{ours: cupti.ids(rows[theirs]) for ours, theirs in _DEVICE_LIMITS.items()},
         )
-        return devices.rows(devices.multiprocessors != 0)  # Windows lists display adapters too.
+        is_adapter = devices.multiprocessors == 0  # Windows lists display adapters too.
+        return devices.rows(~is_adapter & (devices.device != NULL))
 
     def threads(self) -> Threads:
         """Return only the threads that called CUDA, since the export lists every thread of the machine."""

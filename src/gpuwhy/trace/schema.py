@@ -12,6 +12,7 @@ _NAMES = (
     "stalls",
     "streams",
     "devices",
+    "green_contexts",
     "graph_edges",
     "threads",
     "processes",

@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuwhy.causes.conditional_bodies import is_body
 from gpuwhy.causes.edges import Edge, Edges, Nodes, link
+from gpuwhy.causes.pairs import matching_pairs
 from gpuwhy.causes.program import Program
 from gpuwhy.causes.rules.ordering import Operations
 from gpuwhy.columns.arrays import find, group_ids, last_at_or_before, mask_of, previous_in_group, take
-from gpuwhy.columns.types import NULL, Ids, Mask, Rows
+from gpuwhy.columns.types import NULL, Mask, Rows
 from gpuwhy.platforms.latencies import LATENCY_LIMIT_NS
 from gpuwhy.platforms.roles import Role
 from gpuwhy.trace.tables.graph_edges import GraphEdges
@@ -57,7 +59,7 @@ def _recorded_dependencies(program: Program, members: Rows) -> tuple[_Dependenci
     process = program.activities.process[members]
     launch = program.launcher[members]
     # `waiter` and `awaited` are places among the members, with one row for each recorded edge into each member.
-    waiter, edge = _edges_into(recorded, process, graph_node)
+    waiter, edge = matching_pairs((recorded.process, recorded.after), (process, graph_node))
     awaited = find((launch, graph_node), (launch[waiter], recorded.before[edge]))
     # A node that runs nothing, such as an empty one, has no activity to stand for it.
     is_found = (awaited != NULL) & (awaited < waiter)
@@ -65,20 +67,9 @@ def _recorded_dependencies(program: Program, members: Rows) -> tuple[_Dependenci
     has_edge_in = mask_of(waiter, len(members))
     has_edge_out = find((recorded.process, recorded.before), (process, graph_node)) != NULL
     is_complete = (has_edge_in | has_edge_out) & ~mask_of(waiter[~is_found], len(members))
+    # No edge says what starts the body of a conditional node, or the next turn of a loop.
+    is_complete &= ~is_body(program.activities)[members]
     return _Dependencies(members[awaited[is_found]], members[waiter[is_found]]), is_complete
-
-
-def _edges_into(recorded: GraphEdges, process: Ids, graph_node: Ids) -> tuple[Rows, Rows]:
-    """Pair each graph node with every edge into it. Return each pair's place among the nodes, and its edge."""
-    keys = group_ids(np.concatenate([recorded.process, process]), np.concatenate([recorded.after, graph_node]))
-    edge_key, node_key = np.split(keys, [len(recorded)])
-    order = np.argsort(edge_key, kind="stable")
-    # The edges into node i are `order[first[i] : first[i] + count[i]]`.
-    first = np.searchsorted(edge_key[order], node_key, "left")
-    count = np.searchsorted(edge_key[order], node_key, "right") - first
-    place = np.repeat(np.arange(len(graph_node)), count)
-    first_pair = np.cumsum(count) - count
-    return place, order[first[place] + np.arange(len(place)) - first_pair[place]]
 
 
 def _inferred_dependencies(program: Program, members: Rows, is_wanted: Mask) -> _Dependencies:

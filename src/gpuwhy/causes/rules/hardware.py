@@ -15,6 +15,7 @@ from gpuwhy.platforms.latencies import LATE_NS
 from gpuwhy.support.thresholds import Threshold
 from gpuwhy.trace.tables.activities import Activities, ActivityKind, Direction
 from gpuwhy.trace.tables.devices import Devices
+from gpuwhy.trace.tables.green_contexts import GreenContexts
 
 CAPACITY = 1000  # Demands are whole numbers, and this many stands for all of a resource.
 # A copy engine or a full device pauses for at most this long between two waiting activities. In recordings on an H200,
@@ -107,17 +108,30 @@ def _demands(program: Program) -> tuple[Ids, Integers]:
     unit[is_download & has_one_engine] = _UPLOADS
     unit[is_download & ~has_one_engine] = _DOWNLOADS
     unit[activities.direction == Direction.PEER] = _PEER_LINK
-    resource = group_ids(np.where(activities.source_device == NULL, activities.device, activities.source_device), unit)
+    device = np.where(activities.source_device == NULL, activities.device, activities.source_device)
+    resource = group_ids(device, unit, green_partitions(program))
     demand = np.ceil(device_shares(program) * CAPACITY).astype(np.int32)
     demand[unit != _MULTIPROCESSORS] = CAPACITY
     return resource, demand
 
 
+def green_partitions(program: Program) -> Rows:
+    """Return the row of each kernel's green context, which has multiprocessors of its own. All others have NULL."""
+    activities = program.activities
+    green = program.trace[GreenContexts]
+    if not len(green):
+        return constant(NULL, len(activities))
+    row = find((green.process, green.context), (activities.process, activities.context))
+    return null_where(activities.kind != ActivityKind.KERNEL, row)
+
+
 def device_shares(program: Program) -> Floats:
-    """Return for each kernel the share of its device's resident blocks that its grid fills, and otherwise 0."""
+    """Return for each kernel the share of its device or green context that its grid fills, and otherwise 0."""
     activities = program.activities
     # Few kernels differ in what limits their occupancy, so that is worked out once for each such shape.
+    partition = green_partitions(program)
     shape = group_ids(
+        partition,
         activities.device,
         activities.block_x,
         activities.block_y,
@@ -126,7 +140,9 @@ def device_shares(program: Program) -> Floats:
         activities.static_shared,
         activities.dynamic_shared,
     )
-    resident = take(_resident_blocks(program.trace[Devices], activities.rows(last_rows(shape))), shape)
+    examples = last_rows(shape)
+    partition_size = take(program.trace[GreenContexts].multiprocessors, take(partition, examples))
+    resident = take(_resident_blocks(program.trace[Devices], activities.rows(examples), partition_size), shape)
     blocks = activities.grid_x.astype(np.float64) * activities.grid_y * activities.grid_z
     is_known = (activities.kind == ActivityKind.KERNEL) & (resident > 0) & (blocks > 0)
     shares: Floats = np.minimum(blocks / np.maximum(resident, 1), 1)
@@ -134,8 +150,11 @@ def device_shares(program: Program) -> Floats:
     return shares
 
 
-def _resident_blocks(devices: Devices, kernels: Activities) -> Integers:
-    """Return how many blocks of each kernel its device can hold at once, or a negative number if that is unknown."""
+def _resident_blocks(devices: Devices, kernels: Activities, partition_size: Integers) -> Integers:
+    """Return how many blocks of each kernel its device can hold at once, or a negative number if that is unknown.
+
+    A kernel can use only `partition_size` of the device's multiprocessors, unless that is NULL.
+    """
     device = find((devices.device,), (kernels.device,))
 
     def blocks_within(limit: Integers, need: Integers) -> Integers:
@@ -154,7 +173,8 @@ def _resident_blocks(devices: Devices, kernels: Activities) -> Integers:
             blocks_within(devices.max_blocks, np.array(1)),
         ]
     )
-    resident: Integers = np.maximum(per_multiprocessor, 1) * take(devices.multiprocessors, device)
+    multiprocessors = np.where(partition_size > 0, partition_size, take(devices.multiprocessors, device))
+    resident: Integers = np.maximum(per_multiprocessor, 1) * multiprocessors
     return resident
 
 

@@ -1,16 +1,18 @@
 """CUDA's ordering rules on the GPU's side: streams, the legacy default stream, events and graph launches."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from gpuwhy.causes.edges import Edge, Edges, Nodes, link
+from gpuwhy.causes.events import RECORDS, latest_records
 from gpuwhy.causes.program import Program
 from gpuwhy.columns.arrays import (
     all_rows,
     distinct,
     first_at_or_after,
-    group_ids,
+    is_among,
     is_sorted,
     last_at_or_before,
     null_where,
@@ -51,6 +53,18 @@ class Operations(Table):
         return scattered(all_rows(len(self)), self.call, calls)
 
 
+class Barriers(NamedTuple):
+    """A barrier orders the work of a whole group of streams, such as a context's, against itself.
+
+    The barriers of a group follow one another, so an operation needs an edge only to or from the nearest one.
+    """
+
+    group: Ids
+    issue: Rows  # This is its place among the calls.
+    first: Rows  # It starts at this node.
+    last: Rows  # It is complete at this node.
+
+
 def list_operations(program: Program, nodes: Nodes) -> Operations:
     """List what the streams ran, and add markers to `nodes` for the operations that no record times."""
     operations = Operations.join(
@@ -79,7 +93,7 @@ def _graph_operations(program: Program, nodes: Nodes) -> Operations:
 
 
 def _event_operations(program: Program, nodes: Nodes) -> Operations:
-    is_event = program.has_role(Role.EVENT_RECORD, Role.STREAM_WAIT) & ~program.captured
+    is_event = program.has_role(*RECORDS, Role.STREAM_WAIT) & ~program.captured
     calls = np.flatnonzero(is_event & (program.call_stream != NULL))
     markers = nodes.add_markers(len(calls))
     return Operations.of(stream=program.call_stream[calls], issue=calls, call=calls, first=markers, last=markers)
@@ -114,24 +128,33 @@ def default_stream_edges(program: Program, operations: Operations) -> list[Edges
     blocking, legacy = operations.rows(kind == StreamKind.BLOCKING), operations.rows(kind == StreamKind.LEGACY)
     if not len(blocking) or not len(legacy):
         return []
-    legacy_context = take(program.stream_context, legacy.stream)
-    blocking_context = take(program.stream_context, blocking.stream)
-    held_by = last_at_or_before(legacy_context, legacy.issue, blocking_context, blocking.issue - 1)
-    is_first_held = run_starts(blocking.stream, held_by)  # The stream's own order holds the others.
+    context = take(program.stream_context, legacy.stream)
+    barriers = Barriers(context, legacy.issue, legacy.first, legacy.last)
     return [
-        _into_barriers(program, blocking, legacy_context, legacy.issue, legacy.first, Edge.DEFAULT_STREAM),
-        link(take(legacy.last, held_by)[is_first_held], blocking.first[is_first_held], Edge.DEFAULT_STREAM),
+        into_barriers(blocking, program.stream_context, barriers, Edge.DEFAULT_STREAM),
+        out_of_barriers(blocking, program.stream_context, barriers, Edge.DEFAULT_STREAM),
     ]
 
 
-def _into_barriers(program: Program, awaited: Operations, context: Ids, issue: Rows, node: Rows, kind: Edge) -> Edges:
-    """Link to each barrier, given by its context, issue and node, each stream's last awaited operation before it.
-
-    The barriers of a context follow one another, so an operation needs an edge only to the first one after it.
-    """
-    barrier = first_at_or_after(context, issue, take(program.stream_context, awaited.stream), awaited.issue + 1)
+def into_barriers(awaited: Operations, group_of_stream: Ids, barriers: Barriers, kind: Edge) -> Edges:
+    """Link to each barrier the last awaited operation before it in each stream of its group."""
+    group = take(group_of_stream, awaited.stream)
+    barrier = first_at_or_after(barriers.group, barriers.issue, group, awaited.issue + 1)
     last = np.flatnonzero(run_ends(awaited.stream, barrier))
-    return link(awaited.last[last], take(node, barrier[last]), kind)
+    return link(awaited.last[last], take(barriers.first, barrier[last]), kind)
+
+
+def out_of_barriers(held: Operations, group_of_stream: Ids, barriers: Barriers, kind: Edge) -> Edges:
+    """Link each barrier to the first held operation after it in each stream of its group."""
+    group = take(group_of_stream, held.stream)
+    barrier = last_at_or_before(barriers.group, barriers.issue, group, held.issue - 1)
+    first = np.flatnonzero(run_starts(held.stream, barrier))
+    return link(take(barriers.last, barrier[first]), held.first[first], kind)
+
+
+def between_barriers(barriers: Barriers, kind: Edge) -> Edges:
+    """Link each barrier to the next of its group. They must be listed in the order of their issue."""
+    return link(take(barriers.last, previous_in_group(barriers.group)), barriers.first, kind)
 
 
 def drains(
@@ -142,24 +165,20 @@ def drains(
     The result is the markers, and the edges that lead to them.
     """
     markers = nodes.add_markers(len(calls))
-    chain = link(take(markers, previous_in_group(context)), markers, kind)
-    return markers, [chain, _into_barriers(program, awaited, context, calls, markers, kind)]
+    barriers = Barriers(context, calls, markers, markers)
+    return markers, [between_barriers(barriers, kind), into_barriers(awaited, program.stream_context, barriers, kind)]
 
 
 def awaited_events(program: Program, operations: Operations, waits: Rows) -> Rows:
     """Return for each of these calls the marker of the latest record of its event at the time of the call, or NULL."""
-    calls = program.calls
-    records = operations.rows(take(program.role, operations.call) == Role.EVENT_RECORD)
-    both = np.concatenate([records.call, waits])
-    recorded_event, awaited_event = np.split(group_ids(calls.process[both], calls.event[both]), [len(records)])
-    record = last_at_or_before(recorded_event, records.call, awaited_event, waits)
-    return np.where(calls.event[waits] == NULL, NULL, take(records.last, record))
+    records = operations.rows(is_among(take(program.role, operations.call), RECORDS))
+    return take(records.last, latest_records(program.calls, records.call, waits))
 
 
 def event_edges(program: Program, nodes: Nodes, operations: Operations) -> list[Edges]:
     """Link each event record to its call, and each stream's wait for an event to the record that it waits for."""
     role = take(program.role, operations.call)
-    records, waits = operations.rows(role == Role.EVENT_RECORD), operations.rows(role == Role.STREAM_WAIT)
+    records, waits = operations.rows(is_among(role, RECORDS)), operations.rows(role == Role.STREAM_WAIT)
     return [
         link(nodes.call_start(records.call), records.first, Edge.LAUNCH),
         link(awaited_events(program, operations, waits.call), waits.first, Edge.EVENT),

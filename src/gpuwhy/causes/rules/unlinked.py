@@ -6,12 +6,16 @@ Each rule takes `ready`, which is when each activity could have started for all 
 import numpy as np
 
 from gpuwhy.causes.edges import Edge, Edges, Nodes, link
+from gpuwhy.causes.events import RECORDS, latest_records
 from gpuwhy.causes.program import Program
-from gpuwhy.columns.arrays import group_ids, last_at_or_before, min_by, order_by, take
+from gpuwhy.causes.rules.hardware import green_partitions
+from gpuwhy.columns.arrays import group_ids, last_at_or_before, min_by, null_where, order_by, take
 from gpuwhy.columns.types import NULL, Ids, Rows, Times
 from gpuwhy.platforms.latencies import LATE_NS, LATENCY_LIMIT_NS
 from gpuwhy.platforms.roles import Role
 from gpuwhy.support.thresholds import Threshold
+from gpuwhy.trace.tables.activities import ActivityKind
+from gpuwhy.trace.tables.green_contexts import GreenContexts
 
 # The cause of a late start is looked for among this many activities that ended last before it. The number is a
 # judgement: a little unrelated work can end between a cause and its effect, but after much of it a match is chance.
@@ -42,10 +46,29 @@ def _released_by(program: Program, late: Rows, ready: Times, same_device: bool =
     return found
 
 
+def _unlinked_waits(program: Program) -> Rows:
+    """Return the waits of which the file leaves open what waits, for which event, or where that was last recorded."""
+    calls = program.calls
+    ran = ~program.captured
+    waits = np.flatnonzero(program.has_role(Role.STREAM_WAIT, Role.CONTEXT_WAIT) & ran)
+    if not len(waits):
+        return waits
+    waiter = np.where(program.role[waits] == Role.CONTEXT_WAIT, calls.context[waits], program.call_stream[waits])
+    is_unlinked = (calls.event[waits] == NULL) | (waiter == NULL)
+
+    records = np.flatnonzero(program.has_role(*RECORDS) & ran & (calls.result <= 0))
+    is_placed = (calls.event[records] != NULL) & (program.call_stream[records] != NULL)
+    unplaced = records[~is_placed]
+    if len(unplaced):
+        last_unplaced = last_at_or_before(calls.process[unplaced], unplaced, calls.process[waits], waits)
+        placed = records[is_placed]
+        is_unlinked |= take(unplaced, last_unplaced) > take(placed, latest_records(calls, placed, waits))
+    return waits[is_unlinked]
+
+
 def inferred_event_edges(program: Program, nodes: Nodes, ready: Times) -> Edges:
-    """Explain late starts that follow a wait whose event or stream the file does not name."""
-    waits = np.flatnonzero(program.has_role(Role.STREAM_WAIT) & ~program.captured)
-    waits = waits[(program.calls.event[waits] == NULL) | (program.call_stream[waits] == NULL)]
+    """Explain late starts that follow a wait for an event, where the file does not say enough about either."""
+    waits = _unlinked_waits(program)
     if not len(waits):
         return Edges.of()
     process = program.calls.process
@@ -68,6 +91,20 @@ def cooperative_launch_edges(program: Program, nodes: Nodes, ready: Times) -> Ed
     return link(nodes.activity_end(cause), nodes.activity_start(late), Edge.HARDWARE, inferred=True)
 
 
+def green_context_edges(program: Program, nodes: Nodes, ready: Times) -> Edges:
+    """Explain late kernels by others, where green contexts leave open which multiprocessors the two share."""
+    if not len(program.trace[GreenContexts]):
+        return Edges.of()
+    kind = program.activities.kind
+    late = _late_activities(program, ready)
+    late = late[kind[late] == ActivityKind.KERNEL]
+    cause = _released_by(program, late, ready, same_device=True)
+    partition = green_partitions(program)
+    has_green = (partition[late] != NULL) | (take(partition, cause) != NULL)
+    fits = has_green & (take(kind, cause) == ActivityKind.KERNEL)
+    return link(nodes.activity_end(cause[fits]), nodes.activity_start(late[fits]), Edge.HARDWARE, inferred=True)
+
+
 def inferred_default_stream_edges(program: Program, nodes: Nodes, ready: Times) -> Edges:
     """Explain late starts by the legacy default stream, where the file does not give the streams' flags."""
     late = _late_activities(program, ready)
@@ -78,7 +115,8 @@ def inferred_default_stream_edges(program: Program, nodes: Nodes, ready: Times) 
 
     # The legacy stream is created with its context, so it has the lowest id of the streams that a program uses.
     context = program.stream_context
-    may_be_legacy = program.stream_id == min_by(context, program.stream_id, len(context))[context]
+    stream_id = program.stream_id
+    may_be_legacy = stream_id == min_by(null_where(stream_id == NULL, context), stream_id, len(context) + 1)[context]
     lacks_flags = (program.stream_kind[waiting] == NULL) | (program.stream_kind[awaited] == NULL)
     fits = lacks_flags & (context[waiting] == context[awaited]) & (may_be_legacy[waiting] | may_be_legacy[awaited])
     return link(nodes.activity_end(cause[fits]), nodes.activity_start(late[fits]), Edge.DEFAULT_STREAM, inferred=True)

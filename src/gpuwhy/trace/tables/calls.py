@@ -20,6 +20,7 @@ class Calls(Timed):
     context: Ids = number("int32", "Context that it acts on")
     stream: Ids = number("int32", "Stream that it acts on")
     event: Ids = number("int64", "Event that it records, queries or waits for")
+    graph: Ids = number("int32", "Executable graph that it launches, where the recorder saw it")
     source: Ids = text("The user's own line in its `stack`, as reports show it")
     unfinished: Integers = number("int8", "1 if it had not returned when the recording ended")
     stack: Rows = number("int32", "Its row in `stacks`, where the recorder took one")
