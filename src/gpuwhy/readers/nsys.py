@@ -98,7 +98,7 @@ class _NsysExport:
 
     def __init__(self, database: Database) -> None:
         self.database = database
-        self.draft = Draft()
+        self.draft = Draft(zero_is_none=True)  # The session starts before anything is recorded.
         # The trace keeps only the texts that records refer to. The others include the program's whole environment.
         self.texts: dict[int, str] = dict(database.rows("select id, cast(value as text) from StringIds"))
 
