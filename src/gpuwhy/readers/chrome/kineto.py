@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from gpuwhy.columns.arrays import find, take
-from gpuwhy.columns.types import NULL, Ids, Integers
+from gpuwhy.columns.arrays import distinct, group_ids, take
+from gpuwhy.columns.compact import constant
+from gpuwhy.columns.types import NULL, Integers
 from gpuwhy.platforms.names import without_cuda_version
 from gpuwhy.readers import cupti
 from gpuwhy.readers.chrome.events import (
@@ -23,6 +24,7 @@ from gpuwhy.readers.chrome.events import (
     thread_columns,
     time_columns,
 )
+from gpuwhy.readers.chrome.merged import MergedProcesses, with_own_gpus
 from gpuwhy.readers.chrome.python_calls import with_frames
 from gpuwhy.readers.function_ids import function_name
 from gpuwhy.readers.io.input_stream import InputStream
@@ -53,6 +55,7 @@ _RANGES = {
 }
 _HOST_CATEGORIES = {"cuda_runtime", "cuda_driver", *_RANGES}
 _GPU_CATEGORIES = ("kernel", "gpu_memcpy", "gpu_memset")
+_NOT_HOST_CATEGORIES = {"cuda_sync", "overhead", *_GPU_CATEGORIES}
 _COMPLETE = "X"  # An event of this phase has a start and a length.
 _COPY_NAME = re.compile(
     r"Memcpy (?P<source>\w)to(?P<target>\w)(?: \((?P<source_memory>[\w ]+) -> (?P<target_memory>[\w ]+)\))?"
@@ -130,6 +133,10 @@ def _by_category(batch: list[_KinetoEvent]) -> dict[str, list[_KinetoEvent]]:
     return events
 
 
+def _with_old_names(categories: set[str]) -> set[str]:
+    return categories | {old for old, current in _OLD_CATEGORIES.items() if current in categories}
+
+
 def _are_from_kineto(events: dict[str, list[_KinetoEvent]]) -> bool:
     if any(events[category] for category in _HOST_CATEGORIES):
         return True
@@ -185,20 +192,23 @@ def _copy_traits(name: str) -> _CopyTraits:
     )
 
 
+def _lanes(events: list[_KinetoEvent]) -> Integers:
+    """Return the lanes of the GPU's events, which stand in for their processes until the whole file is read."""
+    return integers([event.pid for event in events])
+
+
 def _placement(events: list[_KinetoEvent]) -> dict[str, Integers]:
     """Return the columns that say when and where an activity ran, and which call launched it."""
-    device = _either_column(events, "device", "in_device")
     stream = _column(events, "stream")
-    # A file that has been cut down may give the device only as the pid, and the stream only as the tid.
-    if (device == NULL).any() or (stream == NULL).any():
-        pids = integers([event.pid for event in events])
+    # A file that has been cut down may give the stream only as the tid.
+    if (stream == NULL).any():
         tids = integers([str(event.tid).removeprefix("stream ") for event in events])
-        device = np.where(device == NULL, cupti.ids(pids), device)
         stream = np.where(stream == NULL, cupti.ids(tids), stream)
     return {
         **time_columns(events),
+        "process": _lanes(events),
         "correlation": _column(events, "correlation"),
-        "device": device,
+        "device": _either_column(events, "device", "in_device"),
         "context": _either_column(events, "context", "in_context"),
         "stream": stream,
         "graph": cupti.ids(_column(events, "graph"), zero_is_none=True),
@@ -218,7 +228,13 @@ def _sync_operands(syncs: list[_KinetoEvent]) -> list[Calls]:
     """Return what the calls that wait acted on, and what the event records that they wait for acted on."""
     # An event record has no entry of its own, and an event no id, so the record's correlation id names the event.
     record = _column(syncs, "record")
-    shared = {"device": _column(syncs, "device"), "context": _column(syncs, "context"), "event": record}
+    shared = {
+        **time_columns(syncs),
+        "process": _lanes(syncs),
+        "device": _column(syncs, "device"),
+        "context": _column(syncs, "context"),
+        "event": record,
+    }
     waits = Calls.of(correlation=_column(syncs, "correlation"), stream=_column(syncs, "stream"), **shared)
     records = Calls.of(correlation=record, stream=_column(syncs, "wait_on_stream"), **shared)
     return [waits, records.rows(record != NULL)]
@@ -241,7 +257,16 @@ def _memsets(events: list[_KinetoEvent]) -> Activities:
 
 
 def _stalls(events: list[_KinetoEvent]) -> Stalls:
-    return Stalls.of(**time_columns(events), kind=[cupti.stall_kind(event.name) for event in events])
+    kinds = [cupti.stall_kind(event.name) for event in events]
+    return Stalls.of(**time_columns(events), process=_lanes(events), kind=kinds)
+
+
+def _repeated_launches(calls: Calls, activities: Activities) -> int:
+    """Count the calls that repeat another's launch in name and correlation id, as in ranks merged under one pid."""
+    if (np.diff(calls.correlation) > 0).all():
+        return 0
+    launches = calls.rows(np.isin(calls.correlation, activities.correlation) & (calls.correlation > 0))
+    return len(launches) - len(distinct(group_ids(launches.process, launches.correlation, launches.name)))
 
 
 class _KinetoTables:
@@ -251,9 +276,11 @@ class _KinetoTables:
         self.draft = Draft()
         self.is_kineto = False
         self.operands: list[Calls] = []
+        self.processes = MergedProcesses(_with_old_names(_HOST_CATEGORIES), _with_old_names(_NOT_HOST_CATEGORIES))
 
     def add(self, batch: list[_KinetoEvent]) -> None:
         draft = self.draft
+        self.processes.follow(batch)
         events = _by_category(batch)
         self.is_kineto = self.is_kineto or _are_from_kineto(events)
         draft.add(self.calls(events["cuda_runtime"] + events["cuda_driver"]))
@@ -266,25 +293,46 @@ class _KinetoTables:
         """Make the trace, given the file's `deviceProperties` and `distributedInfo`."""
         draft = self.draft
         calls = Calls.join(draft[Calls])
-        main_process = int(calls.process[0]) if len(calls) else 0
-
-        def process_of(correlation: Ids) -> Ids:
-            # The pid of a GPU event is its device, so the process has to come from its call.
-            return take(calls.process, find((calls.correlation,), (correlation,)), main_process)
-
+        activities = self.with_devices(Activities.join(draft[Activities]))
         operands = Calls.join(self.operands)
-        draft[Calls] = [cupti.with_operands(calls, replace(operands, process=process_of(operands.correlation)))]
-        activities = Activities.join(draft[Activities])
-        draft[Activities] = [replace(activities, process=process_of(activities.correlation))]
-        draft[Devices] += [self.device(properties) for properties in devices if isinstance(properties, dict)]
-        if "rank" in job:
-            draft.add(
-                Processes.of(
-                    process=[main_process], rank=_property(job, "rank"), world_size=_property(job, "world_size")
-                )
-            )
+        stalls = Stalls.join(draft[Stalls])
+        gpus = Devices.join(self.device(properties) for properties in devices if isinstance(properties, dict))
+        callers = distinct(calls.process).tolist() or [0]
+        is_merged = len(callers) > 1
+        if is_merged:
+            stated = self.processes.stated_owners(calls, activities.process)
+            operands = replace(operands, process=self.processes.launching_processes(calls, operands, stated))
+            activities = replace(activities, process=self.processes.launching_processes(calls, activities, stated))
+            stalls = replace(stalls, process=take(stated, stalls.process))
+        else:
+            operands = replace(operands, process=constant(callers[0], len(operands), calls.process.dtype))
+            activities = replace(activities, process=constant(callers[0], len(activities), calls.process.dtype))
+            stalls = replace(stalls, process=constant(NULL, len(stalls), calls.process.dtype))
+        draft[Calls] = [cupti.with_operands(calls, operands)]
+        draft[Activities] = [activities]
+        draft[Stalls] = [stalls]
+        draft.add(with_own_gpus(draft, gpus) if is_merged else gpus, self.places_in_job(callers, job))
+        draft.damage["repeated-correlation"] += _repeated_launches(calls, activities)
         draft[Ranges] = [with_frames(Ranges.join(draft[Ranges]), draft.strings.freeze(), draft.stacks)]
         return draft.finish(Origin(TORCH_PROFILER))
+
+    def with_devices(self, activities: Activities) -> Activities:
+        """Fill in the devices that a file which has been cut down gives only as the pid."""
+        is_missing = activities.device == NULL
+        if not is_missing.any():
+            return activities
+        device = np.where(is_missing, cupti.ids(self.processes.pid_numbers(activities.process)), activities.device)
+        return Activities.of(**activities.columns() | {"device": device})
+
+    def places_in_job(self, processes: list[int], job: dict[str, Any]) -> Processes:
+        """Return the ranks of the processes. A merged file has the `distributedInfo` of only one of them."""
+        ranks = self.processes.ranks(set(processes))
+        if len(processes) == 1 and "rank" in job:
+            ranks = {processes[0]: _property(job, "rank")}
+        if not ranks and "world_size" not in job:
+            return Processes.of()
+        stated = [ranks.get(process, NULL) for process in processes]
+        return Processes.of(process=processes, rank=stated, world_size=_property(job, "world_size"))
 
     def calls(self, events: list[_KinetoEvent]) -> Calls:
         names = self.draft.strings.indexes([_function(event) for event in events])
