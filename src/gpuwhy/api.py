@@ -30,10 +30,10 @@ from gpuwhy.answers.overlap.pipeline import PipelineLayout as PipelineLayout, Pi
 from gpuwhy.answers.ranks.job import (
     JobFinding as JobFinding,
     JobReport as JobReport,
-    LeftOutFile as LeftOutFile,
     RankReport as RankReport,
     report_job as report_job,
 )
+from gpuwhy.answers.ranks.membership import LeftOutFile as LeftOutFile
 from gpuwhy.answers.ranks.stragglers import Straggler as Straggler
 from gpuwhy.answers.report.communication import Communication as Communication
 from gpuwhy.answers.report.report import (

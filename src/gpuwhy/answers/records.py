@@ -4,7 +4,7 @@ import numpy as np
 
 from gpuwhy.analysis import Analysis
 from gpuwhy.causes.log_estimates import totals_in
-from gpuwhy.columns.arrays import find
+from gpuwhy.columns.arrays import find, is_among
 from gpuwhy.columns.intervals import Intervals
 from gpuwhy.columns.types import NULL, Rows
 from gpuwhy.trace.model import Trace
@@ -29,9 +29,11 @@ def within(analysis: Analysis, range_name: str | None) -> Trace:
 
 
 def one_process(trace: Trace, process: int) -> Trace:
-    """Return a trace without the records of other processes."""
+    """Return a trace without the records of other processes. Those that name no process stay."""
     by_process = [table for table in trace.tables.values() if "process" in table.schema()]
-    return trace.with_tables(*(table.rows(table.columns()["process"] == process) for table in by_process))
+    return trace.with_tables(
+        *(table.rows(is_among(table.columns()["process"], (process, NULL))) for table in by_process)
+    )
 
 
 def launch_rows(trace: Trace) -> Rows:

@@ -73,7 +73,8 @@ def _blocking_downloads(program: Program) -> Rows:
     copy = take(program.own_activity, rows)
     is_download = take(program.activities.direction, copy) == Direction.DOWNLOAD
     blocks = (program.role[rows] == Role.COPY) | (take(program.activities.target_memory, copy) == Memory.PAGEABLE)
-    return rows[is_download & blocks]
+    downloads: Rows = rows[is_download & blocks]
+    return downloads
 
 
 def _running_at(program: Program, moments: Times) -> Rows:
@@ -82,7 +83,8 @@ def _running_at(program: Program, moments: Times) -> Rows:
     long = np.flatnonzero(activities.duration > LATENCY_LIMIT_NS)
     moment = np.append(moments, _NEVER)[np.searchsorted(moments, activities.start[long])]
     rows = long[moment + LATENCY_LIMIT_NS < activities.end[long]]
-    return rows[(program.launcher[rows] != NULL) & (activities.unfinished[rows] != 1)]
+    running: Rows = rows[(program.launcher[rows] != NULL) & (activities.unfinished[rows] != 1)]
+    return running
 
 
 def _successors(program: Program, rows: Rows) -> Rows:

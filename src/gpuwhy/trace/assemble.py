@@ -42,7 +42,8 @@ class _Clock(NamedTuple):
 
     def can_end(self, time: Times) -> Mask:
         is_near: Mask = (time > self.middle - _LONGEST_RUN_NS) & (time < self.middle + _LONGEST_RUN_NS)
-        return is_near & (time != 0) & (time != NULL)
+        can_end: Mask = is_near & (time != 0) & (time != NULL)
+        return can_end
 
     def can_start(self, time: Times) -> Mask:
         return self.can_end(time) | (time == 0) if self.zero_is_a_start else self.can_end(time)

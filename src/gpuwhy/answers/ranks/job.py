@@ -8,10 +8,11 @@ from dataclasses import astuple, dataclass
 from gpuwhy.answers.bottleneck import Limit
 from gpuwhy.answers.common import Damage, NamedTime, describe_damage
 from gpuwhy.answers.ranks import workers
-from gpuwhy.answers.ranks.digest import RankDigest
+from gpuwhy.answers.ranks.digest import RankDigest, RankTimes
 from gpuwhy.answers.ranks.inputs import files_of
 from gpuwhy.answers.ranks.matching import Matched, match
-from gpuwhy.answers.ranks.stragglers import Straggler, stragglers_among
+from gpuwhy.answers.ranks.membership import LeftOutFile, membership_of
+from gpuwhy.answers.ranks.stragglers import Straggler, blame_among
 from gpuwhy.answers.report.report import Report, ScopeSummary
 from gpuwhy.answers.report.totals import Counts
 from gpuwhy.answers.result import Result
@@ -27,7 +28,8 @@ class RankReport:
     `instances_ns`, `gpu_busy_ns`, `communication_ns`, `exposed_ns` and `limit` cover its `instances` steps or passes.
     `wall_ns` and `collectives` cover its whole scope, warm-up included. `matched` counts those of its collectives that
     were found on other ranks too, and `transfer_ns`, `waiting_ns`, `came_last` and `held_up_ns` are totals over them.
-    `held_up_ns` is how long each other rank waited for this one, on average.
+    `held_up_ns` is how long each other rank waited for this one, on average. The GPUs' times are summed over the rank's
+    `gpus` devices.
     """
 
     rank: int
@@ -45,6 +47,7 @@ class RankReport:
     waiting_ns: int
     came_last: int
     held_up_ns: int
+    gpus: int = 1
 
 
 @dataclass(frozen=True)
@@ -56,20 +59,13 @@ class JobFinding(Finding):
 
 
 @dataclass(frozen=True)
-class LeftOutFile:
-    """This is a file that a job's report does not use, because it cannot be analysed or it repeats a rank."""
-
-    file: str
-    reason: str
-
-
-@dataclass(frozen=True)
 class JobReport(Result):
     """A job's report says which ranks hold up the others, and what to fix on all of them.
 
     `gpu_busy_ns`, `counts` and `quality` are sums over the ranks. `scope`, `wall_ns`, `critical_path` and
     `critical_kernels` are those of the rank that took longest. Unless `ranks_are_stated`, the ranks are numbered in the
-    order of their files.
+    order of their files. `late_starts` are the ranks that hold the others up only at their first collective. If
+    `ranks_have_steps`, the figures of every rank are for its steps, and otherwise for its whole scope.
     """
 
     world_size: int | None
@@ -87,6 +83,8 @@ class JobReport(Result):
     critical_path: dict[str, int]
     critical_kernels: tuple[NamedTime, ...]
     quality: tuple[Damage, ...]
+    late_starts: tuple[Straggler, ...] = ()
+    ranks_have_steps: bool = False
 
 
 def report_job(*traces: str | os.PathLike[str], range: str | None = None, scheduler: str | None = None) -> JobReport:
@@ -124,20 +122,25 @@ def _collected(arriving: Iterator[tuple[str, workers.Outcome]], file_count: int)
 
 
 def _job_report(digests: list[RankDigest], unusable: list[LeftOutFile]) -> JobReport:
-    ranks_are_stated = all(digest.rank is not None for digest in digests)
-    by_rank, repeated = _by_stated_rank(digests) if ranks_are_stated else (dict(enumerate(digests)), [])
+    by_rank, ranks_are_stated, left_out = membership_of(digests)
     matched = match([digest.collectives for digest in by_rank.values()])
-    rank_reports = [_rank_report(rank, by_rank[rank], matched, position) for position, rank in enumerate(by_rank)]
+    blame = blame_among(by_rank, matched)
+    # One rank's step cannot stand beside another's whole run.
+    steps = [digest.steps for digest in by_rank.values() if digest.steps]
+    have_steps = len(steps) == len(by_rank)
+    times = steps if have_steps else [digest.whole for digest in by_rank.values()]
+    rank_reports = [_rank_report(rank, by_rank[rank], times[at], matched, at) for at, rank in enumerate(by_rank)]
     reports = [digest.report for digest in by_rank.values()]
     longest = max(reports, key=lambda report: report.wall_ns)
+    world_size = max(digest.identity.world_size or 0 for digest in by_rank.values())
     return JobReport(
-        world_size=max(digest.world_size or 0 for digest in by_rank.values()) or None,
+        world_size=world_size if world_size >= len(by_rank) else None,
         ranks_are_stated=ranks_are_stated,
         ranks=tuple(rank_reports),
-        left_out=(*unusable, *repeated),
+        left_out=(*unusable, *left_out),
         matched_by_sequence=matched.by_sequence,
         matched_by_order=matched.by_order,
-        stragglers=stragglers_among(by_rank, matched),
+        stragglers=blame.stragglers,
         findings=_merged_findings(by_rank),
         scope=longest.scope,
         wall_ns=longest.wall_ns,
@@ -146,43 +149,29 @@ def _job_report(digests: list[RankDigest], unusable: list[LeftOutFile]) -> JobRe
         critical_path=longest.critical_path,
         critical_kernels=longest.critical_kernels,
         quality=_total_damage(reports),
+        late_starts=blame.late_starts,
+        ranks_have_steps=have_steps,
     )
 
 
-def _by_stated_rank(digests: list[RankDigest]) -> tuple[dict[int, RankDigest], list[LeftOutFile]]:
-    """Return the first digest of each rank, in the order of the ranks, and the files that repeat a rank."""
-    by_rank: dict[int, RankDigest] = {}
-    repeated = []
-    for digest in digests:
-        assert digest.rank is not None
-        if digest.rank in by_rank:
-            reason = f"{digest.file} has rank {digest.rank} too, after {by_rank[digest.rank].file}."
-            repeated.append(LeftOutFile(digest.file, reason))
-        else:
-            by_rank[digest.rank] = digest
-    return {rank: by_rank[rank] for rank in sorted(by_rank)}, repeated
-
-
-def _rank_report(rank: int, digest: RankDigest, matched: Matched, position: int) -> RankReport:
-    report = digest.report
-    steady_state = report.scope.steady_state
-    focus = steady_state or report
+def _rank_report(rank: int, digest: RankDigest, times: RankTimes, matched: Matched, position: int) -> RankReport:
     return RankReport(
         rank=rank,
         file=digest.file,
-        instances=steady_state.steps if steady_state else report.scope.instances,
-        instances_ns=focus.wall_ns,
-        gpu_busy_ns=focus.gpu_busy_ns,
-        communication_ns=report.communication.ns if report.communication else 0,
-        exposed_ns=report.communication.exposed_ns if report.communication else 0,
-        limit=report.limit,
-        wall_ns=report.wall_ns,
+        instances=times.instances,
+        instances_ns=times.wall_ns,
+        gpu_busy_ns=times.communication.gpu_busy_ns,
+        communication_ns=times.communication.ns,
+        exposed_ns=times.communication.exposed_ns,
+        limit=times.limit,
+        wall_ns=digest.report.wall_ns,
         collectives=len(digest.collectives.start),
         matched=int(matched.count[position]),
         transfer_ns=int(matched.transfer[position]),
         waiting_ns=int(matched.waiting[position]),
-        came_last=int(matched.came_last[position]),
-        held_up_ns=int(matched.held_up[position]),
+        came_last=int(matched.first.came_last[position] + matched.later.came_last[position]),
+        held_up_ns=int(matched.first.held_up[position] + matched.later.held_up[position]),
+        gpus=times.gpus,
     )
 
 

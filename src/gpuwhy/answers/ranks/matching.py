@@ -10,9 +10,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from gpuwhy.answers.ranks.digest import Collectives, CollectiveSeries
+from gpuwhy.answers.ranks.digest import Collectives
+from gpuwhy.answers.ranks.series import CollectiveSeries
 from gpuwhy.causes.categories import Category
-from gpuwhy.columns.types import NULL, Integers, Rows, Times
+from gpuwhy.columns.types import NULL, Integers, Mask, Rows, Times
 from gpuwhy.support.thresholds import Threshold
 
 # The ranks may disagree by this much, beyond the transfer's own length, on the time from one collective's end to the
@@ -30,40 +31,70 @@ Members: TypeAlias = dict[int, Rows]
 
 
 @dataclass
+class Lateness:
+    """These are totals over the collectives to which each rank came last. Each array has an entry for each rank."""
+
+    came_last: Integers
+    held_up: Times  # The others waited this long for the rank, as a mean over them.
+    worst: Times  # This is the most of that at any one collective.
+    excess: Times  # Its lead-ups were this much longer than theirs, in each category.
+
+    @classmethod
+    def nothing(cls, ranks: int) -> "Lateness":
+        return cls(
+            came_last=np.zeros(ranks, np.int64),
+            held_up=np.zeros(ranks, np.int64),
+            worst=np.zeros(ranks, np.int64),
+            excess=np.zeros((ranks, len(Category)), np.int64),
+        )
+
+    def add(self, position: Rows, came_last: Mask, held_up: Times, excess: Times) -> None:
+        np.add.at(self.came_last, position, came_last)
+        np.add.at(self.held_up, position, held_up)
+        np.maximum.at(self.worst, position, held_up)
+        np.add.at(self.excess, position, excess)
+
+
+@dataclass
 class Matched:
-    """These are totals over the matched collectives. Each array has an entry for each rank, by its position."""
+    """These are totals over the matched collectives. Each array has an entry for each rank, by its position.
+
+    Lateness at a rank's `first` collective is kept apart from that at `later` ones, since ranks do not start together.
+    """
 
     count: Integers
     waiting: Times
     transfer: Times
-    came_last: Integers
-    held_up: Times  # The others waited this long for the rank, as a mean over them.
-    excess: Times  # Where the rank came last, its lead-up was this much longer than theirs, in each category.
-    by_sequence: int = 0
-    by_order: int = 0
-
-    @classmethod
-    def nothing(cls, ranks: int) -> "Matched":
-        return cls(
-            count=np.zeros(ranks, np.int64),
-            waiting=np.zeros(ranks, np.int64),
-            transfer=np.zeros(ranks, np.int64),
-            came_last=np.zeros(ranks, np.int64),
-            held_up=np.zeros(ranks, np.int64),
-            excess=np.zeros((ranks, len(Category)), np.int64),
-        )
+    first: Lateness
+    later: Lateness
+    by_sequence: int
+    by_order: int
 
 
 def match(ranks: Sequence[Collectives]) -> Matched:
     """Match collectives by their sequence numbers, or where they have none by their order, and add up their times."""
-    matched = Matched.nothing(len(ranks))
-    for members in _members_of_series(ranks, are_numbered=True).values():
-        for aligned in _aligned_by_sequence(ranks, members):
-            matched.by_sequence += _add_times(matched, ranks, aligned)
-    for aligned in _aligned_by_order(_members_of_series(ranks, are_numbered=False)):
-        if _leave_together(ranks, aligned):
-            matched.by_order += _add_times(matched, ranks, aligned)
+    numbered = _members_of_series(ranks, are_numbered=True)
+    unnumbered = _members_of_series(ranks, are_numbered=False)
+    parts = (aligned for members in numbered.values() for aligned in _aligned_by_sequence(ranks, members))
+    by_sequence = [aligned for aligned in parts if len(aligned) > 1]
+    by_order = [aligned for aligned in _aligned_by_order(unnumbered) if _leave_together(ranks, aligned)]
+    matched = Matched(
+        count=np.zeros(len(ranks), np.int64),
+        waiting=np.zeros(len(ranks), np.int64),
+        transfer=np.zeros(len(ranks), np.int64),
+        first=Lateness.nothing(len(ranks)),
+        later=Lateness.nothing(len(ranks)),
+        by_sequence=sum(map(_collective_count, by_sequence)),
+        by_order=sum(map(_collective_count, by_order)),
+    )
+    waits = _waits(ranks, [*by_sequence, *by_order])
+    for aligned in [*by_sequence, *by_order]:
+        _add_times(matched, ranks, aligned, waits)
     return matched
+
+
+def _collective_count(aligned: Members) -> int:
+    return len(next(iter(aligned.values())))
 
 
 def _members_of_series(ranks: Sequence[Collectives], are_numbered: bool) -> dict[CollectiveSeries, Members]:
@@ -137,26 +168,41 @@ def _leave_together(ranks: Sequence[Collectives], aligned: Members) -> bool:
     return bool(agrees.mean() >= _AGREEING_SHARE)
 
 
-def _add_times(matched: Matched, ranks: Sequence[Collectives], aligned: Members) -> int:
-    """Split aligned collectives into transfer and waiting, and add that to the totals. Return how many were added."""
+def _waits(ranks: Sequence[Collectives], groups: Sequence[Members]) -> list[Times]:
+    """Return for each rank how long it waits in each of its collectives. What it waits in two at once counts once."""
+    waits_until = [np.array(collectives.start) for collectives in ranks]
+    for aligned in groups:
+        start, end = _spans(ranks, aligned)
+        transfer_start = end - (end - start).min(axis=0)
+        for (position, rows), until in zip(aligned.items(), transfer_start, strict=True):
+            waits_until[position][rows] = until
+    waits = []
+    for collectives, until in zip(ranks, waits_until, strict=True):
+        counted_until = np.concatenate([collectives.start[:1], np.maximum.accumulate(until)[:-1]])
+        waits.append(np.maximum(until - np.maximum(collectives.start, counted_until), 0))
+    return waits
+
+
+def _add_times(matched: Matched, ranks: Sequence[Collectives], aligned: Members, waits: Sequence[Times]) -> None:
+    """Add the transfer and the waiting in aligned collectives to the totals, and blame the member that came last."""
     others = len(aligned) - 1
-    if others < 1:
-        return 0
     positions = np.array(list(aligned))
     start, end = _spans(ranks, aligned)
     length = end - start
-    transfer = length.min(axis=0)
-    waiting = length - transfer
-    matched.count[positions] += len(transfer)
-    matched.transfer[positions] += transfer.sum()
+    waiting = np.stack([waits[position][rows] for position, rows in aligned.items()])
+    matched.count[positions] += _collective_count(aligned)
+    matched.transfer[positions] += length.min(axis=0).sum()
     matched.waiting[positions] += waiting.sum(axis=1)
 
     last_member = length.argmin(axis=0)
-    np.add.at(matched.came_last, positions[last_member], waiting.any(axis=0))
-    np.add.at(matched.held_up, positions[last_member], waiting.sum(axis=0) // others)
-
+    of_last = (last_member, np.arange(len(last_member)))
+    rows = np.stack(list(aligned.values()))
+    is_first = rows[of_last] == 0
     lead_ups = np.stack([ranks[position].lead_up[rows] for position, rows in aligned.items()])
-    lead_up_of_last = lead_ups[last_member, np.arange(len(transfer))]
-    lead_up_of_others = (lead_ups.sum(axis=0) - lead_up_of_last) // others
-    np.add.at(matched.excess, positions[last_member], lead_up_of_last - lead_up_of_others)
-    return len(transfer)
+    excess = lead_ups[of_last] - (lead_ups.sum(axis=0) - lead_ups[of_last]) // others
+    # A member whose trace begins here has not been seen since the collective before, so its lead-up is no measure.
+    excess[~is_first & (rows == 0).any(axis=0)] = 0
+    was_awaited = waiting.max(axis=0) > 0
+    held_up = waiting.sum(axis=0) // others
+    for lateness, chosen in ((matched.first, is_first), (matched.later, ~is_first)):
+        lateness.add(positions[last_member][chosen], was_awaited[chosen], held_up[chosen], excess[chosen])

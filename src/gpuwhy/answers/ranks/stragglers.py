@@ -1,15 +1,16 @@
-"""Which ranks hold up the others in a job, and why."""
+"""Which ranks hold up the others in a job, all along or only at the start, and why."""
 
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from gpuwhy.answers.ranks.digest import RankDigest
+from gpuwhy.answers.ranks.digest import LeadUpPlaces, RankDigest
 from gpuwhy.answers.ranks.matching import Matched
 from gpuwhy.causes.categories import Category
-from gpuwhy.columns.types import Mask
+from gpuwhy.columns.types import Integers, Mask, Times
 from gpuwhy.findings.finding import WORTH_FIXING
 from gpuwhy.support.thresholds import Threshold
 
@@ -24,6 +25,9 @@ _DEVIATIONS_ABOVE_CHANCE: Threshold[float] = 3.5
 # A category is the cause if its excess is this share of the time that the others waited. This is a judgement: with
 # less, the delay is spread thin or lies outside the trace.
 _CAUSE_SHARE: Threshold[float] = 0.25
+# A rank started late if it holds the others up this many times longer at its first collective than at any later one.
+# This is a judgement: a steady straggler is about as late in every step, and cold start adds a little to the first.
+_LATE_START_FACTOR: Threshold[int] = 3
 _NAMED_CATEGORIES = (Category.KERNEL, Category.COPY, Category.MEMSET)
 
 
@@ -42,52 +46,65 @@ class Straggler:
     where: str | None
 
 
-def stragglers_among(by_rank: dict[int, RankDigest], matched: Matched) -> tuple[Straggler, ...]:
-    """Return the stragglers, the worst first. `by_rank` and `matched` must have the ranks in the same order."""
-    ranks = list(by_rank)
-    digests = list(by_rank.values())
-    is_blamed = _to_blame(digests, matched)
-    worst_first = np.argsort(-matched.held_up, kind="stable").tolist()
-    return tuple(
-        _straggler(ranks[position], position, digests, matched) for position in worst_first if is_blamed[position]
+class Blame(NamedTuple):
+    """Both lists have the worst first. A late start is a delay at the first collective that does not come again."""
+
+    stragglers: tuple[Straggler, ...]
+    late_starts: tuple[Straggler, ...]
+
+
+def blame_among(by_rank: dict[int, RankDigest], matched: Matched) -> Blame:
+    """Name the ranks that others wait for. `by_rank` and `matched` must have the ranks in the same order."""
+    digests = by_rank.values()
+    first, later = matched.first, matched.later
+    notable = WORTH_FIXING * np.array([digest.report.wall_ns for digest in digests])
+    started_late = first.held_up > _LATE_START_FACTOR * later.worst
+    held_up = later.held_up + first.held_up * ~started_late
+    came_last = later.came_last + first.came_last * ~started_late
+    is_straggler = (held_up > notable) & _stands_out(held_up, came_last, matched.count)
+
+    def named(is_blamed: Mask, held_up: Times, excess: Times, places: list[LeadUpPlaces]) -> tuple[Straggler, ...]:
+        ranks = list(by_rank)
+        worst_first = [position for position in np.argsort(-held_up, kind="stable").tolist() if is_blamed[position]]
+        return tuple(_straggler(ranks[at], int(held_up[at]), excess[at], places[at], places) for at in worst_first)
+
+    is_late_start = started_late & (first.held_up > notable)
+    return Blame(
+        stragglers=named(is_straggler, held_up, later.excess, [digest.later_lead_ups for digest in digests]),
+        late_starts=named(is_late_start, first.held_up, first.excess, [digest.first_lead_up for digest in digests]),
     )
 
 
-def _to_blame(digests: Sequence[RankDigest], matched: Matched) -> Mask:
-    """Tell for each rank whether it is a straggler. Some rank is always last, so ranks that take turns are not."""
-    matters = matched.held_up > [WORTH_FIXING * digest.report.wall_ns for digest in digests]
-    share = matched.held_up / max(matched.held_up.sum(), 1)
-    stands_out = (share >= _NEARLY_ALL_WAITING) | ((share >= _MUCH_WAITING) & _is_last_too_often(matched))
-    is_blamed: Mask = matters & stands_out
-    return is_blamed
-
-
-def _is_last_too_often(matched: Matched) -> Mask:
-    chance = 1 / max(int(np.count_nonzero(matched.count)), 1)
-    expected = matched.count * chance
+def _stands_out(held_up: Times, came_last: Integers, matched: Integers) -> Mask:
+    """Tell for each rank whether it is to blame for the waiting. Some rank is always last, so taking turns is not."""
+    share = held_up / max(held_up.sum(), 1)
+    chance = 1 / max(int(np.count_nonzero(matched)), 1)
+    expected = matched * chance
     deviation = np.sqrt(expected * (1 - chance))  # The count is binomial if the ranks take turns at random.
-    is_too_often: Mask = matched.came_last > expected + _DEVIATIONS_ABOVE_CHANCE * deviation
-    return is_too_often
+    is_last_too_often = came_last > expected + _DEVIATIONS_ABOVE_CHANCE * deviation
+    stands_out: Mask = (share >= _NEARLY_ALL_WAITING) | ((share >= _MUCH_WAITING) & is_last_too_often)
+    return stands_out
 
 
-def _straggler(rank: int, position: int, digests: Sequence[RankDigest], matched: Matched) -> Straggler:
-    held_up = int(matched.held_up[position])
-    cause = Category(int(matched.excess[position].argmax()))
-    excess = int(matched.excess[position, cause])
-    if excess < _CAUSE_SHARE * held_up or cause == Category.UNEXPLAINED:
+def _straggler(
+    rank: int, held_up: int, excess: Times, own: LeadUpPlaces, everyone: Sequence[LeadUpPlaces]
+) -> Straggler:
+    cause = Category(int(excess.argmax()))
+    cause_ns = int(excess[cause])
+    if cause_ns < _CAUSE_SHARE * held_up or cause == Category.UNEXPLAINED:
         return Straggler(rank, held_up, cause=None, cause_ns=0, where=None)
-    return Straggler(rank, held_up, cause.name.lower(), excess, _where(cause, digests[position], digests))
+    return Straggler(rank, held_up, cause.name.lower(), cause_ns, _where(cause, own, everyone))
 
 
-def _where(cause: Category, straggler: RankDigest, digests: Sequence[RankDigest]) -> str | None:
+def _where(cause: Category, straggler: LeadUpPlaces, everyone: Sequence[LeadUpPlaces]) -> str | None:
     """Return the straggler's host code, or the activity in which it most exceeds the median of the other ranks."""
     if cause == Category.HOST_CODE:
-        return straggler.lead_up_host_place
+        return straggler.host_place
     if cause not in _NAMED_CATEGORIES:
         return None
 
     def excess_in(name: str) -> float:
-        usual = statistics.median(other.lead_up_work.get(name, 0) for other in digests if other is not straggler)
-        return straggler.lead_up_work[name] - usual
+        usual = statistics.median(other.work.get(name, 0) for other in everyone if other is not straggler)
+        return straggler.work[name] - usual
 
-    return max(straggler.lead_up_work, key=excess_in, default=None)
+    return max(straggler.work, key=excess_in, default=None)

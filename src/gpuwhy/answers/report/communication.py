@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from gpuwhy.answers.common import busy_intervals
 from gpuwhy.causes.categories import Category
 from gpuwhy.causes.scope import Scope
 from gpuwhy.columns.arrays import distinct
+from gpuwhy.columns.types import NULL, Mask
 
 
 @dataclass(frozen=True)
@@ -17,17 +20,38 @@ class Communication:
     gpu_busy_ns: int
 
 
+def collectives_in(scope: Scope) -> Mask:
+    """Select the scope's collectives.
+
+    Tracers often miss the driver's call that launches one. It then belongs to the scope in whose time it runs.
+    """
+    program = scope.graph.program
+    is_collective: Mask = program.activity_category == Category.COMMUNICATION
+    selected: Mask = is_collective & scope.activities
+    unlaunched = np.flatnonzero(is_collective & ~selected & (program.launcher == NULL))
+    if len(unlaunched):
+        work = program.activities.rows(unlaunched)
+        is_inside = scope.window(scope.graph.time).overlap(work.start, work.end) == work.duration
+        selected[unlaunched] = is_inside & np.isin(work.process, distinct(program.calls.process[scope.calls]))
+    return selected
+
+
 def communication_in(scope: Scope) -> Communication | None:
     """Return the time in the scope's collectives, or None if there is none."""
+    is_collective = collectives_in(scope)
+    if not is_collective.any():
+        return None
     work = scope.graph.program.activities
-    category = scope.graph.program.activity_category
-    is_collective = scope.activities & (category == Category.COMMUNICATION)
+    is_kernel = scope.graph.program.activity_category == Category.KERNEL
+    is_work = scope.gpu_work | is_collective
     total = 0
     hidden = 0
-    for device in distinct(work.device[is_collective]):
+    busy = 0
+    for device in distinct(work.device[is_work]):
         on_device = work.device == device
         communicating = busy_intervals(work, on_device & is_collective)
-        computing = busy_intervals(work, on_device & (category == Category.KERNEL))
+        computing = busy_intervals(work, on_device & is_kernel)
         total += communicating.length
         hidden += int(computing.overlap(communicating.start, communicating.end).sum())
-    return Communication(total, total - hidden, scope.gpu_busy_ns) if total else None
+        busy += busy_intervals(work, on_device & is_work).length
+    return Communication(total, total - hidden, busy) if total else None

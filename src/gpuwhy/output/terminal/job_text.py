@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Iterator, Sequence
 
-from gpuwhy.answers.ranks.job import JobReport, RankReport
+from gpuwhy.answers.ranks.job import JobFinding, JobReport, RankReport
 from gpuwhy.answers.ranks.stragglers import Straggler
 from gpuwhy.output.terminal.path_text import CATEGORY_NAMES
 from gpuwhy.output.terminal.quality_text import show_quality
@@ -21,26 +21,37 @@ _SPANS_SHOWN = 4
 def show_job(screen: Screen, job: JobReport, everything: bool = False) -> None:
     unit = _unit(job)
     screen.paragraph(_headline(job, unit), style="bold")
-    if not job.ranks_are_stated:
+    if not job.ranks_are_stated and len(job.ranks) > 1:
         screen.paragraph("The traces do not say their ranks, so they are numbered in order.", style="dim")
     for straggler in job.stragglers:
         screen.paragraph(_blame(job, straggler), style="yellow")
+    for late_start in job.late_starts:
+        screen.paragraph(_late_start(job, late_start), style="yellow")
     screen.paragraph(" ".join(_communication_sentences(job)))
     _show_ranks(screen, job, unit, everything)
-    _show_findings(screen, job, unit, everything)
+    _show_findings(screen, job, everything)
     if job.left_out:
-        screen.heading(f"Left out: {counted(len(job.left_out), 'file')}")
+        screen.heading(f"Left out: {counted(len(job.left_out), 'trace')}")
         for entry in job.left_out if everything else job.left_out[:_FILES_SHOWN]:
             screen.paragraph(entry.reason, "  ")
+        if not everything and len(job.left_out) > _FILES_SHOWN:
+            screen.line(f"  and {len(job.left_out) - _FILES_SHOWN:,} more; --all lists them", "dim")
     show_quality(screen, job.quality)
     file = _rank_to_look_at(job).file
     screen.suggest(command("report", file, job.scope.range), command("html", file, job.scope.range))
 
 
 def _unit(job: JobReport) -> str:
-    if job.scope.steady_state:
+    if job.ranks_have_steps:
         return " a step"
-    return " a pass" if job.scope.instances > 1 else ""
+    return " a pass" if any(rank.instances > 1 for rank in job.ranks) else ""
+
+
+def _unit_of_saving(job: JobReport, finding: JobFinding) -> str:
+    """Return what a saving is for. A rank can have steps although the others have none."""
+    if job.scope.range is not None:
+        return " a pass" if finding.instances > 1 else ""
+    return " a step" if finding.instances > 1 or (job.ranks_have_steps and finding.kind != "cold-start") else ""
 
 
 def _instance_ns(rank: RankReport) -> float:
@@ -57,8 +68,8 @@ def _rank_numbered(job: JobReport, number: int) -> RankReport:
 
 
 def _rank_to_look_at(job: JobReport) -> RankReport:
-    if job.stragglers:
-        return _rank_numbered(job, job.stragglers[0].rank)
+    if blamed := job.stragglers + job.late_starts:
+        return _rank_numbered(job, blamed[0].rank)
     if job.findings:
         return _rank_numbered(job, job.findings[0].rank)
     return job.ranks[0]
@@ -76,32 +87,56 @@ def _blame(job: JobReport, straggler: Straggler) -> str:
     """Say by how much a rank holds the others up, and why."""
     rank = _rank_numbered(job, straggler.rank)
     text = (
-        f"Rank {rank.rank} holds the others up by {duration(rank.held_up_ns)}, "
-        f"{percent(rank.held_up_ns, rank.wall_ns)} of the run: "
+        f"Rank {rank.rank} holds the others up by {_of_the_run(job, straggler.held_up_ns)}: "
         f"it comes last to {rank.came_last:,} of {counted(rank.matched, 'collective')}."
     )
-    if not straggler.cause:
-        return f"{text} Its trace does not show why."
+    return f"{text} {_cause(straggler)}" if straggler.cause else f"{text} Its trace does not show why."
+
+
+def _late_start(job: JobReport, late: Straggler) -> str:
+    text = (
+        f"Rank {late.rank} starts late: the others wait {_of_the_run(job, late.held_up_ns)}, at the first collective."
+    )
+    why = _cause(late) if late.cause else "Its trace does not show why."
+    if _rank_numbered(job, late.rank).instances > 1:
+        return f"{text} {why} That does not recur."
+    return f"{text} {why} Record several steps to see whether that recurs."
+
+
+def _of_the_run(job: JobReport, ns: int) -> str:
+    return f"{duration(ns)}, {_share_of_run(job, ns)} of the run"
+
+
+def _share_of_run(job: JobReport, ns: int) -> str:
+    """Spell a share of the longest rank's time. A rank in several groups can hold all of them up at once."""
+    return percent(min(ns, job.wall_ns), job.wall_ns)
+
+
+def _cause(straggler: Straggler) -> str:
+    assert straggler.cause
     cause = CATEGORY_NAMES[straggler.cause]
     if straggler.where:
         # The place of host code is not a kernel's or a function's name, so it must not be shortened like one.
         place = straggler.where if straggler.cause == "host_code" else short_name(straggler.where)
         cause += f" ({place})"
-    return f"{text} On its way there it spends {duration(straggler.cause_ns)} more than they do in {cause}."
+    return f"On its way there it spends {duration(straggler.cause_ns)} more than they do in {cause}."
 
 
 def _communication_sentences(job: JobReport) -> Iterator[str]:
     collectives = sum(rank.collectives for rank in job.ranks)
     if not collectives:
-        yield "There are no NCCL collectives, so the traces do not show who waits for whom."
+        yield "There are no collectives, so the traces do not show who waits for whom."
         return
-    total_ns = sum(rank.instances_ns for rank in job.ranks)
+    total_ns = sum(rank.instances_ns * rank.gpus for rank in job.ranks)
     communication_ns = sum(rank.communication_ns for rank in job.ranks)
     hidden_ns = communication_ns - sum(rank.exposed_ns for rank in job.ranks)
     yield (
         f"Communication takes {percent(communication_ns, total_ns)} of the time; "
         f"{percent(hidden_ns, communication_ns)} of it is hidden behind other kernels."
     )
+    if len(job.ranks) == 1:
+        yield "With the trace of only one rank, waiting cannot be told from transfer."
+        return
     matched = sum(rank.matched for rank in job.ranks)
     if not matched:
         yield "No collective could be matched safely between ranks, so waiting cannot be told from transfer."
@@ -114,16 +149,18 @@ def _communication_sentences(job: JobReport) -> Iterator[str]:
     if _lacks_ranks(job):
         yield "The rest includes any waiting for ranks with no trace."
     if waiting_ns > 0 and not job.stragglers:
-        yield "No one rank causes it."
+        yield "Apart from the start, no one rank causes it." if job.late_starts else "No one rank causes it."
 
 
 def _show_ranks(screen: Screen, job: JobReport, unit: str, everything: bool) -> None:
     shown = job.ranks if everything else _most_telling(job.ranks)
     titles = ["rank", f"time{unit}", "GPU busy", "communication", "exposed", "waits", "holds up", "limit"]
     screen.line()
-    screen.table([titles, *map(_rank_row, shown)], ">>>>>>><", has_header=True)
+    screen.table([titles, *(_rank_row(job, rank) for rank in shown)], ">>>>>>><", has_header=True)
     if len(shown) < len(job.ranks):
         screen.line(f"  and {len(job.ranks) - len(shown):,} more; --all lists them", "dim")
+    if (gpus := max(rank.gpus for rank in job.ranks)) > 1:
+        screen.line(f"  A rank uses up to {gpus:,} GPUs, and its shares are means over them.", "dim")
 
 
 def _most_telling(ranks: Sequence[RankReport]) -> Sequence[RankReport]:
@@ -135,20 +172,21 @@ def _most_telling(ranks: Sequence[RankReport]) -> Sequence[RankReport]:
     return sorted(telling[:_ROWS_SHOWN], key=lambda rank: rank.rank)
 
 
-def _rank_row(rank: RankReport) -> list[str]:
-    shares = [percent(ns, rank.instances_ns) for ns in (rank.gpu_busy_ns, rank.communication_ns, rank.exposed_ns)]
-    waits = [percent(ns, rank.wall_ns) if rank.matched else "-" for ns in (rank.waiting_ns, rank.held_up_ns)]
+def _rank_row(job: JobReport, rank: RankReport) -> list[str]:
+    gpu_time = rank.instances_ns * rank.gpus
+    shares = [percent(ns, gpu_time) for ns in (rank.gpu_busy_ns, rank.communication_ns, rank.exposed_ns)]
+    waits = [_share_of_run(job, ns) if rank.matched else "-" for ns in (rank.waiting_ns, rank.held_up_ns)]
     return [str(rank.rank), duration(_instance_ns(rank)), *shares, *waits, CATEGORY_NAMES[rank.limit.category]]
 
 
-def _show_findings(screen: Screen, job: JobReport, unit: str, everything: bool) -> None:
+def _show_findings(screen: Screen, job: JobReport, everything: bool) -> None:
     major = [finding for finding in job.findings if not finding.is_minor]
     if major:
         screen.heading("What to fix")
     for number, finding in enumerate(major, start=1):
-        saving = f"On {_ranks_phrase(finding.ranks, job)}. {saving_phrase(finding, unit)}"
+        saving = f"On {_ranks_phrase(finding.ranks, job)}. {saving_phrase(finding, _unit_of_saving(job, finding))}"
         show_finding(screen, number, finding, saving, everything)
-    if major and any(rank.collectives for rank in job.ranks):
+    if major and len(job.ranks) > 1 and any(rank.collectives for rank in job.ranks):
         screen.paragraph("A saving is one rank's. The job gains it only if the slowest rank does.", "  ")
     minor = [finding for finding in job.findings if finding.is_minor]
     if everything and minor:

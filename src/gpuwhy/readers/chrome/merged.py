@@ -174,7 +174,7 @@ def _likeliest_launcher(calls: Calls, work: Calls | Activities, busy: Collection
         possible = delays[delays >= 0]
         return -len(possible), process in busy, int(possible.min()) if len(possible) else 0
 
-    return min(distinct(calls.process).tolist(), key=misfit)
+    return int(min(distinct(calls.process).tolist(), key=misfit))
 
 
 def with_own_gpus(draft: Draft, devices: Devices) -> Devices:
