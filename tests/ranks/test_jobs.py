@@ -6,6 +6,7 @@ import shutil
 import signal
 import threading
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -35,7 +36,7 @@ def test_collectives_split_into_transfer_and_waiting_whatever_the_clocks_read(nu
     assert [rank.waiting_ns for rank in job.ranks] == pytest.approx([6e6, 6e6, 0, 6e6], rel=1e-3)
     assert [rank.transfer_ns for rank in job.ranks] == pytest.approx([6000 * TRANSFER] * 4, rel=1e-3)
     assert blamed(job) == [(2, "kernel", "backward")]
-    assert job.stragglers[0].cause_ns == pytest.approx(5e6, rel=0.01)  # The first collective has no lead-up.
+    assert job.stragglers[0].cause_ns == pytest.approx(5e6, rel=0.01)  # The first lead-up does not count.
 
 
 def test_ranks_that_take_turns_at_being_last_are_not_blamed():
@@ -61,7 +62,8 @@ def test_where_members_need_not_wait_for_each_other_nothing_is_claimed(name):
 
 def test_findings_are_merged_and_the_json_has_a_reports_keys(cli, fixtures):
     for number, name in enumerate(["pipeline.one_stream", "host_func.callbacks", "pipeline.one_stream"]):
-        shutil.copy(fixtures / f"{name}.sqlite.gz", f"{number}.gz")
+        trace = gpuwhy.load(fixtures / f"{name}.sqlite.gz")
+        replace(trace, origin=replace(trace.origin, zero_ns=number)).save(f"{number}.gz")
     job = json.loads(cli("report", "0.gz", "1.gz", "2.gz", "--range", "work", "--json").stdout)
     alone = [gpuwhy.report(gpuwhy.load(f"{number}.gz"), range="work") for number in range(3)]
     found = {entry["kind"]: (entry["ranks"], entry["saving_ns"]) for entry in job["findings"] if not entry["is_minor"]}

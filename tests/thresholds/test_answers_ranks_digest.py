@@ -17,5 +17,5 @@ def test_a_digest_keeps_only_the_longest_activities_before_a_collective(longer_k
         gpu_free += length + 1
     written.trace().save("rank.gpuwhy")
     (digest,) = digests_of("rank.gpuwhy", None)
-    assert "long0" in digest.lead_up_work
-    assert ("short" in digest.lead_up_work) == is_kept
+    assert "long0" in digest.later_lead_ups.work
+    assert ("short" in digest.later_lead_ups.work) == is_kept

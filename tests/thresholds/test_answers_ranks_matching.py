@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from gpuwhy.answers.ranks.digest import Collectives, CollectiveSeries
+from gpuwhy.answers.ranks.digest import Collectives
 from gpuwhy.answers.ranks.matching import match
+from gpuwhy.answers.ranks.series import CollectiveSeries
 from gpuwhy.causes.categories import Category
 from gpuwhy.columns.types import NULL
 

@@ -19,6 +19,7 @@ def export(
 ) -> None:
     """Write a trace in another format."""
     from gpuwhy.analysis import Analysis
+    from gpuwhy.answers.excerpt import excerpt
     from gpuwhy.answers.records import within
     from gpuwhy.answers.summary_log import require_timeline
     from gpuwhy.answers.timeline.view import lay_out
@@ -39,5 +40,8 @@ def export(
         with replacing(output) as file:
             write_perfetto(laid_out, file)
     else:
-        within(Analysis(loaded), range_name).save(output)
+        part = excerpt(Analysis(loaded), range_name)
+        part.save(output)
+        if range_name is not None and part is loaded:
+            warn("Every record is kept, since the range's report would change without the rest of the trace.")
     warn(f"Saved {output}")
