@@ -150,6 +150,7 @@ def waiting_in_two_streams():
             for stream in (FREE, OTHER_FREE):
                 launched = at + arrival - 15 + 6 * (stream - FREE)
                 written.kernel(ALL_REDUCE, launched, (at + arrival, at + 990), stream, process=process, device=process)
+            written.call("cudaDeviceSynchronize", (at + arrival, at + 993), process=process)
     written.trace().save("job.gpuwhy")
     return "job.gpuwhy"
 
@@ -157,6 +158,7 @@ def waiting_in_two_streams():
 def test_waiting_in_two_collectives_at_once_counts_once():
     job = gpuwhy.report_job(waiting_in_two_streams())
     assert (job.ranks[0].waiting_ns, job.ranks[1].held_up_ns) == (6 * 880_000, 6 * 880_000)
+    assert job.stragglers[0].cause_ns <= job.stragglers[0].held_up_ns
 
 
 @pytest.mark.parametrize(

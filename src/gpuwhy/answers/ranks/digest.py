@@ -130,9 +130,9 @@ def _lead_ups(scope: Scope, collectives: Rows) -> CausalPath:
     graph = scope.graph
     start = graph.program.activities.start[collectives]
     ends = np.sort(graph.program.activities.end[collectives])
-    previous = np.searchsorted(ends, start, "right") - 1
-    # A collective that starts while the first still runs gets an empty walk.
-    since = np.where(previous < 0, start, take(ends, previous))
+    previous_end = take(ends, np.searchsorted(ends, start, "right") - 1)
+    # Where collectives overlap, the way to the earlier one must not count again for the later.
+    since = np.maximum(previous_end, np.roll(start, 1))
     since[:1] = np.minimum(scope.opens.recorded.min(), start[:1])
     return walk_back(graph, graph.timeline, graph.nodes.activity_start(collectives), since, start)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from gpuwhy.answers.ranks.job import JobFinding, JobReport, RankReport
 from gpuwhy.answers.ranks.stragglers import Straggler
+from gpuwhy.findings.finding import WORTH_FIXING
 from gpuwhy.output.terminal.path_text import CATEGORY_NAMES
 from gpuwhy.output.terminal.quality_text import show_quality
 from gpuwhy.output.terminal.report_text import saving_phrase, show_finding
@@ -149,7 +150,22 @@ def _communication_sentences(job: JobReport) -> Iterator[str]:
     if _lacks_ranks(job):
         yield "The rest includes any waiting for ranks with no trace."
     if waiting_ns > 0 and not job.stragglers:
-        yield "Apart from the start, no one rank causes it." if job.late_starts else "No one rank causes it."
+        yield _without_straggler(job)
+
+
+def _without_straggler(job: JobReport) -> str:
+    if job.late_starts:
+        return "Apart from the start, no one rank causes it."
+    worst = max(job.ranks, key=lambda rank: rank.held_up_ns)
+    total_ns = sum(rank.held_up_ns for rank in job.ranks)
+    if 2 * worst.held_up_ns <= total_ns:
+        return "No one rank causes it."
+    if worst.held_up_ns <= WORTH_FIXING * job.wall_ns:
+        return "No rank holds the others up for long."
+    return (
+        f"Rank {worst.rank} causes {percent(worst.held_up_ns, total_ns)} of that, but coming last to "
+        f"{worst.came_last:,} of {counted(worst.matched, 'collective')} could be chance."
+    )
 
 
 def _show_ranks(screen: Screen, job: JobReport, unit: str, everything: bool) -> None:

@@ -129,15 +129,20 @@ class MergedProcesses:
         process = take(stated, records.process)
         if (process != NULL).all():
             return process
-        process = np.where(process == NULL, _only_caller(calls, records.correlation), process)
-        numbers = {pid: number for number, pid in enumerate({lane.pid: None for lane in self._lanes})}
+        first_caller = take(calls.process, find((calls.correlation,), (records.correlation,)))
+        last_caller = take(calls.process[::-1], find((calls.correlation[::-1],), (records.correlation,)))
+        # Where ids collide, one that only a single process has may still be that of another's unrecorded call.
+        process = np.where((process == NULL) & (first_caller == last_caller).all(), first_caller, process)
+        numbers = {pid: number for number, pid in enumerate(dict.fromkeys(lane.pid for lane in self._lanes))}
         pid = take(np.array([numbers[lane.pid] for lane in self._lanes]), records.process)
+        gpus = split_by(group_ids(pid, records.device), all_rows(len(records)))
+        choices = [(_possible_launchers(calls, records.rows(rows)), rows) for rows in gpus if NULL in process[rows]]
+        # The work of a rank that is late follows the calls of all, so the GPUs with the fewest candidates choose first.
         busy: set[int] = set()
-        for rows in split_by(group_ids(pid, records.device), all_rows(len(records))):
-            unknown = rows[process[rows] == NULL]
-            if len(unknown):
-                process[unknown] = _likeliest_launcher(calls, records.rows(rows), busy)
-            busy.update(distinct(process[rows]).tolist())
+        for candidates, rows in sorted(choices, key=lambda choice: len(choice[0])):
+            launcher = next((candidate for candidate in candidates if candidate not in busy), candidates[0])
+            process[rows[process[rows] == NULL]] = launcher
+            busy.add(launcher)
         return process
 
     def ranks(self, processes: Collection[int]) -> dict[int, int]:
@@ -154,27 +159,19 @@ class MergedProcesses:
         return {}
 
 
-def _only_caller(calls: Calls, correlation: Ids) -> Ids:
-    """Return for each correlation id the process that has it, or NULL unless exactly one does."""
-    first = take(calls.process, find((calls.correlation,), (correlation,)))
-    last = take(calls.process[::-1], find((calls.correlation[::-1],), (correlation,)))
-    return np.where(first == last, first, NULL)
-
-
-def _likeliest_launcher(calls: Calls, work: Calls | Activities, busy: Collection[int]) -> int:
-    """Return the process whose calls come before most of one GPU's work.
-
-    Of several, it is one that is not yet `busy` with another GPU, and then the one that the work follows most closely.
-    """
-
-    def misfit(process: int) -> tuple[int, bool, int]:
-        own = calls.rows(calls.process == process)
-        call = find((own.correlation,), (work.correlation,))
-        delays = (work.start - take(own.start, call))[call != NULL]
+def _possible_launchers(calls: Calls, work: Calls | Activities) -> list[int]:
+    """Return the processes whose calls come before the most of one GPU's work, first the one that it follows closest."""
+    preceded: dict[int, int] = {}
+    least_delay: dict[int, int] = {}
+    for rows in split_by(calls.process, all_rows(len(calls))):
+        process = int(calls.process[rows[0]])
+        call = take(rows, find((calls.correlation[rows],), (work.correlation,)))
+        delays = (work.start - take(calls.start, call))[call != NULL]
         possible = delays[delays >= 0]
-        return -len(possible), process in busy, int(possible.min()) if len(possible) else 0
-
-    return int(min(distinct(calls.process).tolist(), key=misfit))
+        preceded[process] = len(possible)
+        least_delay[process] = int(possible.min()) if len(possible) else 0
+    most = max(preceded.values())
+    return sorted((process for process, count in preceded.items() if count == most), key=least_delay.__getitem__)
 
 
 def with_own_gpus(draft: Draft, devices: Devices) -> Devices:
