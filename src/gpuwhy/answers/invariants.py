@@ -34,7 +34,6 @@ _PARTS = (
     ("communication_ns", "gpu_busy_ns"),
     ("idle_ns", "wall_ns"),
     ("critical_ns", "wall_ns"),
-    ("held_up_ns", "wall_ns"),
     ("waiting_ns", "wall_ns"),
     ("waiting_ns", "total_ns"),
     ("awaited_launches", "launches"),
