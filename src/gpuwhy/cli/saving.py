@@ -47,7 +47,7 @@ def save_and_report(trace: "Trace", file: str, range_name: str | None, to_stderr
     from gpuwhy.trace.tables.processes import Processes
 
     saved = save_somewhere(trace, file)
-    has_several_ranks = len(set(trace[Processes].rank)) > 1
+    has_several_ranks = len(trace[Processes]) > 1  # Workers can all state the rank that they inherit.
     hint = f". By rank: gpuwhy report --ranks {shlex.quote(saved)}" if has_several_ranks else ""
     warn(f"Saved {saved}{hint}")
     result = api.report(trace, range=range_name)
