@@ -205,3 +205,26 @@ def test_kernels_with_no_correlation_id_are_paired_with_as_many_bare_launches(la
             written.call("cuLaunchKernelEx", (100 * step + 10, 100 * step + 15))
         written.activity(-1, (100 * step + 17, 100 * step + 90), "ncclDevKernel_AllReduce")
     assert quality(written.trace())[damage] == 3
+
+
+@pytest.mark.parametrize(
+    ("table", "assignment", "row"),
+    [
+        ("KERNEL", "start = start - 50000000", 30),
+        ("MEMCPY", "start = 1", 70),
+        ("RUNTIME", "end = end + 9000000000", 150),
+    ],
+)
+def test_a_record_with_one_time_far_off_is_cut_short(export, table, assignment, row):
+    sound = gpuwhy.report(gpuwhy.load(export))
+    spoil(export, table, assignment, row)
+    mended = gpuwhy.report(gpuwhy.load(export))
+    assert (mended.wall_ns, mended.counts) == (sound.wall_ns, sound.counts)
+    assert mended.gpu_busy_ns == pytest.approx(sound.gpu_busy_ns, rel=0.002)
+    assert [(damage.kind, damage.count) for damage in mended.quality] == [("stretched-record", 1)]
+
+
+def test_the_first_call_of_an_export_does_not_start_with_the_session(export):
+    sound = gpuwhy.report(gpuwhy.load(export))
+    spoil(export, "RUNTIME", "start = 0", 1)
+    assert gpuwhy.report(gpuwhy.load(export)).wall_ns == pytest.approx(sound.wall_ns, rel=0.01)

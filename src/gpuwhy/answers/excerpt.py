@@ -14,6 +14,7 @@ from gpuwhy.columns.intervals import Intervals
 from gpuwhy.columns.types import NULL, Mask, Rows, Times
 from gpuwhy.findings.finding import Finding
 from gpuwhy.platforms.roles import QUERIES, SUBMITS, SYNCS, Role
+from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.support.thresholds import Threshold
 from gpuwhy.trace.model import Trace
 from gpuwhy.trace.tables.stalls import Stalls
@@ -39,7 +40,14 @@ def excerpt(analysis: Analysis, range_name: str | None) -> Trace:
     scope = analysis.scope(range_name)
     whole = timeline_report(analysis, range_name)
     cuts = (_cut(scope.graph.program, stretches) for stretches in _widening_stretches(scope))
-    return next((cut for cut in cuts if agree(timeline_report(Analysis(cut), range_name), whole)), analysis.trace)
+    return next((cut for cut in cuts if _gives(cut, range_name, whole)), analysis.trace)
+
+
+def _gives(cut: Trace, range_name: str, whole: Report) -> bool:
+    try:
+        return agree(timeline_report(Analysis(cut), range_name), whole)
+    except GpuwhyError:  # A name such as `decode` stands for steps, which a part may be too short to show.
+        return False
 
 
 def _widening_stretches(scope: Scope) -> Iterator[Intervals]:

@@ -7,6 +7,7 @@ import numpy as np
 from gpuwhy.causes.clocks import realigned
 from gpuwhy.causes.overlong import with_overlong_cut
 from gpuwhy.causes.program import Program, join_records
+from gpuwhy.causes.stretched import with_stretched_activities_cut, with_stretched_calls_cut
 from gpuwhy.columns.arrays import distinct
 from gpuwhy.columns.types import NULL
 from gpuwhy.platforms.latencies import CLOCK_SKEW_NS
@@ -19,7 +20,14 @@ def repaired_program(trace: Trace) -> Program:
     """Join a trace's records. Where they contradict one another, the program holds a mended copy of the trace."""
     program = join_records(trace)
     # Each repair rests on those before it: clocks are set by launches, and a wrong clock makes no activity overlong.
-    for repair in (_with_launches_paired, realigned, with_overlong_cut):
+    repairs = (
+        with_stretched_calls_cut,
+        _with_launches_paired,
+        realigned,
+        with_stretched_activities_cut,
+        with_overlong_cut,
+    )
+    for repair in repairs:
         if mended := repair(program):
             program = join_records(mended)
     return program

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from gpuwhy.support.units import listed
 from gpuwhy.trace.model import Trace
 
 STDIN = "-"
+_TAR_MAGIC = (b"ustar\0", b"ustar  \0")
+_TAR_MAGIC_AT = 257
 # Each of these modules declares a `READER`. The first that recognizes a file reads it, so the last two, which take any
 # JSON and any text, stay last.
 _MODULES = (
@@ -67,7 +70,10 @@ def _read(stream: InputStream) -> Trace:
         raise UnreadableError("is cut off before its content. Copy it again." if stream.is_cut_off else "is empty.")
     for reader in readers():
         if reader.recognizes(stream):
-            return reader.read(stream)
+            is_archive = stream.head[_TAR_MAGIC_AT:].startswith(_TAR_MAGIC)
+            trace = reader.read(stream)
+            # A tar archive holds its files as they are, so a reader of text finds the first of them.
+            return replace(trace, damage={**trace.damage, "archive": 1}) if is_archive else trace
     if is_database(stream):
         raise UnreadableError("is a SQLite file, but not from Nsight Systems or nvprof. Record with `gpuwhy run`.")
     raise NotATraceError

@@ -4,10 +4,13 @@ MEANINGS = {
     "invalid-json": "Events were not valid JSON and are mended; their times hold, but a name may differ",
     "unreadable-record": "Records could not be read and are left out, so totals are too low",
     "cut-off": "The file is cut off, so counts are too low and whole kinds of record may be missing",
+    "archive": "The file is a tar archive, of which only the first trace is read; unpack it and name the folder",
     "untimed-record": "Records with no usable time are left out, so totals are too low",
     "estimated-time": "Records lack a start or an end, so their lengths are estimates",
     "overlong-activity": "GPU activities outlast a call that waited for them and are cut short, so their lengths are "
     "estimates",
+    "stretched-record": "Records start before their launch or enclose their thread's later calls, and are cut short, "
+    "so their lengths are estimates",
     "inferred-launch": "GPU activities name no launch call, and are paired in order with launches that have no record",
     "repeated-correlation": "Launches repeat a correlation id, as in ranks merged under one pid, so causes are "
     "unreliable; use the ranks' own files",

@@ -3,10 +3,11 @@
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 
 from gpuwhy.answers.bottleneck import Limit
 from gpuwhy.answers.common import Damage, NamedTime, describe_damage
+from gpuwhy.answers.invariants import checked
 from gpuwhy.answers.ranks import workers
 from gpuwhy.answers.ranks.digest import RankDigest, RankTimes
 from gpuwhy.answers.ranks.inputs import files_of
@@ -15,7 +16,7 @@ from gpuwhy.answers.ranks.membership import LeftOutFile, membership_of
 from gpuwhy.answers.ranks.stragglers import Straggler, blame_among
 from gpuwhy.answers.report.report import Report, ScopeSummary
 from gpuwhy.answers.report.totals import Counts
-from gpuwhy.answers.result import Result
+from gpuwhy.answers.result import Result, Withheld
 from gpuwhy.findings.finding import Finding
 from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.support.progress import stage
@@ -87,6 +88,7 @@ class JobReport(Result):
     ranks_have_steps: bool = False
 
 
+@checked
 def report_job(*traces: str | os.PathLike[str], range: str | None = None, scheduler: str | None = None) -> JobReport:
     """Report on files, the files of a folder, or the processes of one file as the ranks of one job.
 
@@ -151,6 +153,7 @@ def _job_report(digests: list[RankDigest], unusable: list[LeftOutFile]) -> JobRe
         quality=_total_damage(reports),
         late_starts=blame.late_starts,
         ranks_have_steps=have_steps,
+        withheld=tuple(_withheld_figures(by_rank)),
     )
 
 
@@ -173,6 +176,12 @@ def _rank_report(rank: int, digest: RankDigest, times: RankTimes, matched: Match
         held_up_ns=int(matched.first.held_up[position] + matched.later.held_up[position]),
         gpus=times.gpus,
     )
+
+
+def _withheld_figures(by_rank: dict[int, RankDigest]) -> Iterator[Withheld]:
+    for rank, digest in by_rank.items():
+        for withheld in digest.report.withheld:
+            yield replace(withheld, figure=f"ranks[{rank}].{withheld.figure}")
 
 
 def _total_counts(reports: Sequence[Report]) -> Counts:

@@ -43,15 +43,15 @@ def communication_in(scope: Scope) -> Communication | None:
         return None
     work = scope.graph.program.activities
     is_kernel = scope.graph.program.activity_category == Category.KERNEL
-    is_work = scope.gpu_work | is_collective
-    total = 0
-    hidden = 0
-    busy = 0
-    for device in distinct(work.device[is_work]):
-        on_device = work.device == device
-        communicating = busy_intervals(work, on_device & is_collective)
-        computing = busy_intervals(work, on_device & is_kernel)
-        total += communicating.length
-        hidden += int(computing.overlap(communicating.start, communicating.end).sum())
-        busy += busy_intervals(work, on_device & is_work).length
-    return Communication(total, total - hidden, busy) if total else None
+    window = scope.window(scope.graph.time)
+
+    def busy_ns(chosen: Mask) -> int:
+        """Return the time within the scope in which the chosen activities run, summed over the devices."""
+        on_devices = (
+            busy_intervals(work, chosen & (work.device == device)) for device in distinct(work.device[chosen])
+        )
+        return sum(int(window.overlap(busy.start, busy.end).sum()) for busy in on_devices)
+
+    total = busy_ns(is_collective)
+    exposed = busy_ns(is_collective | is_kernel) - busy_ns(is_kernel)
+    return Communication(total, exposed, busy_ns(scope.gpu_work | is_collective)) if total else None

@@ -24,9 +24,9 @@ def show_job(screen: Screen, job: JobReport, everything: bool = False) -> None:
     screen.paragraph(_headline(job, unit), style="bold")
     if not job.ranks_are_stated and len(job.ranks) > 1:
         screen.paragraph("The traces do not say their ranks, so they are numbered in order.", style="dim")
-    for straggler in job.stragglers:
+    for straggler in _with_rows(job, job.stragglers):
         screen.paragraph(_blame(job, straggler), style="yellow")
-    for late_start in job.late_starts:
+    for late_start in _with_rows(job, job.late_starts):
         screen.paragraph(_late_start(job, late_start), style="yellow")
     screen.paragraph(" ".join(_communication_sentences(job)))
     _show_ranks(screen, job, unit, everything)
@@ -50,9 +50,9 @@ def _unit(job: JobReport) -> str:
 
 def _unit_of_saving(job: JobReport, finding: JobFinding) -> str:
     """Return what a saving is for. A rank can have steps although the others have none."""
-    if job.scope.range is not None:
-        return " a pass" if finding.instances > 1 else ""
-    return " a step" if finding.instances > 1 or (job.ranks_have_steps and finding.kind != "cold-start") else ""
+    if finding.instances == 1:
+        return ""
+    return " a step" if job.scope.range is None else " a pass"
 
 
 def _instance_ns(rank: RankReport) -> float:
@@ -68,12 +68,14 @@ def _rank_numbered(job: JobReport, number: int) -> RankReport:
     return next(rank for rank in job.ranks if rank.rank == number)
 
 
+def _with_rows(job: JobReport, blamed: Sequence[Straggler]) -> list[Straggler]:
+    """Keep those whose rank has figures. It has none if they were withheld."""
+    return [one for one in blamed if any(rank.rank == one.rank for rank in job.ranks)]
+
+
 def _rank_to_look_at(job: JobReport) -> RankReport:
-    if blamed := job.stragglers + job.late_starts:
-        return _rank_numbered(job, blamed[0].rank)
-    if job.findings:
-        return _rank_numbered(job, job.findings[0].rank)
-    return job.ranks[0]
+    numbers = [one.rank for one in job.stragglers + job.late_starts] + [finding.rank for finding in job.findings]
+    return next((rank for number in numbers for rank in job.ranks if rank.rank == number), job.ranks[0])
 
 
 def _headline(job: JobReport, unit: str) -> str:

@@ -160,7 +160,7 @@ class MergedProcesses:
 
 
 def _possible_launchers(calls: Calls, work: Calls | Activities) -> list[int]:
-    """Return the processes whose calls come before the most of one GPU's work, first the one that it follows closest."""
+    """Return the processes whose calls come before the most of one GPU's work, the most closely followed first."""
     preceded: dict[int, int] = {}
     least_delay: dict[int, int] = {}
     for rows in split_by(calls.process, all_rows(len(calls))):
