@@ -20,10 +20,14 @@ def quietly(*words):
     return subprocess.run(list(map(str, words)), capture_output=True, text=True, check=False)
 
 
+def under_nsys(arguments, stem, command):
+    options = ["-t", "cuda,nvtx", "-s", "none", "--cpuctxsw=none", "--cuda-graph-trace=node", "-f", "true"]
+    return [arguments.nsys, "profile", *options, "-o", f"{stem}.nsys-rep", *command]
+
+
 def profile(arguments, stem, command):
     """Returns what the program printed."""
-    options = ["-t", "cuda,nvtx", "-s", "none", "--cpuctxsw=none", "--cuda-graph-trace=node", "-f", "true"]
-    return quietly(arguments.nsys, "profile", *options, "-o", f"{stem}.nsys-rep", *command).stdout
+    return quietly(*under_nsys(arguments, stem, command)).stdout
 
 
 def exported(arguments, stem):

@@ -8,41 +8,18 @@ Times drift by more than tracing costs, so all the processes run side by side an
 import argparse
 import os
 import random
-import select
 import statistics
-import subprocess
 import tempfile
 import time
 from pathlib import Path
 
 from scenes import GPUWHY, command, print_table
+from turns import Contestant, dismiss
 
 import gpuwhy
 
 LAUNCHES = 4000
 PROGRAMS = {"launch_storm": f"launch_storm slow kernels={LAUNCHES}", "small_model": "small_model eager"}
-
-
-class Contestant:
-    def __init__(self, stem, words):
-        self.stem, self.times = stem, []
-        for pipe in ("asked", "done"):
-            os.mkfifo(f"{stem}.{pipe}")
-        # Opened for both reading and writing, a pipe does not wait for a program that may have failed.
-        self.asked, self.done = (os.open(f"{stem}.{pipe}", os.O_RDWR) for pipe in ("asked", "done"))
-        environment = os.environ | {"SCENE_TURNS": str(stem)}
-        with open(f"{stem}.log", "w") as log:
-            self.process = subprocess.Popen(list(map(str, words)), env=environment, stdout=log, stderr=log)
-
-    def answer(self):
-        while not select.select([self.done], [], [], 1)[0]:
-            if self.process.poll() is not None:
-                raise SystemExit(Path(f"{self.stem}.log").read_text())
-        return float(os.read(self.done, 100))
-
-    def take_turn(self):
-        os.write(self.asked, b".")
-        self.times.append(self.answer() * 1000)
 
 
 def tracers(program, stem, nsys):
@@ -70,10 +47,7 @@ def compare(program, folder, arguments):
     for _ in range(arguments.rounds):
         for one in random.sample(everyone, len(everyone)):
             one.take_turn()
-    for one in everyone:
-        os.close(one.asked)
-    for one in everyone:
-        one.process.wait()
+    dismiss(everyone)
 
     def typical(name):
         return statistics.median(time for one in field[name] for time in one.times)

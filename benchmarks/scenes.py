@@ -9,15 +9,17 @@ from pathlib import Path
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"
 IN_PYTHON = {"train", "feed", "small_model", "resnet", "encoder", "vit", "jacobi", "loader"}
+FEATURES = {"pool", "mapping", "batch", "while_graph", "cooperative"}
 GPUWHY = [sys.executable, "-m", "gpuwhy"]
 
 
 @cache
-def compiled_scenes():
-    source, binary = PROGRAMS / "scenes.cu", PROGRAMS.parent.parent / "build" / "scenes"
-    if not binary.exists() or binary.stat().st_mtime < source.stat().st_mtime:
+def compiled(name):
+    source, binary = PROGRAMS / f"{name}.cu", PROGRAMS.parent.parent / "build" / name
+    changed = max(file.stat().st_mtime for file in (source, PROGRAMS / "harness.cuh"))
+    if not binary.exists() or binary.stat().st_mtime < changed:
         binary.parent.mkdir(exist_ok=True)
-        subprocess.run(["nvcc", "-O2", "-g", "-arch=native", "-std=c++17", source, "-o", binary, "-lcuda"], check=True)
+        subprocess.run(["nvcc", "-O2", "-g", "-arch=native", "-std=c++20", source, "-o", binary, "-lcuda"], check=True)
     return binary
 
 
@@ -26,7 +28,7 @@ def command(case):
     words = case.split()
     if words[0] in IN_PYTHON:
         return [sys.executable, str(PROGRAMS / "torch_scenes.py"), *words]
-    return [str(compiled_scenes()), *words]
+    return [str(compiled("features" if words[0] in FEATURES else "scenes")), *words]
 
 
 def file_name(case):
