@@ -8,18 +8,23 @@
 namespace gpuwhy {
 namespace {
 
-// These are CUPTI's versions in CUDA 12.8 and 13.1.
+// These are CUPTI's versions in CUDA 12.8, 13.1 and 13.2.
 constexpr uint32_t kCuda128 = 26;
 constexpr uint32_t kCuda131 = 130100;
+constexpr uint32_t kCuda132 = 130200;
 // A buffer that CUPTI has kept for this long has missed two flushes.
 constexpr std::chrono::milliseconds kOverdue{400};
 
 constexpr CUpti_ActivityKind kNeededKinds[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
                                                CUPTI_ACTIVITY_KIND_MEMSET};
 constexpr CUpti_ActivityKind kUsefulKinds[] = {CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_OVERHEAD};
+
 // Objects that exist before tracing starts get a record only if it is asked for.
-constexpr CUpti_ActivityKind kObjectKinds[] = {CUPTI_ACTIVITY_KIND_DEVICE, CUPTI_ACTIVITY_KIND_CONTEXT,
-                                               CUPTI_ACTIVITY_KIND_STREAM};
+std::vector<CUpti_ActivityKind> ObjectKinds() {
+  std::vector kinds{CUPTI_ACTIVITY_KIND_DEVICE, CUPTI_ACTIVITY_KIND_CONTEXT, CUPTI_ACTIVITY_KIND_STREAM};
+  if (cupti.version >= kCuda132) kinds.push_back(kGreenContextKind);
+  return kinds;
+}
 
 // With the kind of a call's record on, CUPTI intercepts even the functions that are switched off, which doubles the
 // cost to PyTorch. Single functions can be switched on without it, but once CUDA has started that has no effect.
@@ -112,7 +117,7 @@ class Activities final : public Collector {
     SetZeroedBuffers(true);
     Require(cupti.cuptiSetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM), "use system thread ids");
     Require(cupti.cuptiActivityRegisterCallbacks(ProvideBuffer, ConsumeBuffer), "take its buffers");
-    for (auto kind : kObjectKinds) {
+    for (auto kind : ObjectKinds()) {
       bool dumped = cupti.cuptiActivityEnableAndDump && cupti.cuptiActivityEnableAndDump(kind) == CUPTI_SUCCESS;
       if (!dumped) cupti.cuptiActivityEnable(kind);
     }
@@ -146,7 +151,7 @@ class Activities final : public Collector {
   }
 
   void Stop() override {
-    for (auto kind : kObjectKinds) cupti.cuptiActivityDisable(kind);
+    for (auto kind : ObjectKinds()) cupti.cuptiActivityDisable(kind);
     SetZeroedBuffers(false);  // The next tool's buffers may not be zeroed.
   }
 };

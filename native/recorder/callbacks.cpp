@@ -3,7 +3,9 @@
 #include <memory>
 
 #include "call_sites.h"
+#include "captures.h"
 #include "collector.h"
+#include "contexts.h"
 #include "functions.h"
 #include "modules.h"
 #include "operands.h"
@@ -12,20 +14,20 @@
 namespace gpuwhy {
 namespace {
 
-std::atomic<int> open_captures{0};
-
 template <typename Function>
 struct Wrapped {
   Function function;
   void* user_data;
   Operand operand;
+  bool runs_once;
 };
 
 // This takes the place of the program's function. `leading` is empty for a host function, and is the stream and status
 // for a stream callback.
 template <typename Function, typename... Leading>
 void CUDA_CB RunTimed(Leading... leading, void* state) {
-  std::unique_ptr<Wrapped<Function>> wrapped(static_cast<Wrapped<Function>*>(state));
+  auto* wrapped = static_cast<Wrapped<Function>*>(state);
+  std::unique_ptr<Wrapped<Function>> owner(wrapped->runs_once ? wrapped : nullptr);
   uint64_t start = CuptiNow();
   wrapped->function(leading..., wrapped->user_data);
   uint64_t end = CuptiNow();
@@ -42,11 +44,25 @@ void Wrap(Spool& spool, const CUpti_CallbackData& call, CUstream stream, const F
           void* const& user_data, Function timed) {
   if (!IsWindowOpen()) return;
   Operand operand = StreamOperand(call, stream);
+  if (IsCaptured(operand.stream)) return;
   spool.Add(operand);
-  // A captured function would run on every launch of its graph, long after its state was freed.
-  if (!function || open_captures > 0) return;
-  const_cast<void*&>(user_data) = new Wrapped<Function>{function, user_data, operand};
+  if (!function) return;
+  // Had the stream joined a capture unseen, the function would run on every launch of that graph and need its state.
+  bool runs_once = !IsAnyCaptureOpen();
+  const_cast<void*&>(user_data) = new Wrapped<Function>{function, user_data, operand, runs_once};
   const_cast<Function&>(function) = timed;
+}
+
+bool BeginsOrEndsCapture(std::string_view name) {
+  return name.rfind("cuStreamBeginCapture", 0) == 0 || name == "cuStreamEndCapture";
+}
+
+// The stream is the first parameter of each function that begins or ends a capture.
+void OnCaptureCall(std::string_view name, const CUpti_CallbackData& call) {
+  uint32_t stream = StreamOperand(call, *static_cast<const CUstream*>(call.functionParams)).stream;
+  auto result = *static_cast<const CUresult*>(call.functionReturnValue);
+  if (name == "cuStreamEndCapture") return OnCaptureEnd(stream, result);
+  OnCaptureBegin(stream, result);
 }
 
 void OnDriverCall(Spool& spool, const CUpti_CallbackData& call) {
@@ -61,19 +77,16 @@ void OnDriverCall(Spool& spool, const CUpti_CallbackData& call) {
     Wrap<CUstreamCallback>(spool, call, p.hStream, p.callback, p.userData,
                            RunTimed<CUstreamCallback, CUstream, CUresult>);
   } else if (name == "cuGraphLaunch" && entering && IsWindowOpen()) {
-    spool.Add(StreamOperand(call, static_cast<const cuGraphLaunch_params*>(call.functionParams)->hStream));
+    spool.Add(GraphLaunchOperand(call));
+  } else if (name == "cuGreenCtxCreate") {
+    OnGreenContextCreate(call);
   } else if (name == "cuProfilerStart" && !entering) {
     OnProfilerCall(spool, true);
   } else if (name == "cuProfilerStop" && entering) {
     OnProfilerCall(spool, false);
-  } else if (name.find("Capture") != std::string_view::npos && !entering) {
-    auto result = *static_cast<const CUresult*>(call.functionReturnValue);
-    if (name != "cuStreamEndCapture") {
-      if (result == CUDA_SUCCESS) open_captures++;
-    } else if (result == CUDA_SUCCESS || result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED) {
-      open_captures--;
-    }
-  } else if (entering && open_captures <= 0) {  // A captured call orders a graph, and not the streams.
+  } else if (BeginsOrEndsCapture(name) && !entering) {
+    OnCaptureCall(name, call);
+  } else if (entering) {
     AddOperands(spool, call);
   }
 }
@@ -90,6 +103,7 @@ void OnResource(Spool& spool, CUpti_CallbackId id, const CUpti_ResourceData& res
   if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) {
     uint64_t now = CuptiNow();
     spool.Add(Stall{now, now, ThreadId(), Stall::kContextCreation});
+    OnContextCreated(resource.context);
   } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_DEPENDENCY_CREATED) {
     LinkNodes(spool, NodeLink::kDependency, graph->dependency, graph->node);
   } else if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
@@ -111,7 +125,7 @@ void CUPTIAPI OnCallback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id
   });
 }
 
-// These callbacks stay on while the window is shut: they can open it, and captures and graphs outlast it.
+// These callbacks stay on while the window is shut: they can open it, and captures, graphs and contexts outlast it.
 class Callbacks final : public Collector {
   void Start(const Attachment& attachment) override {
     auto enable = [&](CUpti_CallbackDomain domain, CUpti_CallbackId id) {
@@ -144,7 +158,7 @@ CUpti_SubscriberHandle Subscribe() {
 bool IsAlwaysWatched(std::string_view function) {
   std::string_view name = PlainName(function);
   return name == "cuLaunchHostFunc" || name == "cuStreamAddCallback" || name == "cuGraphLaunch" ||
-         name.rfind("cuStreamBeginCapture", 0) == 0 || name == "cuStreamEndCapture" || name == "cuProfilerStart" ||
+         BeginsOrEndsCapture(name) || name == "cuGreenCtxCreate" || name == "cuProfilerStart" ||
          name == "cuProfilerStop";
 }
 

@@ -19,6 +19,7 @@ namespace gpuwhy {
   X(cuptiActivitySetAttribute)         \
   X(cuptiEnableCallback)               \
   X(cuptiGetCallbackName)              \
+  X(cuptiGetContextId)                 \
   X(cuptiGetGraphNodeId)               \
   X(cuptiGetResultString)              \
   X(cuptiGetStreamIdEx)                \
@@ -31,7 +32,8 @@ namespace gpuwhy {
 #define GPUWHY_OPTIONAL_FUNCTIONS(X) \
   X(cuptiActivityEnableAndDump)      \
   X(cuptiActivityEnableDriverApi)    \
-  X(cuptiActivityEnableRuntimeApi)
+  X(cuptiActivityEnableRuntimeApi)   \
+  X(cuptiGetGraphExecId)
 
 struct Cupti {
 #define GPUWHY_DECLARE(name) decltype(&::name) name = nullptr;

@@ -13,6 +13,8 @@ bool StartsWithAny(std::string_view name, std::initializer_list<std::string_view
   return std::any_of(starts.begin(), starts.end(), [&](auto start) { return name.rfind(start, 0) == 0; });
 }
 
+bool Contains(std::string_view name, std::string_view part) { return name.find(part) != std::string_view::npos; }
+
 Interest InterestIn(std::string_view function) {
   std::string_view name = PlainName(function);
   std::string_view prefix = StartsWithAny(name, {"cuda"}) ? "cuda" : "cu";
@@ -25,16 +27,53 @@ Interest InterestIn(std::string_view function) {
     return Interest::kGetter;
   }
   if (StartsWithAny(name, {"Launch", "GraphLaunch", "StreamAddCallback", "Memset"})) return Interest::kLaunch;
-  if (name.find("Synchronize") != std::string_view::npos ||
-      StartsWithAny(name, {"Memcpy", "Malloc", "MemAlloc", "Free", "MemFree", "HostAlloc", "MemHostAlloc",
-                           "HostRegister", "MemHostRegister", "HostUnregister", "MemHostUnregister", "ArrayDestroy",
-                           "MemCreate", "MemMap", "MemUnmap", "DeviceReset"})) {
+  if (Contains(name, "Synchronize") || StartsWithAny(name, {"Memcpy",
+                                                            "Malloc",
+                                                            "MemAlloc",
+                                                            "Free",
+                                                            "MemFree",
+                                                            "HostAlloc",
+                                                            "MemHostAlloc",
+                                                            "HostRegister",
+                                                            "MemHostRegister",
+                                                            "HostUnregister",
+                                                            "MemHostUnregister",
+                                                            "ArrayDestroy",
+                                                            "MemCreate",
+                                                            "MemMap",
+                                                            "MemSetAccess",
+                                                            "MemUnmap",
+                                                            "MemRelease",
+                                                            "MemPoolTrimTo",
+                                                            "MemPoolDestroy",
+                                                            "MipmappedArrayDestroy",
+                                                            "IpcCloseMemHandle",
+                                                            "DeviceReset"})) {
     return Interest::kBlocking;
   }
-  bool orders = StartsWithAny(
-      name, {"EventRecord", "EventQuery", "StreamQuery", "StreamWait", "StreamBeginCapture", "StreamEndCapture", "Init",
-             "CtxCreate", "CtxDestroy", "DevicePrimaryCtxRe", "ModuleLoad", "ModuleUnload", "ModuleGetFunction",
-             "LibraryLoad", "LibraryUnload", "Link", "GraphInstantiate", "MemPrefetch"});
+  if (Contains(name, "CtxRecordEvent") || Contains(name, "CtxWaitEvent")) return Interest::kOrdering;
+  bool orders = StartsWithAny(name, {"EventRecord",
+                                     "EventQuery",
+                                     "StreamQuery",
+                                     "StreamWait",
+                                     "StreamBeginCapture",
+                                     "StreamEndCapture",
+                                     "Init",
+                                     "CtxCreate",
+                                     "CtxDestroy",
+                                     "DevicePrimaryCtxRe",
+                                     "ModuleLoad",
+                                     "ModuleUnload",
+                                     "ModuleGetFunction",
+                                     "LibraryLoad",
+                                     "LibraryUnload",
+                                     "Link",
+                                     "GraphInstantiate",
+                                     "GraphConditionalHandleCreate",
+                                     "GreenCtxCreate",
+                                     "GreenCtxDestroy",
+                                     "MemPoolSetAttribute",
+                                     "MemPrefetch"});
   return orders ? Interest::kOrdering : Interest::kOther;
 }
 

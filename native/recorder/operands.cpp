@@ -2,10 +2,13 @@
 
 #include <map>
 
-#include "functions.h"
+#include "captures.h"
+#include "contexts.h"
 
 namespace gpuwhy {
 namespace {
+
+using CallData = const CUpti_CallbackData&;
 
 struct Events {
   std::mutex mutex;
@@ -19,61 +22,128 @@ uint32_t EventId(CUevent event) {
   return events.ids.try_emplace(event, events.ids.size() + 1).first->second;
 }
 
-Operand StreamAndEvent(const CUpti_CallbackData& call, CUstream stream, CUevent event) {
-  Operand operand = StreamOperand(call, stream);
-  operand.event = EventId(event);
-  return operand;
-}
-
 template <typename Parameters>
-const Parameters& As(const CUpti_CallbackData& call) {
+const Parameters& As(CallData call) {
   return *static_cast<const Parameters*>(call.functionParams);
 }
 
-using Reader = Operand (*)(const CUpti_CallbackData&);
+template <typename Parameters>
+Operand OfStream(CallData call) {
+  return StreamOperand(call, As<Parameters>(call).hStream);
+}
 
-// Functions that share a reader begin with the same parameters, as do their _ptsz variants.
+template <typename Parameters>
+Operand OfStreamAndEvent(CallData call) {
+  Operand operand = OfStream<Parameters>(call);
+  operand.event = EventId(As<Parameters>(call).hEvent);
+  return operand;
+}
+
+Operand OfRecord(CallData call) {
+  Operand operand = OfStreamAndEvent<cuEventRecord_params>(call);
+  OnEventRecord(operand.stream, operand.event);
+  return operand;
+}
+
+// An external record becomes a node of the graph, and does not spread the capture.
+Operand OfRecordWithFlags(CallData call) {
+  bool is_external = As<cuEventRecordWithFlags_params>(call).flags & CU_EVENT_RECORD_EXTERNAL;
+  return is_external ? OfStreamAndEvent<cuEventRecordWithFlags_params>(call) : OfRecord(call);
+}
+
+Operand OfWait(CallData call) {
+  Operand operand = OfStreamAndEvent<cuStreamWaitEvent_params>(call);
+  OnEventWait(operand.stream, operand.event);
+  return operand;
+}
+
+Operand OfCurrentContext(CallData call) { return {call.correlationId, ContextId(call, nullptr)}; }
+
+Operand OfNamedContext(CallData call) {
+  return {call.correlationId, ContextId(call, As<cuCtxSynchronize_v2_params>(call).ctx)};
+}
+
+Operand OfEvent(CallData call) {
+  return {call.correlationId, ContextId(call, nullptr), kNone, EventId(As<cuEventSynchronize_params>(call).hEvent)};
+}
+
+Operand OfContextAndEvent(CallData call) {
+  auto& parameters = As<cuCtxRecordEvent_params>(call);
+  return {call.correlationId, ContextId(call, parameters.hCtx), kNone, EventId(parameters.hEvent)};
+}
+
+Operand OfGreenContextAndEvent(CallData call) {
+  auto& parameters = As<cuGreenCtxRecordEvent_params>(call);
+  return {call.correlationId, GreenContextId(parameters.hCtx), kNone, EventId(parameters.hEvent)};
+}
+
+using Reader = Operand (*)(CallData);
+
+// Functions that share a reader have the same parameters, as do their _ptsz variants. A new version of a function can
+// move them, so each version is listed.
 Reader ReaderOf(std::string_view function) {
-  constexpr Reader record = [](const CUpti_CallbackData& call) {
-    return StreamAndEvent(call, As<cuEventRecord_params>(call).hStream, As<cuEventRecord_params>(call).hEvent);
-  };
-  constexpr Reader wait = [](const CUpti_CallbackData& call) {
-    return StreamAndEvent(call, As<cuStreamWaitEvent_params>(call).hStream, As<cuStreamWaitEvent_params>(call).hEvent);
-  };
-  constexpr Reader stream = [](const CUpti_CallbackData& call) {
-    return StreamOperand(call, As<cuStreamSynchronize_params>(call).hStream);
-  };
-  constexpr Reader event = [](const CUpti_CallbackData& call) {
-    return Operand{call.correlationId, call.contextUid, kNone, EventId(As<cuEventSynchronize_params>(call).hEvent)};
-  };
-  constexpr Reader context = [](const CUpti_CallbackData& call) {
-    return Operand{call.correlationId, call.contextUid, kNone, kNone};
-  };
   static const auto& readers = *new std::map<std::string_view, Reader>{
-      {"cuEventRecord", record},       {"cuEventRecordWithFlags", record}, {"cuStreamWaitEvent", wait},
-      {"cuStreamSynchronize", stream}, {"cuStreamQuery", stream},          {"cuEventSynchronize", event},
-      {"cuEventQuery", event},         {"cuCtxSynchronize", context}};
-  auto found = readers.find(PlainName(function));
+      {"cuEventRecord", OfRecord},
+      {"cuEventRecordWithFlags", OfRecordWithFlags},
+      {"cuStreamWaitEvent", OfWait},
+      {"cuStreamSynchronize", OfStream<cuStreamSynchronize_params>},
+      {"cuStreamQuery", OfStream<cuStreamQuery_params>},
+      {"cuEventSynchronize", OfEvent},
+      {"cuEventQuery", OfEvent},
+      {"cuCtxSynchronize", OfCurrentContext},
+      {"cuCtxSynchronize_v2", OfNamedContext},
+      {"cuCtxRecordEvent", OfContextAndEvent},
+      {"cuCtxWaitEvent", OfContextAndEvent},
+      {"cuGreenCtxRecordEvent", OfGreenContextAndEvent},
+      {"cuGreenCtxWaitEvent", OfGreenContextAndEvent},
+      {"cuMemcpyPeerAsync", OfStream<cuMemcpyPeerAsync_params>},
+      {"cuMemcpy3DPeerAsync", OfStream<cuMemcpy3DPeerAsync_params>},
+      {"cuMemcpyBatchAsync", OfStream<cuMemcpyBatchAsync_params>},
+      {"cuMemcpyBatchAsync_v2", OfStream<cuMemcpyBatchAsync_v2_params>},
+      {"cuMemcpy3DBatchAsync", OfStream<cuMemcpy3DBatchAsync_params>},
+      {"cuMemcpy3DBatchAsync_v2", OfStream<cuMemcpy3DBatchAsync_v2_params>},
+      {"cuMemAllocAsync", OfStream<cuMemAllocAsync_params>},
+      {"cuMemAllocFromPoolAsync", OfStream<cuMemAllocFromPoolAsync_params>},
+      {"cuMemFreeAsync", OfStream<cuMemFreeAsync_params>},
+      {"cuMemMapArrayAsync", OfStream<cuMemMapArrayAsync_params>},
+      {"cuMemCreate", OfCurrentContext},
+      {"cuMemMap", OfCurrentContext},
+      {"cuMemSetAccess", OfCurrentContext},
+      {"cuMemUnmap", OfCurrentContext},
+      {"cuMemRelease", OfCurrentContext},
+  };
+  auto found = readers.find(function.substr(0, function.find("_ptsz")));
   return found == readers.end() ? nullptr : found->second;
 }
 
 }  // namespace
 
-Operand StreamOperand(const CUpti_CallbackData& call, CUstream stream) {
+Operand StreamOperand(CallData call, CUstream stream) {
   bool per_thread = std::string_view(call.functionName).find("_ptsz") != std::string_view::npos;
   uint32_t id = kNone;
   if (cupti.cuptiGetStreamIdEx(call.context, stream, per_thread, &id) == CUPTI_SUCCESS) {
-    return {call.correlationId, call.contextUid, id, kNone};
+    return {call.correlationId, call.contextUid, id};
   }
   // The stream may belong to another device, so it is looked up again without the call's context.
   bool is_known = stream && cupti.cuptiGetStreamIdEx(nullptr, stream, per_thread, &id) == CUPTI_SUCCESS;
-  return {call.correlationId, kNone, is_known ? id : kNone, kNone};
+  return {call.correlationId, kNone, is_known ? id : kNone};
+}
+
+Operand GraphLaunchOperand(CallData call) {
+  Operand operand = OfStream<cuGraphLaunch_params>(call);
+  CUgraphExec graph = As<cuGraphLaunch_params>(call).hGraph;
+  uint32_t id = kNone;
+  if (graph && cupti.cuptiGetGraphExecId && cupti.cuptiGetGraphExecId(graph, &id) == CUPTI_SUCCESS) operand.graph = id;
+  return operand;
 }
 
 bool HasOperands(std::string_view function) { return ReaderOf(function); }
 
-void AddOperands(Spool& spool, const CUpti_CallbackData& call) {
-  if (Reader read = ReaderOf(call.functionName)) spool.Add(read(call));
+void AddOperands(Spool& spool, CallData call) {
+  Reader read = ReaderOf(call.functionName);
+  if (!read) return;
+  Operand operand = read(call);
+  if (!IsCaptured(operand.stream)) spool.Add(operand);  // A captured call orders a graph, and not the streams.
 }
 
 }  // namespace gpuwhy

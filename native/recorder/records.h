@@ -7,7 +7,7 @@
 namespace gpuwhy {
 
 // A spool is this magic, then blocks of {uint32 type, uint32 bytes, records of that type}.
-inline constexpr char kSpoolMagic[8] = {'g', 'p', 'u', 'w', 'h', 'y', 'S', '2'};
+inline constexpr char kSpoolMagic[8] = {'g', 'p', 'u', 'w', 'h', 'y', 'S', '3'};
 
 enum class Block : uint32_t {
   kStrings,  // These are zero-terminated texts, numbered from 0 in the order of the file.
@@ -82,9 +82,9 @@ static_assert(sizeof(Transfer) == 80);
 // This says what a call acted on, which the call's own record does not.
 struct Operand {
   static constexpr Block kBlock = Block::kOperand;
-  uint32_t correlation, context, stream, event;
+  uint32_t correlation, context, stream = kNone, event = kNone, graph = kNone;
 };
-static_assert(sizeof(Operand) == 16);
+static_assert(sizeof(Operand) == 20);
 
 struct HostFunction {
   static constexpr Block kBlock = Block::kHostFunction;
@@ -118,18 +118,21 @@ struct Stream {
 };
 static_assert(sizeof(Stream) == 12);
 
+// Only a green context has a parent, and multiprocessors of its own.
 struct Context {
   static constexpr Block kBlock = Block::kContext;
-  uint32_t context, device, null_stream;
+  uint32_t context, device, null_stream, parent = kNone, multiprocessors = kNone;
 };
-static_assert(sizeof(Context) == 12);
+static_assert(sizeof(Context) == 20);
 
+// Each process numbers the GPUs that it sees from 0. The UUID is the same in all.
 struct Device {
   static constexpr Block kBlock = Block::kDevice;
   uint32_t device, name, multiprocessors, copy_engines, max_warps, max_blocks, max_registers, max_shared,
       compute_capability;
+  char uuid[16] = {};
 };
-static_assert(sizeof(Device) == 36);
+static_assert(sizeof(Device) == 52);
 
 struct NodeLink {
   static constexpr Block kBlock = Block::kNodeLink;

@@ -1,10 +1,18 @@
-// Each record is read through the struct of CUDA 12.0. Later releases only appended fields, so that is right for all.
+// Each record is read through its oldest struct that will do. Later releases only appended fields.
 #include "translate.h"
+
+#include <cstring>
 
 #include "functions.h"
 
 namespace gpuwhy {
 namespace {
+
+// These are the first fields of a record of kGreenContextKind.
+struct GreenContextRecord {
+  uint32_t kind, context, parent, device, processing_clusters;
+  uint16_t multiprocessors;
+};
 
 template <typename Record>
 const Record& As(const CUpti_Activity* record) {
@@ -33,13 +41,45 @@ class Translator {
     if (r.cbid >= functions.size() || !IsRecorded(functions[r.cbid])) return;
     batch_.Add(Call{r.start, r.end, r.threadId, Text(functions[r.cbid].name.data()), r.correlationId, r.returnValue});
   }
+  void AddContext(const CUpti_ActivityContext2& r);
+  void AddDevice(const CUpti_ActivityDevice4& r);
 
   Spool& spool_;
   Batch& batch_;
   std::unordered_map<const char*, uint32_t> texts_;
 };
 
+void Translator::AddContext(const CUpti_ActivityContext2& r) {
+  constexpr uint32_t kCuda124 = 22;  // Earlier records end before the fields of green contexts.
+  Context context{r.contextId, r.deviceId, r.nullStreamId};
+  if (cupti.version >= kCuda124 && r.isGreenContext) {
+    context.parent = r.parentContextId;
+    context.multiprocessors = r.numMultiprocessors;
+  }
+  batch_.Add(context);
+}
+
+void Translator::AddDevice(const CUpti_ActivityDevice4& r) {
+  if (!r.isCudaVisible) return;
+  Device device{r.id,
+                Text(r.name),
+                r.numMultiprocessors,
+                r.numMemcpyEngines,
+                r.maxWarpsPerMultiprocessor,
+                r.maxBlocksPerMultiprocessor,
+                r.maxRegistersPerMultiprocessor,
+                r.maxSharedMemoryPerMultiprocessor,
+                r.computeCapabilityMajor * 10 + r.computeCapabilityMinor};
+  // Each instance of a partitioned GPU has hardware of its own.
+  std::memcpy(device.uuid, r.isMigEnabled ? r.migUuid.bytes : r.uuid.bytes, sizeof device.uuid);
+  batch_.Add(device);
+}
+
 void Translator::Add(const CUpti_Activity* record) {
+  if (record->kind == kGreenContextKind) {
+    auto& r = As<GreenContextRecord>(record);
+    return batch_.Add(Context{r.context, r.device, kNone, r.parent, r.multiprocessors});
+  }
   switch (record->kind) {
     case CUPTI_ACTIVITY_KIND_RUNTIME:
       return AddCall(As<CUpti_ActivityAPI>(record), CUPTI_CB_DOMAIN_RUNTIME_API);
@@ -79,17 +119,10 @@ void Translator::Add(const CUpti_Activity* record) {
       auto& r = As<CUpti_ActivityStream>(record);
       return batch_.Add(Stream{r.contextId, r.streamId, r.flag});
     }
-    case CUPTI_ACTIVITY_KIND_CONTEXT: {
-      auto& r = As<CUpti_ActivityContext>(record);
-      return batch_.Add(Context{r.contextId, r.deviceId, r.nullStreamId});
-    }
-    case CUPTI_ACTIVITY_KIND_DEVICE: {
-      auto& r = As<CUpti_ActivityDevice4>(record);
-      return batch_.Add(Device{r.id, Text(r.name), r.numMultiprocessors, r.numMemcpyEngines,
-                               r.maxWarpsPerMultiprocessor, r.maxBlocksPerMultiprocessor,
-                               r.maxRegistersPerMultiprocessor, r.maxSharedMemoryPerMultiprocessor,
-                               r.computeCapabilityMajor * 10 + r.computeCapabilityMinor});
-    }
+    case CUPTI_ACTIVITY_KIND_CONTEXT:
+      return AddContext(As<CUpti_ActivityContext2>(record));
+    case CUPTI_ACTIVITY_KIND_DEVICE:
+      return AddDevice(As<CUpti_ActivityDevice4>(record));
     default:
       return;
   }

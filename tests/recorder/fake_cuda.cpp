@@ -56,8 +56,7 @@ void Notify(CUpti_CallbackDomain domain, uint32_t id, const void* data) {
   if (subscriber) subscriber(nullptr, domain, id, data);
 }
 
-void CallDriver(const char* name, uint32_t correlation, const void* parameters) {
-  CUresult result = CUDA_SUCCESS;
+void CallDriver(const char* name, uint32_t correlation, const void* parameters, CUresult result = CUDA_SUCCESS) {
   for (auto site : {CUPTI_API_ENTER, CUPTI_API_EXIT}) {
     CUpti_CallbackData data{site, name, parameters, &result, nullptr, nullptr, 1, nullptr, correlation};
     Notify(CUPTI_CB_DOMAIN_DRIVER_API, IdOf(kDriver, name), &data);
@@ -82,6 +81,11 @@ void FakeInit() {
   device.numMemcpyEngines = 2;
   device.computeCapabilityMajor = 8;
   device.computeCapabilityMinor = 6;
+  device.isCudaVisible = true;
+  if (const char* uuid = std::getenv("FAKE_GPU_UUID")) std::strncpy(device.uuid.bytes, uuid, sizeof device.uuid - 1);
+  Emit(CUPTI_ACTIVITY_KIND_DEVICE, device);
+  device.id = 1;
+  device.isCudaVisible = false;
   Emit(CUPTI_ACTIVITY_KIND_DEVICE, device);
   Emit(CUPTI_ACTIVITY_KIND_CONTEXT, CUpti_ActivityContext{{}, 1, 0, 0, 7});
   Emit(CUPTI_ACTIVITY_KIND_STREAM, CUpti_ActivityStream{{}, 1, 13, 0, CUPTI_ACTIVITY_STREAM_CREATE_FLAG_DEFAULT, 0});
@@ -203,10 +207,37 @@ void FakeStreamCallback(uint32_t correlation, uint32_t stream, CUstreamCallback 
   parameters.callback(parameters.hStream, CUDA_ERROR_NOT_READY, parameters.userData);
 }
 
-void FakeCapture(int begin) { CallDriver(begin ? "cuStreamBeginCapture_v2" : "cuStreamEndCapture", 0, nullptr); }
+// Each parameter takes eight bytes, as a handle or a size does.
+void FakeDriverCall(const char* name, uint32_t correlation, const uint64_t* parameters, CUresult result) {
+  CallDriver(name, correlation, parameters, result);
+}
 
-void FakeGraphLaunch(uint32_t correlation, uint32_t stream) {
-  cuGraphLaunch_params parameters{nullptr, Handle(stream)};
+// Its parent is context 1, and it has two multiprocessors.
+void FakeGreenContext(uintptr_t handle, uint32_t id) {
+  auto green = reinterpret_cast<CUgreenCtx>(handle);
+  cuGreenCtxCreate_params parameters{&green, nullptr, 0, 0};
+  CUresult result = CUDA_SUCCESS;
+  CUpti_CallbackData call{CUPTI_API_ENTER, "cuGreenCtxCreate", &parameters, &result, nullptr, nullptr, 1, nullptr, 0};
+  Notify(CUPTI_CB_DOMAIN_DRIVER_API, IdOf(kDriver, call.functionName), &call);
+  CUpti_ResourceData resource{reinterpret_cast<CUcontext>(uintptr_t{id}), {}, nullptr};
+  Notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED, &resource);
+  call.callbackSite = CUPTI_API_EXIT;
+  Notify(CUPTI_CB_DOMAIN_DRIVER_API, IdOf(kDriver, call.functionName), &call);
+
+  uint32_t version;
+  cuptiGetVersion(&version);
+  if (version < 130200)
+    return Emit(CUPTI_ACTIVITY_KIND_CONTEXT, CUpti_ActivityContext2{{}, id, 0, 0, 8, 1, true, 0, 2});
+  struct Record {
+    CUpti_ActivityKind kind;
+    uint32_t context, parent, device, clusters;
+    uint16_t multiprocessors;
+  };
+  Emit(static_cast<CUpti_ActivityKind>(59), Record{{}, id, 1, 0, 1, 2});
+}
+
+void FakeGraphLaunch(uint32_t correlation, uint32_t stream, uintptr_t graph) {
+  cuGraphLaunch_params parameters{reinterpret_cast<CUgraphExec>(graph), Handle(stream)};
   CallDriver("cuGraphLaunch", correlation, &parameters);
 }
 

@@ -28,6 +28,14 @@ def call(name, start, end, correlation):
     cupti.FakeCall(name.encode(), at(start), at(end), correlation)
 
 
+def driver(name, *parameters, result=0):
+    """A call of the driver with its callbacks, which begins where the last such ended. Returns its correlation id."""
+    number = next(_numbers)
+    cupti.FakeDriverCall(name.encode(), number, (wide * len(parameters))(*parameters), result)
+    call(name, number, number + 1, number)
+    return number
+
+
 def kernel(name, launched, start, end, correlation, stream=7):
     call("cudaLaunchKernel", launched, launched + 5, correlation)
     cupti.FakeKernel(name.encode(), at(start), at(end), correlation, stream, wide(0))

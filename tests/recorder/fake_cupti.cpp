@@ -63,6 +63,16 @@ CUptiResult cuptiGetStreamIdEx(CUcontext, CUstream stream, uint8_t, uint32_t* id
   return CUPTI_SUCCESS;
 }
 
+CUptiResult cuptiGetContextId(CUcontext context, uint32_t* id) {
+  *id = reinterpret_cast<uintptr_t>(context);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetGraphExecId(CUgraphExec graph, uint32_t* id) {
+  *id = reinterpret_cast<uintptr_t>(graph);
+  return CUPTI_SUCCESS;
+}
+
 CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t* id) {
   *id = reinterpret_cast<uintptr_t>(node);
   return CUPTI_SUCCESS;

@@ -93,9 +93,9 @@ def test_host_functions_are_timed_once_and_get_their_own_arguments(record, versi
 def test_a_captured_host_function_is_left_alone(record):
     done = record("""
         cupti.FakeInit()
-        cupti.FakeCapture(1)
+        driver("cuStreamBeginCapture_v2", 13)
         cupti.FakeHostFunction(1, 13, HostFunction(print), wide(5), 3)
-        cupti.FakeCapture(0)
+        driver("cuStreamEndCapture", 13)
         cupti.FakeHostFunction(2, 13, HostFunction(print), wide(6), 1)
     """)
     assert done.stdout == "5\n5\n5\n6\n"
@@ -112,9 +112,9 @@ def test_a_graph_launch_has_its_stream_and_its_nodes_edges(record):
             span = at(10 + 10 * node), at(19 + 10 * node)
             cupti.FakeKernel(b"node%d" % node, *span, 1, 30 + node, wide(executable + node))
         call("cudaGraphLaunch", 0, 5, 1)
-        cupti.FakeGraphLaunch(1, 14)
+        cupti.FakeGraphLaunch(1, 14, wide(2))
     """)
-    assert rows("calls", "stream") == [(14,)]
+    assert rows("calls", "stream", "graph") == [(14, 2)]
     assert rows("graph_edges", "before", "after") == [(2 << 32, (2 << 32) + 1)]
     (hold,) = gpuwhy.explain(gpuwhy.load("app.gpuwhy"), "node1").held_by
     assert (hold.cause, hold.behind, hold.inferred) == ("graph", "node0", False)

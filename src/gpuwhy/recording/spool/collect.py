@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from gpuwhy.readers.physical_devices import Sighting, device_ids, renumber_devices
 from gpuwhy.recording.machine.calibration import stored_costs
 from gpuwhy.recording.spool.modules import add_scanned_kernels
 from gpuwhy.recording.spool.records import Fact, Spool, read_spool
@@ -70,6 +71,9 @@ class _Collector:
         self.problems: list[str] = []
         self.cupti_versions: set[int] = set()
         self.processes: set[int] = set()
+        self.ranks: dict[int, list[int]] = {}
+        self.sightings: list[Sighting] = []
+        self.devices: list[Devices] = []  # Together these have a row for each sighting.
         self.used_torch_profiler = False
 
     def add(self, spool: Spool) -> None:
@@ -82,7 +86,18 @@ class _Collector:
         self.problems += [spool.texts[index] for index in spool.facts(Fact.PROBLEM)]
         self.cupti_versions.update(versions)
         for process in spool.facts(Fact.PROCESS):
-            ProcessTables(spool, self.unique_id(process), self.draft).add_to_draft(self.annotations)
+            tables = ProcessTables(spool, self.unique_id(process), self.draft)
+            tables.add_to_draft(self.annotations)
+            self.ranks[tables.process] = spool.facts(Fact.RANK)
+            self.sightings += tables.sightings()
+            self.devices.append(tables.devices())
+
+    def add_devices(self) -> None:
+        """Give each physical GPU one id. Where processes use one ordinal for several, ids follow the ranks."""
+        ids = device_ids(sorted(self.sightings, key=lambda seen: (self.ranks[seen.process], seen.process)))
+        renumber_devices(self.draft, self.sightings, ids)
+        device = [ids[sighting.gpu] for sighting in self.sightings]
+        self.draft.add(Devices.of(**Devices.join(self.devices).columns() | {"device": device}))
 
     def unique_id(self, process: int) -> int:
         """Return an id that no earlier process has. After exec, correlation ids start again under the same one."""
@@ -94,6 +109,7 @@ class _Collector:
     def finish(self, origin: Origin) -> Collected:
         trace = None
         if self.cupti_versions:
+            self.add_devices()
             version = "CUPTI " + ", ".join(map(str, sorted(self.cupti_versions)))
             trace = _calibrated(self.draft.finish(replace(origin, version=version)))
         elif self.draft.damage["disk-full"]:

@@ -13,7 +13,7 @@ import numpy as np
 from gpuwhy.columns.arrays import find
 from gpuwhy.columns.types import NULL, AnyColumn
 
-MAGIC = b"gpuwhyS2"
+MAGIC = b"gpuwhyS3"
 _HEADER = struct.Struct("=II")  # A block begins with its type and its length in bytes.
 
 
@@ -53,13 +53,13 @@ _LAYOUTS = {
     "calls": _fields("i8", "start end") + _fields("u4", "thread name correlation result"),
     "kernels": _PLACEMENT + _fields("u4", "name") + _fields("i4", _SHAPE),
     "transfers": _PLACEMENT + _fields("i8", "bytes") + _fields("u4", _TRANSFER),
-    "operands": _fields("u4", "correlation context stream event"),
+    "operands": _fields("u4", "correlation context stream event graph"),
     "host_functions": _PLACEMENT,
     "range_edges": _fields("i8", "time id") + _fields("u4", "thread name domain maker"),
     "stalls": _fields("i8", "start end") + _fields("u4", "thread kind"),
     "streams": _fields("u4", "context stream flag"),
-    "contexts": _fields("u4", "context device null_stream"),
-    "devices": _fields("u4", _DEVICE),
+    "contexts": _fields("u4", "context device null_stream parent multiprocessors"),
+    "devices": _fields("u4", _DEVICE) + _fields("V16", "uuid"),
     "node_links": _fields("i8", "is_clone source target"),
     "call_sites": _fields("i8", "start end") + _fields("u4", "thread correlation stack unused"),
 }

@@ -13,6 +13,7 @@ from gpuwhy.columns.types import NULL, ROW, AnyColumn, Ids
 from gpuwhy.platforms.names import without_cuda_version
 from gpuwhy.platforms.source_files import source_line
 from gpuwhy.readers import cupti
+from gpuwhy.readers.physical_devices import Sighting
 from gpuwhy.recording.spool.graph_edges import graph_edges
 from gpuwhy.recording.spool.records import Fact, RangeMaker, Spool
 from gpuwhy.recording.spool.stacks import parse_stacks
@@ -21,6 +22,7 @@ from gpuwhy.trace.assemble import Draft
 from gpuwhy.trace.tables.activities import Activities, ActivityKind
 from gpuwhy.trace.tables.calls import Calls
 from gpuwhy.trace.tables.devices import Devices
+from gpuwhy.trace.tables.green_contexts import GreenContexts
 from gpuwhy.trace.tables.processes import Processes
 from gpuwhy.trace.tables.ranges import RangeKind, Ranges, RangeStyle
 from gpuwhy.trace.tables.stalls import StallKind, Stalls
@@ -71,7 +73,7 @@ class ProcessTables:
         draft.add(self.nvtx_ranges(), self.annotated_ranges(annotations))
         draft.add(self.stalls(), self.stack_costs())
         draft.add(self.legacy_streams(), self.created_streams())
-        draft.add(self.devices())
+        draft.add(self.green_contexts())
         draft.add(graph_edges(self.spool, self.process))
         draft.damage["dropped-record"] += sum(self.spool.facts(Fact.DROPPED))
         # Records are also missing where the process was killed, or CUPTI dropped them.
@@ -128,7 +130,7 @@ class ProcessTables:
         records = self.records["operands"]
         context = self.context_of(records)
         return Calls.of(
-            **_optional_fields(records, "correlation", "stream", "event"),
+            **_optional_fields(records, "correlation", "stream", "event", "graph"),
             process=self.process,
             context=context,
             device=self.device_of(context),
@@ -236,6 +238,19 @@ class ProcessTables:
         records = self.records["streams"]
         kind = cupti.stream_kinds(records["flag"])
         return Streams.of(**_optional_fields(records, "context", "stream"), process=self.process, kind=kind)
+
+    def green_contexts(self) -> GreenContexts:
+        records = self.records["contexts"]
+        contexts = GreenContexts.of(
+            **_optional_fields(records, "context", "parent", "multiprocessors"), process=self.process
+        )
+        return contexts.rows(contexts.parent != NULL)
+
+    def sightings(self) -> list[Sighting]:
+        """Return what the process calls each of its `devices`. A GPU without a UUID is known by that ordinal alone."""
+        records = self.records["devices"]
+        pairs = zip(records["device"].tolist(), records["uuid"].tolist(), strict=True)
+        return [Sighting(self.process, ordinal, uuid if any(uuid) else ordinal) for ordinal, uuid in pairs]
 
     def devices(self) -> Devices:
         records = self.records["devices"]
