@@ -81,9 +81,18 @@ def context_creations(program: Program) -> Mask:
     long = np.flatnonzero((calls.duration >= _CONTEXT_CREATION_NS) & ~program.has_role(Role.STARTUP))
     submits = np.flatnonzero(program.has_role(*SUBMITS))
     first_submit = take(submits, find((take(calls.process, submits),), (calls.process[long],)), len(calls))
-    candidates = long[(long <= first_submit) & ~_may_have_waited(program, long)]
+    candidates = long[(long <= first_submit) & ~_may_have_waited(program, long) & ~_follows_work(program, long)]
     _, firsts = np.unique(calls.process[candidates], return_index=True)
     return mask_of(candidates[firsts], len(calls))
+
+
+def _follows_work(program: Program, long: Rows) -> Mask:
+    """Tell for each of these calls whether its process ran other work before it returned, and so had a context."""
+    activities = program.activities
+    first = find((activities.process,), (program.calls.process[long],))
+    began_earlier = take(activities.start, first, 2**62) < program.calls.end[long]
+    mask: Mask = began_earlier & (take(program.launcher, first) != long)
+    return mask
 
 
 def _may_have_waited(program: Program, long: Rows) -> Mask:

@@ -8,6 +8,9 @@ LAUNCH_LATENCY_NS: Threshold[int] = 2_000
 # This long usually passes between two activities of a stream that were both queued already.
 # The median between kernels in recordings was 1.1 µs on an H200 and 1.4 µs on an H100.
 STREAM_GAP_NS: Threshold[int] = 1_100
+# This long usually passes from the end of some work to the return of the sync that waits for it.
+# The median in recordings was 2.9 µs on an H200 and on an H100.
+SYNC_RETURN_NS: Threshold[int] = 2_900
 # A start that misses its known causes by more than this is late, and needs a further cause.
 # In recordings on an H200 and an H100, 99 of 100 kernels exceeded the usual latencies above by less.
 LATE_NS: Threshold[int] = 3_000

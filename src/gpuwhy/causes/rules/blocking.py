@@ -1,17 +1,21 @@
-"""Calls that wait for the GPU: syncs, polling loops, frees and blocking copies."""
+"""Calls that wait for the GPU: syncs, polling loops, frees, and blocking copies and memsets."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from gpuwhy.causes.batches import staged_copies
 from gpuwhy.causes.edges import Edge, Edges, Nodes, link
+from gpuwhy.causes.functions import calls_to
 from gpuwhy.causes.program import Program
 from gpuwhy.causes.rules.ordering import Operations, awaited_events, drains
 from gpuwhy.columns.arrays import (
     all_rows,
     distinct,
     find,
+    is_among,
     last_at_or_before,
+    last_of_largest,
     max_by,
     rows_where,
     run_ends,
@@ -21,7 +25,7 @@ from gpuwhy.columns.arrays import (
 from gpuwhy.columns.compact import constant
 from gpuwhy.columns.types import NULL, ROW, Ids, Mask, Rows, Times
 from gpuwhy.platforms.latencies import CLOCK_SKEW_NS, LATENCY_LIMIT_NS, SMALL_COPY_BYTES, STAGED_COPY_BYTES
-from gpuwhy.platforms.roles import NOT_READY, QUERIES, SYNCS, Role
+from gpuwhy.platforms.roles import NOT_READY, QUERIES, SYNCS, Role, is_batch_of_copies, is_plain_memset
 from gpuwhy.trace.tables.activities import Direction, Memory
 from gpuwhy.trace.tables.streams import StreamKind
 
@@ -67,10 +71,16 @@ def _ends_polling_loop(poll_ended_by: Rows) -> Mask:
 
 
 def transfer_edges(program: Program, nodes: Nodes) -> Edges:
-    """Link each copy that blocks its call to that call's return."""
+    """Link each copy or memset that blocks its call to that call's return. No call has more than one such edge."""
+    return Edges.join([_single_copies(program, nodes), _batches(program, nodes), _memsets(program, nodes)])
+
+
+def _single_copies(program: Program, nodes: Nodes) -> Edges:
     calls = program.calls
     activities = program.activities
-    call = np.flatnonzero(program.has_role(Role.COPY, Role.ASYNC_COPY) & program.gives_work)
+    is_single = program.has_role(Role.COPY, Role.ASYNC_COPY) & program.gives_work
+    is_single[calls_to(program, is_batch_of_copies)] = False
+    call = np.flatnonzero(is_single)
     copy = program.own_activity[call]
     direction = activities.direction[copy]
     size = activities.bytes[copy]
@@ -90,6 +100,37 @@ def transfer_edges(program: Program, nodes: Nodes) -> Edges:
     blocks = np.where(is_staged, has_begun, (must_block | may_block) & has_ended)
     inferred = ~must_block | is_staged
     return link(nodes.activity_end(copy[blocks]), nodes.call_end(call[blocks]), Edge.TRANSFER, inferred[blocks])
+
+
+def _batches(program: Program, nodes: Nodes) -> Edges:
+    """Link each batch to the last of its pageable copies that ended inside the call.
+
+    On an H100, a batch that had to read its sources in stream order returned after its first upload, however small.
+    """
+    copies = staged_copies(program)
+    if not len(copies):
+        return Edges.of()
+    inside = copies[program.activities.end[copies] <= program.calls.end[program.launcher[copies]]]
+    awaited = inside[last_of_largest(program.launcher[inside], program.activities.end[inside], nodes.calls)]
+    return link(nodes.activity_end(awaited), nodes.call_end(program.launcher[awaited]), Edge.TRANSFER, inferred=True)
+
+
+def _memsets(program: Program, nodes: Nodes) -> Edges:
+    """Link each plain memset of pinned memory to its call's return. Any other memset is asynchronous.
+
+    Older releases of CUDA also waited for managed memory, and some files do not give the kind. There it takes a long
+    call, with the memset inside it, to infer a wait.
+    """
+    call = calls_to(program, is_plain_memset)
+    call = call[program.gives_work[call]]
+    memset = program.own_activity[call]
+    memory = program.activities.target_memory[memset]
+    start, end = program.calls.start[call], program.calls.end[call]
+    ended_at = program.activities.end[memset]
+    must_block = (memory == Memory.PINNED) & (ended_at <= end + CLOCK_SKEW_NS)
+    did_block = is_among(memory, (Memory.MANAGED, NULL)) & (ended_at <= end) & (end - start > LATENCY_LIMIT_NS)
+    blocks = must_block | did_block
+    return link(nodes.activity_end(memset[blocks]), nodes.call_end(call[blocks]), Edge.TRANSFER, did_block[blocks])
 
 
 def wait_edges(
