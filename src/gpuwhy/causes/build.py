@@ -13,6 +13,7 @@ from gpuwhy.causes.rules.host_functions import with_host_functions
 from gpuwhy.causes.rules.launch_queue import queue_edges
 from gpuwhy.causes.rules.ordering import Operations
 from gpuwhy.causes.rules.peer_copies import peer_edges
+from gpuwhy.causes.rules.plain_waits import plain_wait_edges
 from gpuwhy.causes.rules.threads import thread_edges
 from gpuwhy.causes.scheduling import Network, schedule
 from gpuwhy.columns.arrays import last_of_largest, mask_of, max_by, null_where, rows_where, take
@@ -48,7 +49,8 @@ def _build(program: Program) -> Graph:
         threads = thread_edges(program, nodes)
         confirmed = blocking.confirmed_waits(program, nodes, to_calls, time, poll_ended_by)
         full_queues = queue_edges(program, nodes, operations, time, transfers)
-        return threads.call_starts, [*confirmed, transfers, full_queues, threads.overridden]
+        plain_waits = plain_wait_edges(program, nodes, operations)
+        return threads.call_starts, [*confirmed, plain_waits, transfers, full_queues, threads.overridden]
 
     (claims, late_starts), (call_starts, held_calls) = in_parallel(
         nodes.count, lambda: _late_starts(program, nodes, on_gpu, time), on_the_host

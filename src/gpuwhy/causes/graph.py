@@ -7,12 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuwhy.causes import stalls
+from gpuwhy.causes.batches import first_activities
 from gpuwhy.causes.edges import SPECIFICITY, Edge, Edges, Nodes
+from gpuwhy.causes.pools import pool_time
 from gpuwhy.causes.program import Program
 from gpuwhy.causes.rules.hardware import Claims
 from gpuwhy.causes.rules.ordering import Operations
 from gpuwhy.causes.startup import startup_time
-from gpuwhy.columns.arrays import all_rows, mask_of, take, translated
+from gpuwhy.columns.arrays import all_rows, mask_of, scattered, take, translated
 from gpuwhy.columns.compact import sparse
 from gpuwhy.columns.types import NULL, ROW, Ids, Mask, Rows, Times
 from gpuwhy.trace.tables.stalls import StallKind
@@ -121,6 +123,12 @@ class Graph:
         return self.calls_with(Edge.TRANSFER)
 
     @cached_property
+    def _first_copy(self) -> Rows:
+        """For each call that returned behind its own copy, this is the first copy that it made. Others have NULL."""
+        calls = np.flatnonzero(self._returned_via == Edge.TRANSFER)
+        return scattered(first_activities(self.program, calls), calls, self.nodes.calls)
+
+    @cached_property
     def dependent_calls(self) -> Rows:
         """These calls are part of another: of the call around them, or of the last query of their polling loop."""
         return np.flatnonzero((self.poll_ended_by != NULL) | ~self.program.is_outermost)
@@ -135,7 +143,7 @@ class Graph:
         node[blocked] = previous[self.nodes.call_ends][blocked]
         # A call's own transfer is no waiting, but whatever held up the start of that transfer is.
         copying = np.flatnonzero(self._returned_via == Edge.TRANSFER)
-        copy_start = self.nodes.activity_start(self.program.own_activity[copying])
+        copy_start = self.nodes.activity_start(self._first_copy[copying])
         node[copying] = np.where(via[copy_start] == Edge.LAUNCH, NULL, previous[copy_start])
         return node
 
@@ -147,7 +155,7 @@ class Graph:
         start, end = program.calls.start[rows], program.calls.end[rows]
         last_query = self.poll_ended_by[rows]
         released_at = take(self.time, self.released_by[np.where(last_query == NULL, rows, last_query)], 0)
-        copy_start = take(program.activities.start, program.own_activity[rows])
+        copy_start = take(program.activities.start, self._first_copy[rows])
         latest = np.where(self._returned_via[rows] == Edge.TRANSFER, np.minimum(copy_start, end), end)
         return sparse(rows, np.maximum(np.minimum(released_at, latest) - start, 0), self.nodes.calls)
 
@@ -156,8 +164,9 @@ class Graph:
         """For each call, this is how long it was blocked on its own copy."""
         rows = np.flatnonzero(self._returned_via == Edge.TRANSFER)
         calls = self.program.calls.rows(rows)
-        copies = self.program.activities.rows(self.program.own_activity[rows])
-        overlap = np.minimum(copies.end, calls.end) - np.maximum(copies.start, calls.start)
+        start = self.program.activities.start[self._first_copy[rows]]
+        end = self.time[self.timeline.previous[self.nodes.call_ends][rows]]
+        overlap = np.minimum(end, calls.end) - np.maximum(start, calls.start)
         return sparse(rows, np.maximum(overlap, 0), self.nodes.calls)
 
     @cached_property
@@ -179,6 +188,11 @@ class Graph:
     def startup(self) -> Times:
         """For each call, this is the part of its overhead that is start-up."""
         return startup_time(self.program, self.overhead - self.tracing_within)
+
+    @cached_property
+    def pool_time(self) -> Times:
+        """For each call, this is the part of its overhead in which a pool gave memory back, or mapped it again."""
+        return pool_time(self.program, self.overhead, self.tracing_within, self.waiting)
 
     @cached_property
     def tracing_before(self) -> Times:

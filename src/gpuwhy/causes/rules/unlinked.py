@@ -7,6 +7,7 @@ import numpy as np
 
 from gpuwhy.causes.edges import Edge, Edges, Nodes, link
 from gpuwhy.causes.events import RECORDS, latest_records
+from gpuwhy.causes.functions import per_thread_streams
 from gpuwhy.causes.program import Program
 from gpuwhy.causes.rules.hardware import green_partitions
 from gpuwhy.columns.arrays import group_ids, last_at_or_before, min_by, null_where, order_by, take
@@ -117,6 +118,7 @@ def inferred_default_stream_edges(program: Program, nodes: Nodes, ready: Times) 
     context = program.stream_context
     stream_id = program.stream_id
     may_be_legacy = stream_id == min_by(null_where(stream_id == NULL, context), stream_id, len(context) + 1)[context]
+    may_be_legacy &= ~per_thread_streams(program)
     lacks_flags = (program.stream_kind[waiting] == NULL) | (program.stream_kind[awaited] == NULL)
     fits = lacks_flags & (context[waiting] == context[awaited]) & (may_be_legacy[waiting] | may_be_legacy[awaited])
     return link(nodes.activity_end(cause[fits]), nodes.activity_start(late[fits]), Edge.DEFAULT_STREAM, inferred=True)
