@@ -19,6 +19,7 @@ from gpuwhy.findings.context import Context
 from gpuwhy.findings.kind import Problem
 from gpuwhy.findings.kinds import KINDS
 from gpuwhy.replay.faster import faster_activities, faster_range
+from gpuwhy.replay.link import run_at_link_speed
 from gpuwhy.replay.predict import Edit, Prediction
 from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.support.progress import stage
@@ -87,14 +88,15 @@ def whatif(
     program = analysis.graph.program
     speedups = [_faster(analysis, name, factor) for name, factor in faster.items()]
     before = scope.instance_times(replayer.replay([], scope=scope).time)
-    timeline, prediction = _predicted(whole, fix, speedups)
+    relinked = [] if link_gbps is None else [run_at_link_speed]
+    timeline, prediction = _predicted(whole, relinked, fix, speedups)
     after = scope.instance_times(timeline.time)
     path = scope.critical_path(timeline, pooled=True)
 
     steady_state = None
     focus_path = path
     if focus is not whole:
-        steps_timeline, steps = _predicted(focus, fix, speedups)
+        steps_timeline, steps = _predicted(focus, relinked, fix, speedups)
         steady_state = SteadyPrediction(
             len(focus.scope), steps.baseline_ns, steps.predicted_ns, steps.low_ns, steps.high_ns
         )
@@ -137,9 +139,11 @@ def _problems(context: Context, fix: Collection[str]) -> dict[str, Problem]:
     return {name: problem for name, kind in KINDS.items() if name in fix and (problem := context.problem(kind))}
 
 
-def _predicted(context: Context, fix: Collection[str], speedups: list[Edit]) -> tuple[Timeline, Prediction]:
-    """Return the timeline with these fixes and speed-ups, and the prediction of the scope's time."""
-    edits = [*(problem.edit for problem in _problems(context, fix).values() if problem.edit), *speedups]
+def _predicted(
+    context: Context, first: list[Edit], fix: Collection[str], speedups: list[Edit]
+) -> tuple[Timeline, Prediction]:
+    """Return the timeline with the first edits, the fixes and the speed-ups, and the prediction of the scope's time."""
+    edits = [*first, *(problem.edit for problem in _problems(context, fix).values() if problem.edit), *speedups]
     timeline = context.replayer.replay(edits, scope=context.scope)
     (prediction,) = context.replayer.predict(context.scope, [edits])
     return timeline, prediction
@@ -148,11 +152,14 @@ def _predicted(context: Context, fix: Collection[str], speedups: list[Edit]) -> 
 def _assumptions(context: Context, problems: Mapping[str, Problem], faster: Mapping[str, float]) -> Iterator[str]:
     for kind, problem in problems.items():
         yield f"{kind}: {problem.facts.wording(context.repeats).assumption}"
+    machine = context.replayer.machine
+    if machine.link_source == "flag":
+        yield f"pinned copies run at {machine.costs.upload_gbps:g} GB/s each way, and no other copy outruns the link"
     for name, factor in faster.items():
         yield f"{name} runs {factor:g} times as fast, and nothing else changes"
     if (context.program.activity_category[context.scope.activities] == Category.COMMUNICATION).any():
         yield "collectives take as long as they did, though they also wait for ranks that this trace lacks"
-    is_calibrated = context.replayer.machine.tracing_source == "calibration"
+    is_calibrated = machine.tracing_source == "calibration"
     yield f"tracing cost what {'was calibrated' if is_calibrated else 'it typically does'}"
 
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gpuwhy import _core
+from gpuwhy.causes.batches import staged_copies
 from gpuwhy.causes.categories import ACTIVITY_CATEGORIES, Category
 from gpuwhy.causes.edges import Edge
 from gpuwhy.causes.graph import Graph, Timeline
-from gpuwhy.columns.arrays import null_where, sum_by, take, translated
+from gpuwhy.columns.arrays import is_among, null_where, sum_by, take, translated
 from gpuwhy.columns.types import NULL, ROW, Ids, Mask, Rows, Times
 from gpuwhy.platforms.latencies import LATE_NS, LATENCY_LIMIT_NS
 from gpuwhy.platforms.roles import QUERIES, SYNCS
@@ -51,6 +52,27 @@ def walk_back(
     category[rows] = remainders.category
     activity[rows] = remainders.activity
     return _concatenated([CausalPath(walk, node, length, category, activity), *parts])
+
+
+def unexplained_stretches(graph: Graph) -> CausalPath:
+    """Return the unexplained time before every node that has any in the recording, on the critical path or not.
+
+    The nodes are in rising order.
+    """
+    nodes = graph.nodes
+    timeline = graph.timeline
+    starts = nodes.activity_starts
+    delay = timeline.time[starts] - take(timeline.time, timeline.previous[starts], 0)
+    late = np.flatnonzero((delay > LATE_NS) | (timeline.via[starts] == Edge.UNKNOWN))
+    slow = np.flatnonzero(graph.overhead > LATENCY_LIMIT_NS)
+    node = np.concatenate([nodes.call_end(slow), nodes.activity_start(late)])
+    node = node[timeline.previous[node] != NULL]
+    length = np.maximum(timeline.time[node] - timeline.time[timeline.previous[node]], 0)
+    remainders, parts = _split(graph, timeline, _classified(graph, timeline, np.zeros_like(node), node, length))
+    path = _concatenated([remainders, *parts])
+    is_unexplained = path.category == Category.UNEXPLAINED
+    unexplained = sum_by(np.searchsorted(node, path.node[is_unexplained]), path.length[is_unexplained], len(node))
+    return _parts_of(remainders, unexplained, Category.UNEXPLAINED)
 
 
 def by_category(path: CausalPath) -> dict[str, int]:
@@ -103,7 +125,7 @@ def _is_plain_call(graph: Graph, timeline: Timeline) -> Mask:
 
 
 def _is_plain_start(graph: Graph, timeline: Timeline) -> Mask:
-    """Select the activities that start promptly after a known cause, with no host function or blocking copy at play."""
+    """Select the activities that start promptly after a known cause, with no stopped stream or blocking copy."""
     program = graph.program
     nodes = graph.nodes
     source = timeline.previous[nodes.activity_starts]
@@ -111,11 +133,18 @@ def _is_plain_start(graph: Graph, timeline: Timeline) -> Mask:
     is_plain: Mask = timeline.time[nodes.activity_starts] - take(timeline.time, source) <= LATE_NS
     is_plain &= (via != Edge.UNKNOWN) & (via != NULL)
     is_plain &= ~take(graph.blocks_on_copy, program.launcher, False)
-    is_host_function = program.activities.kind == ActivityKind.HOST_FUNCTION
-    if is_host_function.any():
-        may_follow_one = (source >= nodes.first_marker) | take(is_host_function, nodes.activity_of(source), False)
-        is_plain &= ~is_host_function & ~may_follow_one
+    stops_stream = _stops_its_stream(graph)
+    if stops_stream.any():
+        may_follow_one = (source >= nodes.first_marker) | take(stops_stream, nodes.activity_of(source), False)
+        is_plain &= ~stops_stream & ~may_follow_one
     return is_plain
+
+
+def _stops_its_stream(graph: Graph) -> Mask:
+    """Select the activities for which a stream stops while the host works: host functions, and staged copies."""
+    mask: Mask = np.array(graph.program.activities.kind == ActivityKind.HOST_FUNCTION)
+    mask[staged_copies(graph.program)] = True
+    return mask
 
 
 def _classified(graph: Graph, timeline: Timeline, walk: Ids, node: Rows, length: Times) -> CausalPath:
@@ -135,20 +164,20 @@ def _charged_activities(graph: Graph, timeline: Timeline, node: Rows) -> Rows:
     """Return the activity that the stretch before each node counts towards, or NULL.
 
     A host function is also charged with the stretches before and after it, because its cost is mostly its stream's
-    stopping for it and starting again.
+    stopping for it and starting again. So is a copy that the driver stages in the background.
     """
     nodes = graph.nodes
     via = take(timeline.via, node)
     activity = nodes.activity_of(node)
-    is_host_function = graph.program.activities.kind == ActivityKind.HOST_FUNCTION
-    if is_host_function.any():
+    stops_stream = _stops_its_stream(graph)
+    if stops_stream.any():
         source = np.array(take(timeline.previous, node))
         is_marker = source >= nodes.first_marker
         source[is_marker] = graph.through_markers(source[is_marker]).node
         followed = nodes.activity_of(source)
-        resumes = take(is_host_function, followed, False) & (via != Edge.LAUNCH)
+        resumes = take(stops_stream, followed, False) & (via != Edge.LAUNCH)
         activity = np.where(resumes, followed, activity)
-    return np.where((via == Edge.RUN) | take(is_host_function, activity, False), activity, NULL)
+    return np.where((via == Edge.RUN) | take(stops_stream, activity, False), activity, NULL)
 
 
 def _is_host_code(graph: Graph, timeline: Timeline, node: Rows) -> Mask:
@@ -175,8 +204,10 @@ def _is_api_time(graph: Graph, timeline: Timeline, node: Rows) -> Mask:
 
 def _only_waits(graph: Graph, timeline: Timeline, node: Rows) -> Mask:
     """Select the nodes of calls that have next to no work of their own: syncs, queries and launches at a full queue."""
-    is_sync_or_query = take(graph.program.has_role(*SYNCS, *QUERIES), graph.nodes.call_of(node), False)
-    mask: Mask = is_sync_or_query | (take(timeline.via, node) == Edge.QUEUE)
+    call = graph.nodes.call_of(node)
+    is_sync_or_query = is_among(take(graph.program.role, call), (*SYNCS, *QUERIES))
+    releases_memory = take(graph.pool_time, call, 0) > 0
+    mask: Mask = (is_sync_or_query & ~releases_memory) | (take(timeline.via, node) == Edge.QUEUE)
     return mask
 
 

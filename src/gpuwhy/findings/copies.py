@@ -2,16 +2,20 @@
 
 import numpy as np
 
-from gpuwhy.columns.arrays import scattered, take
+from gpuwhy.causes.batches import activities_of, staged_copies
+from gpuwhy.causes.edges import Edge
+from gpuwhy.causes.program import Program
+from gpuwhy.columns.arrays import all_rows, mask_of, scattered, take
 from gpuwhy.columns.compact import constant
 from gpuwhy.columns.types import NULL, Mask, Rows
 from gpuwhy.findings.context import Context, cached_per_context
 from gpuwhy.platforms.costs import CostSource
-from gpuwhy.platforms.latencies import SMALL_COPY_BYTES
+from gpuwhy.platforms.latencies import LAUNCH_LATENCY_NS, SMALL_COPY_BYTES, STREAM_GAP_NS, SYNC_RETURN_NS
 from gpuwhy.platforms.roles import SUBMITS, SYNCS, Role
+from gpuwhy.replay.link import time_on_link
 from gpuwhy.replay.plan import Plan
 from gpuwhy.support.thresholds import Threshold
-from gpuwhy.trace.tables.activities import Direction, Memory
+from gpuwhy.trace.tables.activities import Memory
 
 # A sync that comes later than this after a copy has other host code before it, and is no part of the copy. In seven
 # recordings of ordinary programs on an H100, the sync typically came 5 µs after its copy, and within 64 µs in 99%.
@@ -32,10 +36,11 @@ def link_assumption(upload_gbps: float, source: CostSource) -> str:
 
 
 def copies_much_pageable_memory(context: Context) -> Mask:
-    """Tell for each call whether its copy is of pageable memory, and too large to be staged without waiting."""
+    """Tell for each call whether it copies pageable memory, and more than is staged without waiting."""
     program = context.program
     is_large = (program.host_memory == Memory.PAGEABLE) & (program.activities.bytes > SMALL_COPY_BYTES)
-    return take(is_large, program.own_activity, False)
+    calls = program.launcher[np.flatnonzero(is_large)]
+    return mask_of(calls[calls != NULL], len(program.calls))
 
 
 @cached_per_context
@@ -61,13 +66,36 @@ def syncs_after(context: Context, copies: Mask) -> Mask:
     return take(copies, copy_of_sync(context), False)
 
 
+def pageable_copies_of(program: Program, calls: Rows) -> Rows:
+    """Return the copies of pageable memory that these calls made. A batch can have several, and others besides."""
+    copies = activities_of(program, calls)
+    return copies[program.host_memory[copies] == Memory.PAGEABLE]
+
+
 def pin(plan: Plan, calls: Rows) -> None:
     """Let the pageable ones among these calls' copies run at the speed of the link."""
     program = plan.graph.program
-    costs = plan.costs
-    own = program.own_activity[calls]
-    copies = own[(own != NULL) & (take(program.host_memory, own) == Memory.PAGEABLE)]
-    is_upload = program.activities.direction[copies] == Direction.UPLOAD
-    gbps = np.where(is_upload, costs.upload_gbps, costs.download_gbps) * plan.scenario.pick(*_LINK_SPEED_FACTORS)
-    length = costs.copy_latency_ns + program.activities.bytes[copies] / gbps  # A GB/s is a byte a nanosecond.
+    copies = pageable_copies_of(program, calls)
+    length = plan.costs.copy_latency_ns + time_on_link(plan, copies) / plan.scenario.pick(*_LINK_SPEED_FACTORS)
     plan.set_durations(copies, np.minimum(length, plan.durations(copies)))
+    _skip_staging(plan, np.intersect1d(copies, staged_copies(program)))
+
+
+def _skip_staging(plan: Plan, copies: Rows) -> None:
+    """Take away the time in which the driver staged these copies of batches, which lies before and after them."""
+    if not len(copies):
+        return
+    nodes = plan.graph.nodes
+    ends = nodes.activity_end(copies)
+    plan.cap(plan.into(nodes.activity_start(copies)) & ~plan.of_kind(Edge.LAUNCH), STREAM_GAP_NS)
+    plan.cap(plan.into(nodes.activity_start(copies)), LAUNCH_LATENCY_NS)
+    # What waited for a copy may have done so through markers, such as an event or a drained device.
+    followers = np.concatenate(
+        [np.arange(nodes.calls, 2 * nodes.calls), nodes.activity_start(all_rows(nodes.activities))]
+    )
+    resumed = followers[np.isin(plan.graph.through_markers(followers).node, ends)]
+    leaving = (plan.into(resumed) | plan.out_of(ends)) & ~plan.of_kind(Edge.LAUNCH)
+    plan.cap(leaving & ~plan.of_kind(Edge.WAIT), STREAM_GAP_NS)
+    syncs = nodes.call_of(resumed)
+    syncs = syncs[take(plan.graph.program.has_role(*SYNCS), syncs, False)]
+    plan.set_overheads(syncs, np.minimum(plan.overheads(syncs), SYNC_RETURN_NS))

@@ -11,7 +11,7 @@ from gpuwhy.columns.types import NULL, Ids, Mask, Rows, Times
 from gpuwhy.findings.context import Context
 from gpuwhy.findings.copies import copies_much_pageable_memory
 from gpuwhy.findings.dispatch import program_work
-from gpuwhy.platforms.roles import SYNCS, Role
+from gpuwhy.platforms.roles import MANAGES_MEMORY, SYNCS, Role
 from gpuwhy.support.thresholds import Threshold
 from gpuwhy.support.units import listed
 
@@ -91,7 +91,7 @@ def _what_came_before(context: Context, launches: Rows) -> Ids:
     """Return for each launch the bits of what its thread did since the launch before."""
     program = context.program
     calls_of: dict[Suspect, Mask] = {
-        "allocation": program.has_role(Role.ALLOCATE, Role.FREE),
+        "allocation": program.has_role(*MANAGES_MEMORY) | (context.graph.pool_time > 0),
         "pageable_copy": copies_much_pageable_memory(context),
         "wait": program.has_role(*SYNCS) | ((context.graph.waiting > 0) & ~program.has_role(Role.LAUNCH)),
         "host_work": program_work(context) > 0,

@@ -8,6 +8,7 @@ from typing import TypeAlias, TypeVar
 
 import numpy as np
 
+from gpuwhy.causes.batches import activities_of
 from gpuwhy.causes.edges import BLOCKING, Edge, Edges, link
 from gpuwhy.causes.graph import Graph, Timeline
 from gpuwhy.causes.rules.hardware import CAPACITY
@@ -209,20 +210,28 @@ class Plan:
         if not len(calls):
             return
         nodes = self.graph.nodes
-        own_activity = self.graph.program.own_activity
+        program = self.graph.program
         self.drop(self.into(nodes.call_end(calls)) & self.of_kind(Edge.WAIT, Edge.TRANSFER))
-        copy_calls = calls[own_activity[calls] != NULL]
+        copy_calls = calls[program.gives_work[calls]]
         self.set_overheads(copy_calls, np.minimum(self.overheads(copy_calls), self.costs.launch_ns))
-        copy_starts = nodes.activity_start(own_activity[copy_calls])
+        copies = activities_of(program, copy_calls)
+        copy_starts = nodes.activity_start(copies)
         # The recorded lags include staging, which an asynchronous copy does without.
         self.drop(self.into(copy_starts) & self.of_kind(Edge.LAUNCH))
         self.cap(self.into(copy_starts), LAUNCH_LATENCY_NS + STREAM_GAP_NS)
-        self.add(nodes.call_end(copy_calls), copy_starts, Edge.LAUNCH, LAUNCH_LATENCY_NS)
+        self.add(nodes.call_end(program.launcher[copies]), copy_starts, Edge.LAUNCH, LAUNCH_LATENCY_NS)
 
     def remove_calls(self, calls: Rows) -> None:
         """Make these calls take no time and wait for nothing."""
         self.drop(self.into(self.graph.nodes.call_end(calls)) & self.of_kind(*BLOCKING))
         self.set_overheads(calls, 0)
+
+    def keep_before(self, nodes: Rows, lengths: Times) -> None:
+        """Give every edge into each of these nodes, which are in rising order, a lag of at least its length."""
+        edges = np.flatnonzero(self.into(nodes))
+        self.lag[edges] = np.maximum(self.lag[edges], lengths[np.searchsorted(nodes, self.edges.target[edges])])
+        is_call = self.graph.nodes.call_of(nodes) != NULL
+        self._own_lag[nodes[is_call]] = np.maximum(self._own_lag[nodes[is_call]], lengths[is_call])
 
     def run(self) -> Timeline:
         """Replay the plan, and return for each node its time and what held it."""

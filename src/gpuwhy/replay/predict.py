@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from gpuwhy.causes.graph import Graph, Timeline
+from gpuwhy.causes.path import CausalPath, by_category, unexplained_stretches
 from gpuwhy.causes.scope import Scope
 from gpuwhy.columns.types import Floats, Rows, Times
 from gpuwhy.replay.lags import Lags, recorded_lags
@@ -61,6 +62,10 @@ class Replayer:
     @cached_property
     def _tracing_between_calls(self) -> Floats:
         return cost_between_calls(self.graph, self.machine.costs)
+
+    @cached_property
+    def _unexplained(self) -> CausalPath:
+        return unexplained_stretches(self.graph)
 
     def untraced_share_of_gaps(self, calls: Rows) -> Floats:
         """Return for each of these calls the share of the host code before it that would be left without tracing."""
@@ -125,11 +130,18 @@ class Replayer:
         plan = self.untraced(scenario)
         for edit in edits:
             edit(plan)
+        # What the trace does not explain, no edit can claim to remove. It stays, whichever cause now comes last.
+        if edits and len(self._unexplained.node):
+            plan.keep_before(self._unexplained.node, self._unexplained.length)
         return plan
 
     def _cache_walls(self, scopes: Sequence[Scope], edits: Sequence[Edit], scenario: Scenario, time: Times) -> None:
         for scope in scopes:
-            self._walls[scope, scenario, tuple(edits)] = scope.wall(time)
+            self._walls[scope, scenario, tuple(edits)] = max(scope.wall(time), self._least_wall(scope) if edits else 0)
+
+    def _least_wall(self, scope: Scope) -> int:
+        """Return a scope's unexplained time. Parts of it that an edit lets overlap may well compete for something."""
+        return by_category(scope.pooled_path)["unexplained"] if len(self._unexplained.node) else 0
 
 
 def prediction_from(baselines: Sequence[int], walls: Sequence[int]) -> Prediction:

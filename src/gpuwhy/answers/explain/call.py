@@ -37,6 +37,7 @@ class CallExplanation(Result):
     """This says where the time of some API calls went. `gpu_ns` is the time of the activities that they launched.
 
     Their total is their waiting and their own time together, and their own time is transfer and overhead together.
+    `pool_ns` is the overhead in which a stream-ordered pool gave memory back, or mapped it again.
     """
 
     subject: Literal["call"]
@@ -50,6 +51,7 @@ class CallExplanation(Result):
     overhead_ns: int
     startup_ns: int
     tracing_ns: int
+    pool_ns: int
     unexplained_ns: int
     typical_overhead_ns: int
     gpu_ns: int
@@ -74,8 +76,9 @@ _REASON_OF_ROLE = {
     Role.EVENT_QUERY: "polling",
     Role.FREE: "free",
     Role.TEARDOWN: "teardown",
+    Role.MEMSET: "pinned_memset",
 }
-WAIT_REASONS = (*dict.fromkeys(_REASON_OF_ROLE.values()), "queue_full")
+WAIT_REASONS = (*dict.fromkeys(_REASON_OF_ROLE.values()), "queue_full", "undocumented")
 
 
 class WaitsByName(NamedTuple):
@@ -95,18 +98,19 @@ def wait_ended_by(graph: Graph, rows: Rows) -> Rows:
 def wait_reasons(graph: Graph, rows: Rows) -> Ids:
     """Return for each of these calls an index into WAIT_REASONS, or NULL if it did not wait."""
     index_of_role = {role: WAIT_REASONS.index(reason) for role, reason in _REASON_OF_ROLE.items()}
-    by_role = translated(graph.program.role[rows], index_of_role)
+    by_role = translated(graph.program.role[rows], index_of_role, WAIT_REASONS.index("undocumented"))
     found_queue_full = graph.timeline.via[graph.nodes.call_end(wait_ended_by(graph, rows))] == Edge.QUEUE
     reason = np.where(found_queue_full, WAIT_REASONS.index("queue_full"), by_role)
     return np.where(graph.waiting[rows] > 0, reason, NULL)
 
 
 def unexplained_overhead(graph: Graph, rows: Rows) -> Times:
-    """Return for each of these calls the overhead that start-up, tracing and latency do not account for.
+    """Return for each of these calls the overhead that start-up, tracing, pools and latency do not account for.
 
     Only a sync or a query has any, since other calls have work of their own to do.
     """
     rest = take(graph.overhead, rows) - take(graph.startup, rows) - take(graph.tracing_within, rows)
+    rest -= take(graph.pool_time, rows)
     only_waits = take(graph.program.has_role(*SYNCS, *QUERIES), rows)
     return np.where(only_waits, np.maximum(rest - LATENCY_LIMIT_NS, 0), 0)
 
@@ -169,6 +173,7 @@ def explain_calls(context: Context, rows: Rows, launched: ActivityExplanation | 
         overhead_ns=int(overhead.sum()),
         startup_ns=int(startup.sum()),
         tracing_ns=int(graph.tracing_within[rows].sum()),
+        pool_ns=int(graph.pool_time[rows].sum()),
         unexplained_ns=int(unexplained_overhead(graph, rows).sum()),
         typical_overhead_ns=median(overhead[startup == 0], missing=median(overhead)),
         gpu_ns=int(own_work.duration.sum()),

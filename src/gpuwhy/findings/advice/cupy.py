@@ -43,6 +43,12 @@ ADVICE = {
         "for x in data: step(x); pool.free_all_blocks()",
         "for x in data: step(x)",
     ),
+    "pool-release": Advice(
+        "Raise the pool's release threshold once, so that it keeps freed memory. Other processes cannot use that then.",
+        "pool = runtime.deviceGetMemPool(0)",
+        "pool = runtime.deviceGetMemPool(0); "
+        "runtime.memPoolSetAttribute(pool, runtime.cudaMemPoolAttrReleaseThreshold, 2**64 - 1)",
+    ),
     "launch-bound": Advice(
         "Capture the step in a CUDA graph once, and launch that. Or fuse the kernels with cupy.fuse.",
         "step()",

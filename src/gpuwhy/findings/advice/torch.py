@@ -35,6 +35,11 @@ ADVICE = {
         "for x in data: step(x); torch.cuda.empty_cache()",
         "for x in data: step(x)",
     ),
+    "mapping": Advice(
+        "Let the caching allocator keep its memory.",
+        "for x in data: step(x); torch.cuda.empty_cache()",
+        "for x in data: step(x)",
+    ),
     "launch-bound": Advice(
         "Run the step as a CUDA graph, with torch.compile or torch.cuda.graph.",
         "y = model(x)",

@@ -1,72 +1,208 @@
-"""Allocating and freeing in a loop."""
+"""Allocating and freeing in a loop, also where a pool does it behind the program's back."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
 
-from gpuwhy.columns.arrays import distinct
-from gpuwhy.findings.context import Context
+from gpuwhy.causes.edges import Edge
+from gpuwhy.causes.functions import calls_to
+from gpuwhy.columns.arrays import distinct, is_among, mask_of, median, take
+from gpuwhy.columns.types import NULL, Mask, Rows
+from gpuwhy.findings.context import Context, cached_per_context
 from gpuwhy.findings.kind import Kind, Problem
 from gpuwhy.findings.wording import Advice, Facts, Repeats, Wording
-from gpuwhy.platforms.roles import Role
+from gpuwhy.platforms.latencies import LAUNCH_LATENCY_NS
+from gpuwhy.platforms.roles import MANAGES_MEMORY, SYNCS, Role
+from gpuwhy.replay.plan import Plan, Scenario
+from gpuwhy.replay.predict import Edit
 from gpuwhy.support.thresholds import Threshold
 from gpuwhy.support.units import duration
 
 # Calls are in a loop if they come in this many different gaps between launches. This is a judgement: setting up and
 # tidying up account for two.
 _LOOP_TURNS: Threshold[int] = 3
+_VIRTUAL_MEMORY = re.compile(r"(cu|hip)Mem(Address\w+|Create|Map|SetAccess|Unmap|Release)")
 _ADVICE = Advice(
-    "Allocate once before the loop, or use cudaMallocAsync and cudaFreeAsync.",
+    "Allocate once before the loop, or use cudaMallocAsync and cudaFreeAsync with the pool's release threshold raised.",
     "for (...) { cudaMalloc(&p, n); use(p); cudaFree(p); }",
     "cudaMalloc(&p, n); for (...) { use(p); } cudaFree(p);",
+)
+_MAPPING_ADVICE = Advice(
+    "Create and map the memory once before the loop, and leave it mapped.",
+    "for (...) { cuMemCreate(...); cuMemMap(...); cuMemSetAccess(...); use(p); cuMemUnmap(p, n); }",
+    "cuMemCreate(...); cuMemMap(...); cuMemSetAccess(...); for (...) { use(p); } cuMemUnmap(p, n);",
+)
+_POOL_ADVICE = Advice(
+    "Raise the pool's release threshold once, so that it keeps freed memory. Other processes cannot use that then.",
+    "cudaDeviceGetMemPool(&pool, 0);",
+    "cudaDeviceGetMemPool(&pool, 0); uint64_t all = UINT64_MAX; "
+    "cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &all);",
 )
 
 
 @dataclass(frozen=True)
 class AllocationFacts(Facts):
-    """The `calls` allocate or free, and took `overhead_ns`. The `frees` among them also waited for `waiting_ns`."""
+    """The `calls` allocate or free, and took `overhead_ns`. The `frees` among them also waited for `waiting_ns`.
+
+    Of the calls, `mapping_calls` are those of virtual memory. Besides them, a stream-ordered pool gave memory back in
+    `pool_releases` syncs, which took `pool_release_ns`, and mapping that again took `pool_mapping_ns`.
+    """
 
     calls: int
     overhead_ns: int
     frees: int
     waiting_ns: int
+    mapping_calls: int
+    pool_releases: int
+    pool_release_ns: int
+    pool_mapping_ns: int
 
     def wording(self, repeats: Repeats) -> Wording:
-        what = "allocated and freed" if self.frees else "allocated"
+        is_mostly_pool = self.pool_release_ns + self.pool_mapping_ns > self.overhead_ns + self.waiting_ns
+        return self._of_pool(repeats) if is_mostly_pool else self._of_calls(repeats)
+
+    def _of_pool(self, repeats: Repeats) -> Wording:
+        each = max(self.pool_releases, 1)
+        evidence = (
+            f"That takes {duration(self.pool_release_ns / each)} inside the sync, "
+            f"and the allocations after it take {duration(self.pool_mapping_ns / each)} to map it again."
+        )
+        if self.calls:
+            evidence += f" Plain allocations and frees, which also go, take {duration(self.overhead_ns / self.calls)}."
+        return Wording(
+            title=f"A pool gives its memory back at syncs ({repeats.often(self.pool_releases, 'sync')})",
+            evidence=evidence,
+            assumption="the GPU has room for what the pool keeps",
+            advice=_POOL_ADVICE,
+            advice_topic="pool-release",
+        )
+
+    def _of_calls(self, repeats: Repeats) -> Wording:
+        is_mapped = 2 * self.mapping_calls > self.calls
+        gets, gives_back = ("mapped", "unmapped") if is_mapped else ("allocated", "freed")
+        what = f"{gets} and {gives_back}" if self.frees else gets
         evidence = f"A call takes {duration(self.overhead_ns / self.calls)} on average."
         if self.waiting_ns:
             evidence += f" Freeing also waits {duration(self.waiting_ns / self.frees)} for the GPU."
+        if self.pool_releases:
+            evidence += " A pool also gives its memory back at syncs, so raise its release threshold too."
         return Wording(
             title=f"Memory is {what} in a loop ({repeats.often(self.calls, 'call')})",
             evidence=evidence,
             assumption="the buffers can be kept and used again",
-            advice=_ADVICE,
+            advice=_MAPPING_ADVICE if is_mapped else _ADVICE,
+            advice_topic="mapping" if is_mapped else None,
         )
+
+
+@cached_per_context
+def _pool_calls(context: Context) -> Rows:
+    """Return the syncs in which a pool gave memory back, and the allocations that mapped it again."""
+    calls = np.flatnonzero(context.graph.pool_time)
+    return calls[context.amid_work[calls]]
+
+
+def _next_launches(context: Context, calls: Rows) -> Rows:
+    return context.program.next_among(np.flatnonzero(context.program.gives_work), calls)
+
+
+@cached_per_context
+def claims(context: Context) -> Mask:
+    """Select the syncs that are there for the memory's sake, or that cost what they do mostly because of a pool."""
+    syncs = np.concatenate([_syncs_before_releases(context), _syncs_dominated_by_pool(context)])
+    return mask_of(syncs, len(context.program.calls))
+
+
+def _syncs_before_releases(context: Context) -> Rows:
+    """Return the syncs that keep memory from being unmapped while the GPU uses it. Unmapping does not wait itself."""
+    program = context.program
+    releases = np.flatnonzero(program.has_role(Role.RELEASE))
+    if not len(releases):
+        return releases
+    before = program.last_among(np.flatnonzero(program.gives_work | program.has_role(*SYNCS)), releases)
+    return before[is_among(take(program.role, before), SYNCS)]
+
+
+def _syncs_dominated_by_pool(context: Context) -> Rows:
+    """Return the syncs for which the pool takes most of the time from the end of their wait to the next launch."""
+    graph = context.graph
+    program = context.program
+    calls = _pool_calls(context)
+    syncs = calls[is_among(program.role[calls], SYNCS)]
+    if not len(syncs):
+        return syncs
+    launches = _next_launches(context, syncs)
+    launches = np.where(launches == NULL, syncs, launches)
+    pool_time_so_far = np.cumsum(graph.pool_time)
+    in_pool = pool_time_so_far[launches] - pool_time_so_far[syncs] + graph.pool_time[syncs]
+    pause = program.calls.end[launches] - program.calls.start[syncs] - graph.waiting[syncs]
+    return syncs[2 * in_pool > pause]
+
+
+def _keeping_memory(context: Context, calls: Rows, pool_calls: Rows) -> Edit:
+    """Return the edit that takes these calls away, and the pool's time out of those."""
+    graph = context.graph
+    program = context.program
+    launches = _next_launches(context, np.concatenate([calls, pool_calls]))
+    first_work = program.own_activity[distinct(launches[launches != NULL])]
+
+    def edit(plan: Plan) -> None:
+        plan.remove_calls(calls)
+        plan.set_overheads(pool_calls, plan.overheads(pool_calls) - graph.pool_time[pool_calls])
+        if plan.scenario is not Scenario.SLOW:
+            # On an H100, the first kernel after a change of mappings started 4 µs after its launch, and others 2 µs.
+            is_launch = plan.into(graph.nodes.activity_start(first_work)) & plan.of_kind(Edge.LAUNCH)
+            from_return = plan.edges.source >= graph.nodes.call_ends.start
+            plan.cap(is_launch & from_return, _usual_launch_latency(context, first_work))
+
+    return edit
+
+
+def _usual_launch_latency(context: Context, left_out: Rows) -> int:
+    """Return how long after its call returned other work than this started on an idle GPU."""
+    graph = context.graph
+    program = context.program
+    starts = graph.nodes.activity_starts
+    is_sample = (graph.timeline.via[starts] == Edge.LAUNCH) & ~mask_of(left_out, graph.nodes.activities)
+    samples = np.flatnonzero(is_sample & context.scope.activities)
+    latency = program.activities.start[samples] - program.calls.end[program.launcher[samples]]
+    return max(median(latency, missing=LAUNCH_LATENCY_NS), LAUNCH_LATENCY_NS)
 
 
 def detect(context: Context) -> Problem | None:
     graph = context.graph
     program = context.program
-    calls = np.flatnonzero(context.amid_work & program.has_role(Role.ALLOCATE, Role.FREE) & (graph.startup == 0))
-    if not len(calls):
+    calls = np.flatnonzero(context.amid_work & program.has_role(*MANAGES_MEMORY) & (graph.startup == 0))
+    pool_calls = _pool_calls(context)
+    if not len(calls) and not len(pool_calls):
         return None
-    frees = calls[program.role[calls] == Role.FREE]
+    frees = calls[program.role[calls] != Role.ALLOCATE]
+    is_release = is_among(program.role[pool_calls], SYNCS)
+    releases = pool_calls[is_release]
     # Without frees, a whole trace shows only a program's buffers being set up, or a pool growing.
-    telling = frees if context.scope.kind == "trace" else calls
+    telling = np.concatenate([frees if context.scope.kind == "trace" else calls, releases])
     turns = distinct(np.searchsorted(np.flatnonzero(program.gives_work), telling))
     facts = AllocationFacts(
         calls=len(calls),
         overhead_ns=int(graph.overhead[calls].sum()),
         frees=len(frees),
         waiting_ns=int(graph.waiting[frees].sum()),
+        mapping_calls=len(np.intersect1d(calls, calls_to(program, lambda name: bool(_VIRTUAL_MEMORY.fullmatch(name))))),
+        pool_releases=len(releases),
+        pool_release_ns=int(graph.pool_time[releases].sum()),
+        pool_mapping_ns=int(graph.pool_time[pool_calls[~is_release]].sum()),
     )
+    both = np.union1d(calls, pool_calls)
+    # A sync's length is mostly its wait, which is not the pool's doing.
+    cost = np.where(graph.pool_time[both] > 0, graph.pool_time[both], program.calls.duration[both])
     return Problem(
         facts=facts,
-        calls=calls,
-        worst=context.longest(calls),
-        edit=lambda plan: plan.remove_calls(calls),
+        calls=both,
+        worst=int(both[np.argmax(cost)]),
+        edit=_keeping_memory(context, calls, pool_calls),
         is_plausible=len(turns) >= _LOOP_TURNS,
     )
 
 
-KIND = Kind(name="allocation", facts=AllocationFacts, detect=detect, removes_waits=True)
+KIND = Kind(name="allocation", facts=AllocationFacts, detect=detect, claims=claims, removes_waits=True)

@@ -29,6 +29,8 @@ _AWAITED_SHARE: Threshold[float] = 0.25
 # This is added to the gap between two nodes in the fast, likely and slow scenarios. It is a judgement, from the
 # 0.1 to 0.25 µs that tracing added to a tiny kernel on an H100, which is as much as the gap itself or more.
 _GAP_DOUBT_NS: Threshold[tuple[float, float, float]] = (-100.0, 0.0, 400.0)
+# These calls give the GPU no work, and a graph can take their place.
+_INCIDENTAL = (Role.OTHER, Role.EVENT_RECORD, Role.STREAM_WAIT, Role.POOL_ALLOCATE, Role.POOL_FREE)
 _ADVICE = Advice(
     "Capture the step in a CUDA graph once, and launch that. Or fuse the kernels.",
     "for (...) step(stream);",
@@ -64,7 +66,8 @@ def _graphs(context: Context, scenario: Scenario) -> tuple[Mask, Rows]:
     """Return the calls that graphs would replace, and each graph's first launch. A wait or host work ends a graph."""
     program = context.program
     is_asynchronous = program.has_role(Role.LAUNCH, Role.MEMSET, Role.ASYNC_COPY) & ~context.graph.blocks_on_copy
-    fits = context.calls & (is_asynchronous | program.has_role(Role.OTHER, Role.EVENT_RECORD, Role.STREAM_WAIT))
+    is_incidental = program.has_role(*_INCIDENTAL) & (context.graph.waiting == 0)
+    fits = context.calls & (is_asynchronous | is_incidental)
     # What follows works on each thread's calls in turn, which it cuts into stretches that all fit or all do not.
     order = program.active_calls
     follows_work = take(program_work(context, scenario) > 0, order)

@@ -81,6 +81,6 @@ KIND: Kind = Kind(
     name="needless-sync",
     facts=NeedlessSyncFacts,
     detect=detect,
-    yields_to=("readback", "pageable-copy", "device-sync"),
+    yields_to=("readback", "pageable-copy", "device-sync", "allocation"),
     removes_waits=True,
 )

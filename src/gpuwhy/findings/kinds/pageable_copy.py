@@ -7,7 +7,7 @@ import numpy as np
 from gpuwhy.columns.arrays import median
 from gpuwhy.columns.types import Mask
 from gpuwhy.findings.context import Context, cached_per_context
-from gpuwhy.findings.copies import copies_much_pageable_memory, link_assumption, pin, syncs_after
+from gpuwhy.findings.copies import copies_much_pageable_memory, link_assumption, pageable_copies_of, pin, syncs_after
 from gpuwhy.findings.kind import Kind, Problem
 from gpuwhy.findings.wording import Advice, Facts, Repeats, Wording
 from gpuwhy.platforms.costs import CostSource
@@ -24,7 +24,10 @@ _ADVICE = Advice(
 
 @dataclass(frozen=True)
 class PageableCopyFacts(Facts):
-    """The `copies` ran at `gbps`, in GB/s. The fix assumes that pinned uploads run at `pinned_upload_gbps`."""
+    """The `copies` ran at `gbps`, in GB/s. The fix assumes that pinned uploads run at `pinned_upload_gbps`.
+
+    There are fewer `calls` than copies where they come in batches.
+    """
 
     copies: int
     typical_bytes: int
@@ -32,13 +35,16 @@ class PageableCopyFacts(Facts):
     gbps: float
     pinned_upload_gbps: float
     pinned_upload_gbps_source: CostSource
+    calls: int
 
     def wording(self, repeats: Repeats) -> Wording:
         link = link_assumption(self.pinned_upload_gbps, self.pinned_upload_gbps_source)
+        each = size(self.typical_bytes)
+        is_batched = self.copies > self.calls
+        what = f"A batch of {self.copies / self.calls:.3g} copies of {each}" if is_batched else f"A copy of {each}"
         return Wording(
             title=f"Copies of pageable memory block and crawl ({repeats.often(self.copies, 'copy', 'copies')})",
-            evidence=f"A copy of {size(self.typical_bytes)} holds the host for {duration(self.typical_call_ns)}; "
-            f"they run at {self.gbps:.1f} GB/s.",
+            evidence=f"{what} holds the host for {duration(self.typical_call_ns)}; they run at {self.gbps:.1f} GB/s.",
             assumption=f"{link}, and the host leaves the buffer alone meanwhile",
             advice=_ADVICE,
         )
@@ -66,15 +72,16 @@ def detect(context: Context) -> Problem | None:
         plan.remove_calls(syncs)
         pin(plan, calls)
 
-    copies = program.activities.rows(program.own_activity[calls])
+    copies = program.activities.rows(pageable_copies_of(program, calls))
     machine = context.replayer.machine
     facts = PageableCopyFacts(
-        copies=len(calls),
+        copies=len(copies),
         typical_bytes=median(copies.bytes),
         typical_call_ns=median(program.calls.duration[calls]),
         gbps=int(copies.bytes.sum()) / max(int(copies.duration.sum()), 1),
         pinned_upload_gbps=float(machine.costs.upload_gbps),
         pinned_upload_gbps_source=machine.link_source,
+        calls=len(calls),
     )
     return Problem(facts=facts, calls=calls, worst=context.longest(calls), edit=edit)
 

@@ -11,6 +11,7 @@ from gpuwhy.output.terminal.scan_text import copies_phrase
 from gpuwhy.output.terminal.screen import Screen, command
 from gpuwhy.output.terminal.summary_text import show_summary_explanation
 from gpuwhy.platforms.names import bare_kernel, short_name
+from gpuwhy.platforms.roles import SYNCS, role_of
 from gpuwhy.support.units import counted, duration, listed, percent, size
 
 _NAMES_SHOWN = 4
@@ -32,6 +33,8 @@ WHY_IT_WAITS = {
     "polling": "These queries poll until the work is done.",
     "free": "Freeing memory first waits for the whole device.",
     "teardown": "Unloading or destroying first waits for the whole device.",
+    "pinned_memset": "A plain memset of pinned memory returns only when it is done, behind the work queued before it.",
+    "undocumented": "It waited for the work queued before it, which CUDA allows any call to do.",
     "queue_full": "The launch queue was full, so it waited for the GPU to make room.",
 }
 HELD_BY = {
@@ -98,6 +101,8 @@ def _show_call(screen: Screen, call: CallExplanation) -> None:
     if call.wait_reason:
         inferred = " (Inferred from the timestamps.)" if call.inferred else ""
         screen.paragraph(WHY_IT_WAITS[call.wait_reason] + inferred)
+    if call.pool_ns:
+        screen.paragraph("At a sync, a pool gives back what it holds beyond its release threshold, which starts at 0.")
     screen.paragraph(_what_to_quote(call))
     if call.sources:
         screen.heading("Called from" + _sample_note(call.sources, call.calls))
@@ -121,10 +126,15 @@ def _parts_of(call: CallExplanation) -> list[tuple[str, int]]:
         ("its own transfer", call.transfer_ns),
         ("start-up", call.startup_ns),
         ("the tracer's stalls", call.tracing_ns),
+        ("giving a pool's memory back" if _is_sync(call) else "mapping a pool's memory again", call.pool_ns),
         ("unexplained", call.unexplained_ns),
-        ("overhead", call.overhead_ns - call.startup_ns - call.tracing_ns - call.unexplained_ns),
+        ("overhead", call.overhead_ns - call.startup_ns - call.tracing_ns - call.pool_ns - call.unexplained_ns),
     ]
     return [(label, ns) for label, ns in parts if ns > 0]
+
+
+def _is_sync(call: CallExplanation) -> bool:
+    return role_of(call.name) in SYNCS
 
 
 def _show_launch_groups(screen: Screen, call: CallExplanation) -> None:
