@@ -28,6 +28,8 @@ STREAM_KINDS = {
     OTHER_FREE: StreamKind.NON_BLOCKING,
 }
 FREE_TRACING = {entry.name: 0.0 for entry in fields(Costs) if entry.name.startswith("tracing")}
+# The test device is also ideal: its kernels fill it at once, and its copies never hinder one another.
+FREE_TRACING |= {"kernel_ramp_ns": 0.0, "upload_slowdown": 0.0, "download_slowdown": 0.0}
 RESIDENT_BLOCKS = 64  # on the test device, of 32 threads
 
 

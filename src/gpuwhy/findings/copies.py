@@ -20,9 +20,9 @@ from gpuwhy.trace.tables.activities import Memory
 # A sync that comes later than this after a copy has other host code before it, and is no part of the copy. In seven
 # recordings of ordinary programs on an H100, the sync typically came 5 µs after its copy, and within 64 µs in 99%.
 _RIGHT_AFTER_NS: Threshold[int] = 100_000
-# A pinned copy runs at these shares of the link's speed in the fast, likely and slow scenarios. On an H200, 92% of
-# some 800 pinned copies of 16 or 32 MiB ran within these shares of their program's median speed.
-_LINK_SPEED_FACTORS: Threshold[tuple[float, float, float]] = (1.04, 1.0, 0.94)
+# A pinned copy runs at these shares of the link's speed in the fast, likely and slow scenarios. On an H100 that
+# was calibrated at 52.5 GB/s, the uploads of 18 processes had medians of 46.4 to 53.3 GB/s.
+_LINK_SPEED_FACTORS: Threshold[tuple[float, float, float]] = (1.04, 1.0, 0.88)
 _SPEED_SOURCES = {
     "flag": "as given",
     "trace": "as this trace's pinned copies do",

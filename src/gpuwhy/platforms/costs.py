@@ -35,6 +35,15 @@ class Costs:
     graph_launch_ns: Threshold[float] = 10_000
     # A graph's node takes this much beyond its kernel. The gap between kernel nodes was 0.1 µs on an H200.
     graph_gap_ns: Threshold[float] = 100
+    # An upload takes this much longer for each nanosecond in which a download runs too. It was 0.13 to 0.19 on an H100.
+    upload_slowdown: Threshold[float] = 0.18
+    # This is the same for a download beside an upload. It was 0.08 to 0.11 on an H100.
+    download_slowdown: Threshold[float] = 0.08
+    # A GPU starts a block this often at best. On an H100, 131,072 empty blocks of 32 to 256 threads took 80 µs.
+    block_start_ns: Threshold[float] = 0.61
+    # A kernel that fills the device takes this long beyond its rounds of blocks. On an H100, a line through the times
+    # of kernels with 1,024 and 16,384 blocks left 3 µs.
+    kernel_ramp_ns: Threshold[float] = 3_000
 
     # Tracing adds this to a call that submits work. On an H100, CUPTI's record of the kernel added 1.25 µs to a launch.
     tracing_launch_ns: Threshold[float] = 1_300
@@ -42,6 +51,9 @@ class Costs:
     tracing_call_ns: Threshold[float] = 400
     # It adds this to a kernel's duration. On an H200, graph nodes that repeat every 0.74 µs were recorded as 0.93 µs.
     tracing_kernel_ns: Threshold[float] = 200
+    # It adds this to a kernel for each warp that one multiprocessor runs. On an H100 it was 1.1 to 1.5 ns for blocks of
+    # 32 to 256 threads, whatever the kernel's length, and 1.2 to 2.4 ns for blocks of 1,024.
+    tracing_warp_ns: Threshold[float] = 1.25
     # It adds this to a graph launch for each node. This is an estimate; calibration on an H100 gave 1.1 µs.
     tracing_graph_node_ns: Threshold[float] = 1_200
     # It adds this for each PyTorch operator that it records. This is an estimate, which no calibration measures.

@@ -2,10 +2,21 @@
 
 import numpy as np
 
-from gpuwhy.columns.arrays import is_among
-from gpuwhy.columns.types import Floats, Rows
+from gpuwhy.causes.program import Program
+from gpuwhy.columns.arrays import is_among, split_by
+from gpuwhy.columns.intervals import Intervals
+from gpuwhy.columns.types import Floats, Rows, Times
+from gpuwhy.platforms.latencies import SMALL_COPY_BYTES
 from gpuwhy.replay.plan import Plan
+from gpuwhy.support.thresholds import Threshold
 from gpuwhy.trace.tables.activities import Direction, Memory
+
+# Copies in opposite directions are worth a second replay if each direction has this share of the GPU's time. It is a
+# judgement: with less, they could not change a prediction by more than a quarter of a percent.
+_NOTABLE_SHARE: Threshold[float] = 0.01
+# The fast, likely and slow scenarios take these multiples of the usual slowdown. They are a judgement of how
+# much hosts and links differ, since the usual one was measured on a single machine.
+_SLOWDOWN_FACTORS: Threshold[tuple[float, float, float]] = (0.3, 1.0, 1.5)
 
 
 def time_on_link(plan: Plan, copies: Rows) -> Floats:
@@ -31,3 +42,43 @@ def run_at_link_speed(plan: Plan) -> None:
     pinned = np.minimum(recorded, plan.costs.copy_latency_ns) + on_link
     is_pinned = program.host_memory[copies] == Memory.PINNED
     plan.set_durations(copies, np.where(is_pinned, pinned, np.maximum(recorded, on_link)))
+
+
+def two_way_copies(program: Program) -> Rows:
+    """Return the large uploads and downloads, or none if there is too little of either to hinder the other."""
+    activities = program.activities
+    large = np.flatnonzero(activities.bytes > SMALL_COPY_BYTES)
+    uploads = large[activities.direction[large] == Direction.UPLOAD]
+    downloads = large[activities.direction[large] == Direction.DOWNLOAD]
+    if not len(uploads) or not len(downloads):
+        return large[:0]
+    duration = activities.duration
+    is_notable = min(duration[uploads].sum(), duration[downloads].sum()) >= _NOTABLE_SHARE * duration.sum()
+    return np.union1d(uploads, downloads) if is_notable else large[:0]
+
+
+def share_link(plan: Plan, copies: Rows) -> None:
+    """Slow these copies down where the edits made them meet more of the opposite direction than they did.
+
+    A link carries both directions at once, but each also carries the other's requests and acknowledgements.
+    """
+    graph = plan.graph
+    met = _time_beside_opposites(plan, copies, plan.times())
+    newly_met = np.maximum(met - _time_beside_opposites(plan, copies, graph.time), 0)
+    is_upload = graph.program.activities.direction[copies] == Direction.UPLOAD
+    slowdown = np.where(is_upload, plan.costs.upload_slowdown, plan.costs.download_slowdown)
+    plan.set_durations(copies, plan.durations(copies) + newly_met * slowdown * plan.scenario.pick(*_SLOWDOWN_FACTORS))
+
+
+def _time_beside_opposites(plan: Plan, copies: Rows, time: Times) -> Times:
+    """Return how long each of these copies runs beside one of them that goes the other way on its device's link."""
+    activities = plan.graph.program.activities
+    start = time[plan.graph.nodes.activity_start(copies)]
+    end = time[plan.graph.nodes.activity_end(copies)]
+    is_upload = activities.direction[copies] == Direction.UPLOAD
+    beside = np.zeros(len(copies), np.int64)
+    for on_device in split_by(activities.device[copies], np.arange(len(copies))):
+        up, down = on_device[is_upload[on_device]], on_device[~is_upload[on_device]]
+        for own, opposite in ((up, down), (down, up)):
+            beside[own] = Intervals(start[opposite], end[opposite]).overlap(start[own], end[own])
+    return beside

@@ -17,9 +17,11 @@ from gpuwhy.columns.arrays import as_slice, mask_of, null_where, rows_where, tak
 from gpuwhy.columns.types import NULL, Floats, Mask, Rows, Times
 from gpuwhy.platforms.costs import Costs
 from gpuwhy.platforms.latencies import LAUNCH_LATENCY_NS, STREAM_GAP_NS
+from gpuwhy.replay.grids import idle_tails
 from gpuwhy.replay.lags import Lags
 from gpuwhy.replay.packed import PackedTimes
 from gpuwhy.support.threads import in_blocks
+from gpuwhy.trace.tables.activities import ActivityKind
 
 _Choice = TypeVar("_Choice")
 # An edit gives one length in nanoseconds for each row, or one for all. Fractions are cut off.
@@ -54,6 +56,8 @@ class Plan:
         self.edges = lags.edges
         self.lag = lags.lag.unpacked()
         self.alive: Mask = np.ones(len(lags.edges), bool)
+        # Whether a kernel that now has to wait for a full device may start as the one before it drains.
+        self.overlaps_tails = False
         self._recorded = lags
         self._waits = lags.waits
         self._waiters = lags.waiters
@@ -247,6 +251,10 @@ class Plan:
         via[blocked_starts] = Edge.HARDWARE
         return Timeline(time, previous, via)
 
+    def times(self) -> Times:
+        """Replay the plan for the nodes' times, and leave it as it is for further edits."""
+        return self._schedule(self._claimants(), with_edges=False).time
+
     def into_times(self) -> Times:
         """Replay the plan for the nodes' times alone. That is faster than `run`, but uses the plan up."""
         claimants = self._claimants()
@@ -290,6 +298,26 @@ class Plan:
             own_lag=self._own_lag,
         )
 
+    def idle_tails(self, activities: Rows) -> Times:
+        """Return for each of these activities how long before its end another stream's kernel could start.
+
+        That is 0 unless it is a kernel that fills the device, and had the device to itself in the recording.
+        """
+        claims = self.graph.claims
+        program = self.graph.program
+        was_waited_for = mask_of(claims.blocker[claims.blocker != NULL], len(claims))
+        was_alone = ~was_waited_for[activities] & (claims.blocker[activities] == NULL)
+        was_alone &= self._extra_hold[activities] == 0
+        fills = (program.activities.kind[activities] == ActivityKind.KERNEL) & (claims.demand[activities] == CAPACITY)
+        return _as_times(idle_tails(program, activities, self.durations(activities), self.costs) * (was_alone & fills))
+
+    def _holds(self, claimants: Rows) -> Times:
+        """Return how long each of these activities keeps others from its hardware."""
+        hold = self.durations(claimants) + self._extra_hold[claimants]
+        if self.overlaps_tails and len(claimants):
+            hold -= self.idle_tails(claimants)
+        return _as_times(hold)
+
     def _schedule(self, claimants: Rows, with_edges: bool) -> Schedule:
         """Replay the plan with the full scheduler, which lets these activities compete for hardware."""
         claims = self.graph.claims
@@ -298,7 +326,7 @@ class Plan:
             node=self.graph.nodes.activity_start(claimants),
             resource=claims.resource[claimants],
             demand=claims.demand[claimants],
-            hold=np.maximum(self.durations(claimants) + self._extra_hold[claimants], 0),
+            hold=self._holds(claimants),
             capacity=CAPACITY,
         )
         result = schedule(network, demands, with_edges)

@@ -10,9 +10,10 @@ from gpuwhy.causes.path import CausalPath, by_category, unexplained_stretches
 from gpuwhy.causes.scope import Scope
 from gpuwhy.columns.types import Floats, Rows, Times
 from gpuwhy.replay.lags import Lags, recorded_lags
+from gpuwhy.replay.link import share_link, two_way_copies
 from gpuwhy.replay.machine import Machine
 from gpuwhy.replay.plan import Plan, Scenario
-from gpuwhy.replay.tracing import cost_between_calls, remove_tracing, untraced_share
+from gpuwhy.replay.tracing import cost_between_calls, cost_in_kernels, remove_tracing, untraced_share
 from gpuwhy.support.thresholds import Threshold
 
 Edit = Callable[[Plan], None]
@@ -64,6 +65,14 @@ class Replayer:
         return cost_between_calls(self.graph, self.machine.costs)
 
     @cached_property
+    def _tracing_in_kernels(self) -> Floats:
+        return cost_in_kernels(self.graph.program, self.machine.costs)
+
+    @cached_property
+    def _two_way_copies(self) -> Rows:
+        return two_way_copies(self.graph.program)
+
+    @cached_property
     def _unexplained(self) -> CausalPath:
         return unexplained_stretches(self.graph)
 
@@ -81,7 +90,7 @@ class Replayer:
             return self._untraced.new_copy()
         self._untraced = None  # The old plan has to be freed before the new one is made.
         plan = self.as_recorded(scenario)
-        remove_tracing(plan, self._tracing_between_calls)
+        remove_tracing(plan, self._tracing_between_calls, self._tracing_in_kernels)
         self._untraced = _UntracedPlan(scenario, plan.stored())
         return plan
 
@@ -128,11 +137,16 @@ class Replayer:
 
     def _edited(self, edits: Sequence[Edit], scenario: Scenario) -> Plan:
         plan = self.untraced(scenario)
+        if not edits:
+            return plan
         for edit in edits:
             edit(plan)
+        plan.overlaps_tails = scenario is not Scenario.SLOW
         # What the trace does not explain, no edit can claim to remove. It stays, whichever cause now comes last.
-        if edits and len(self._unexplained.node):
+        if len(self._unexplained.node):
             plan.keep_before(self._unexplained.node, self._unexplained.length)
+        if len(self._two_way_copies):
+            share_link(plan, self._two_way_copies)
         return plan
 
     def _cache_walls(self, scopes: Sequence[Scope], edits: Sequence[Edit], scenario: Scenario, time: Times) -> None:

@@ -10,6 +10,7 @@ from gpuwhy.columns.arrays import first_at_or_after, order_by, rows_where, run_s
 from gpuwhy.columns.types import NULL, Floats, Integers, Mask, Rows, Times
 from gpuwhy.platforms.costs import Costs
 from gpuwhy.platforms.roles import SUBMITS
+from gpuwhy.replay.grids import tracing_of_warps
 from gpuwhy.replay.plan import Plan
 from gpuwhy.support.thresholds import Threshold
 from gpuwhy.trace.tables.activities import ActivityKind
@@ -85,13 +86,23 @@ def untraced_share(gaps: Times, between_calls: Floats) -> Floats:
     return share
 
 
-def remove_tracing(plan: Plan, between_calls: Floats) -> None:
-    """Edit a plan into the run as it would have been untraced. `between_calls` is from `cost_between_calls`."""
+def cost_in_kernels(program: Program, costs: Costs) -> Floats:
+    """Return for each kernel, in the order of the activities, how many nanoseconds tracing added to it."""
+    cost: Floats = costs.tracing_kernel_ns + tracing_of_warps(program, _kernels(program), costs)
+    return cost.astype(np.float32)
+
+
+def _kernels(program: Program) -> Rows:
+    return rows_where(program.activities.kind == ActivityKind.KERNEL)
+
+
+def remove_tracing(plan: Plan, between_calls: Floats, in_kernels: Floats) -> None:
+    """Edit a plan into the run as it would have been untraced, given the costs that this module works out."""
     factor = plan.scenario.pick(*_COST_FACTORS)
     _shorten_host_gaps(plan, between_calls, factor)
     _shorten_calls(plan, factor * plan.costs.tracing_launch_ns)
     _shorten_graph_launches(plan, factor * plan.costs.tracing_graph_node_ns)
-    _shorten_kernels(plan, factor * plan.costs.tracing_kernel_ns)
+    _shorten_kernels(plan, factor * in_kernels)
 
 
 def _shorten_host_gaps(plan: Plan, between_calls: Floats, factor: float) -> None:
@@ -127,8 +138,8 @@ def _shorten_graph_launches(plan: Plan, node_cost: float) -> None:
         plan.set_overheads(launches, np.maximum(overheads - node_cost * node_counts, shortest))
 
 
-def _shorten_kernels(plan: Plan, kernel_cost: float) -> None:
-    kernels = rows_where(plan.graph.program.activities.kind == ActivityKind.KERNEL)
+def _shorten_kernels(plan: Plan, kernel_cost: Floats) -> None:
+    kernels = _kernels(plan.graph.program)
     plan.set_durations(kernels, _reduced(plan.durations(kernels), kernel_cost, _MOST_OF_A_KERNEL))
 
 

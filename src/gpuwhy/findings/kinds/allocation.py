@@ -65,8 +65,8 @@ class AllocationFacts(Facts):
     def _of_pool(self, repeats: Repeats) -> Wording:
         each = max(self.pool_releases, 1)
         evidence = (
-            f"That takes {duration(self.pool_release_ns / each)} inside the sync, "
-            f"and the allocations after it take {duration(self.pool_mapping_ns / each)} to map it again."
+            f"Giving it back takes {duration(self.pool_release_ns / each)} inside the sync, "
+            f"and mapping it again {duration(self.pool_mapping_ns / each)} in the next allocations."
         )
         if self.calls:
             evidence += f" Plain allocations and frees, which also go, take {duration(self.overhead_ns / self.calls)}."

@@ -12,7 +12,7 @@ from gpuwhy.findings.context import Context
 from gpuwhy.findings.kind import Kind, Problem
 from gpuwhy.findings.wording import Advice, Facts, Repeats, Wording
 from gpuwhy.platforms.latencies import LAUNCH_LATENCY_NS, SMALL_COPY_BYTES, STREAM_GAP_NS
-from gpuwhy.replay.plan import Plan
+from gpuwhy.replay.plan import Plan, Scenario
 from gpuwhy.support.thresholds import Threshold
 from gpuwhy.support.units import duration, percent
 from gpuwhy.trace.tables.activities import ActivityKind, Direction, Memory
@@ -21,8 +21,8 @@ _UPLOAD, _WORK, _DOWNLOAD = range(3)  # These are a chunk's stages in time, so a
 # Copies are worth spreading if under this share of their time is hidden behind kernels. This is a judgement. On an
 # H200, none was hidden in a pipeline with one stream, and 92% in the same pipeline with several.
 _HIDDEN_SHARE: Threshold[float] = 0.25
-# Copies take this much longer beside other traffic on the link, in the fast, likely and slow scenarios. This is a
-# judgement. On an H200, a pipeline's copies took within 3% of their old time once they overlapped.
+# Copies take this much longer beside kernels and in another run, in the fast, likely and slow scenarios. On an H100,
+# uploads of one size ran at 46 to 53 GB/s in different processes. Copies in the other direction are counted apart.
 _CROWDED_LINK_FACTORS: Threshold[tuple[float, float, float]] = (1.0, 1.0, 1.1)
 _NEW_STREAM_GAP_NS = LAUNCH_LATENCY_NS + STREAM_GAP_NS
 # A kernel starts this long after the previous chunk's, which is now in another stream, in the fast, likely and slow
@@ -121,8 +121,14 @@ def _keep_kernels_in_order(context: Context, chunks: _Chunks, plan: Plan) -> Non
     is_work = chunks.stage == _WORK
     work = chunks.rows[is_work]
     crosses = np.flatnonzero(run_starts(chunks.chunk[is_work]) & ~run_starts(chunks.run[is_work]))
-    lag = plan.scenario.pick(*_EVENT_LAGS_NS)
-    plan.add(operations.last[work[crosses - 1]], operations.first[work[crosses]], Edge.EVENT, lag)
+    earlier = operations.last[work[crosses - 1]]
+    lag = np.full(len(crosses), plan.scenario.pick(*_EVENT_LAGS_NS))
+    if plan.scenario is not Scenario.SLOW:
+        # Kernels that fill the device take turns without an event, and each then starts as the one before it drains.
+        activity = context.graph.nodes.activity_of(earlier)
+        tails = np.where(activity == NULL, 0, plan.idle_tails(np.maximum(activity, 0)))
+        lag = np.where(tails > 0, -tails, lag)
+    plan.add(earlier, operations.first[work[crosses]], Edge.EVENT, lag)
 
 
 def detect(context: Context) -> Problem | None:
