@@ -88,7 +88,7 @@ def whatif(
     program = analysis.graph.program
     speedups = [_faster(analysis, name, factor) for name, factor in faster.items()]
     before = scope.instance_times(replayer.replay([], scope=scope).time)
-    relinked = [] if link_gbps is None else [run_at_link_speed]
+    relinked: list[Edit] = [] if link_gbps is None else [run_at_link_speed]
     timeline, prediction = _predicted(whole, relinked, fix, speedups)
     after = scope.instance_times(timeline.time)
     path = scope.critical_path(timeline, pooled=True)

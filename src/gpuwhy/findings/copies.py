@@ -69,7 +69,8 @@ def syncs_after(context: Context, copies: Mask) -> Mask:
 def pageable_copies_of(program: Program, calls: Rows) -> Rows:
     """Return the copies of pageable memory that these calls made. A batch can have several, and others besides."""
     copies = activities_of(program, calls)
-    return copies[program.host_memory[copies] == Memory.PAGEABLE]
+    pageable: Rows = copies[program.host_memory[copies] == Memory.PAGEABLE]
+    return pageable
 
 
 def pin(plan: Plan, calls: Rows) -> None:

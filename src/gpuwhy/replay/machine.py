@@ -9,8 +9,15 @@ from gpuwhy.columns.arrays import find, take
 from gpuwhy.columns.types import NULL
 from gpuwhy.platforms.costs import Costs, CostSource, default_link_gbps
 from gpuwhy.platforms.latencies import STAGED_COPY_BYTES
+from gpuwhy.platforms.software import software_of
+from gpuwhy.support.thresholds import Threshold
 from gpuwhy.trace.tables.activities import Direction, Memory
 from gpuwhy.trace.tables.devices import Devices
+from gpuwhy.trace.tables.frames import Language
+
+# Python's host code takes up to this share more or less from one process or minute to the next. On an H100, the passes
+# of one untraced training loop that its host held up took 35.5 to 42.1 ms. Compiled loops stayed within 2%.
+_PYTHON_SPREAD: Threshold[float] = 0.1
 
 
 @dataclass(frozen=True)
@@ -20,6 +27,7 @@ class Machine:
     costs: Costs
     link_source: CostSource
     tracing_source: CostSource
+    host_spread: float  # Host code may take this share more or less in another run.
 
 
 def machine_of(program: Program, link_gbps: float | None = None) -> Machine:
@@ -31,17 +39,18 @@ def machine_of(program: Program, link_gbps: float | None = None) -> Machine:
         # The runtime calls one getter, cuKernelGetName, inside every launch.
         costs = costs.with_values({"tracing_launch_ns": costs.tracing_launch_ns + costs.tracing_call_ns})
     tracing_source: CostSource = "calibration" if "tracing_launch_ns" in calibration else "default"
+    host_spread = _PYTHON_SPREAD if software_of(program.trace).language == Language.PYTHON else 0.0
 
     if link_gbps is not None:
-        return Machine(_with_link(costs, link_gbps, link_gbps), "flag", tracing_source)
+        return Machine(_with_link(costs, link_gbps, link_gbps), "flag", tracing_source, host_spread)
     upload_gbps = _pinned_gbps(program, Direction.UPLOAD)
     download_gbps = _pinned_gbps(program, Direction.DOWNLOAD)
     # A link is about as fast in both directions, so one stands in for the other.
     either_gbps = upload_gbps or download_gbps
     if either_gbps:
         costs = _with_link(costs, upload_gbps or either_gbps, download_gbps or either_gbps)
-        return Machine(costs, "trace", tracing_source)
-    return Machine(costs, "calibration" if "upload_gbps" in calibration else "default", tracing_source)
+        return Machine(costs, "trace", tracing_source, host_spread)
+    return Machine(costs, "calibration" if "upload_gbps" in calibration else "default", tracing_source, host_spread)
 
 
 def _with_link(costs: Costs, upload_gbps: float, download_gbps: float) -> Costs:

@@ -91,6 +91,8 @@ class Replayer:
         self._untraced = None  # The old plan has to be freed before the new one is made.
         plan = self.as_recorded(scenario)
         remove_tracing(plan, self._tracing_between_calls, self._tracing_in_kernels)
+        if drift := scenario.pick(-1, 0, 1) * self.machine.host_spread:
+            plan.change_host_gaps(self.graph.program.is_outermost, lambda _, gaps: gaps * (1 + drift))
         self._untraced = _UntracedPlan(scenario, plan.stored())
         return plan
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,9 @@ from gpuwhy.support.units import duration
 # Calls are in a loop if they come in this many different gaps between launches. This is a judgement: setting up and
 # tidying up account for two.
 _LOOP_TURNS: Threshold[int] = 3
+# Allocating slows the next launch by at most this much. On an H100, a launch took 2 to 3 µs longer after memory had
+# been mapped, and under 1.2 µs longer after cudaMalloc.
+_COLD_LAUNCH_NS: Threshold[int] = 3_000
 _VIRTUAL_MEMORY = re.compile(r"(cu|hip)Mem(Address\w+|Create|Map|SetAccess|Unmap|Release)")
 _ADVICE = Advice(
     "Allocate once before the loop, or use cudaMallocAsync and cudaFreeAsync with the pool's release threshold raised.",
@@ -96,6 +100,13 @@ class AllocationFacts(Facts):
         )
 
 
+class _Launch(NamedTuple):
+    """A launch call takes `call_ns` as recorded, and on an idle GPU its kernel starts `latency_ns` after it."""
+
+    call_ns: int
+    latency_ns: int
+
+
 @cached_per_context
 def _pool_calls(context: Context) -> Rows:
     """Return the syncs in which a pool gave memory back, and the allocations that mapped it again."""
@@ -141,33 +152,42 @@ def _syncs_dominated_by_pool(context: Context) -> Rows:
 
 
 def _keeping_memory(context: Context, calls: Rows, pool_calls: Rows) -> Edit:
-    """Return the edit that takes these calls away, and the pool's time out of those."""
+    """Return the edit that takes these calls away, and the pool's time out of those.
+
+    The first launch after them is slow and its kernel starts late. That is likely to go with them.
+    """
     graph = context.graph
     program = context.program
     launches = _next_launches(context, np.concatenate([calls, pool_calls]))
-    first_work = program.own_activity[distinct(launches[launches != NULL])]
+    launches = distinct(launches[launches != NULL])
+    launches = launches[program.role[launches] == Role.LAUNCH]
+    usual = _usual_launch(context, launches)
+    slowdown = np.clip(graph.overhead[launches] - usual.call_ns, 0, _COLD_LAUNCH_NS)
+    first_starts = graph.nodes.activity_start(program.own_activity[launches])
 
     def edit(plan: Plan) -> None:
         plan.remove_calls(calls)
         plan.set_overheads(pool_calls, plan.overheads(pool_calls) - graph.pool_time[pool_calls])
         if plan.scenario is not Scenario.SLOW:
-            # On an H100, the first kernel after a change of mappings started 4 µs after its launch, and others 2 µs.
-            is_launch = plan.into(graph.nodes.activity_start(first_work)) & plan.of_kind(Edge.LAUNCH)
-            from_return = plan.edges.source >= graph.nodes.call_ends.start
-            plan.cap(is_launch & from_return, _usual_launch_latency(context, first_work))
+            plan.set_overheads(launches, plan.overheads(launches) - slowdown)
+            plan.cap(plan.into(first_starts) & plan.of_kind(Edge.LAUNCH), usual.latency_ns)
 
     return edit
 
 
-def _usual_launch_latency(context: Context, left_out: Rows) -> int:
-    """Return how long after its call returned other work than this started on an idle GPU."""
+def _usual_launch(context: Context, left_out: Rows) -> _Launch:
+    """Describe the scope's other launches, or a typical one if it has none."""
     graph = context.graph
     program = context.program
-    starts = graph.nodes.activity_starts
-    is_sample = (graph.timeline.via[starts] == Edge.LAUNCH) & ~mask_of(left_out, graph.nodes.activities)
-    samples = np.flatnonzero(is_sample & context.scope.activities)
-    latency = program.activities.start[samples] - program.calls.end[program.launcher[samples]]
-    return max(median(latency, missing=LAUNCH_LATENCY_NS), LAUNCH_LATENCY_NS)
+    costs = context.replayer.machine.costs
+    others = np.flatnonzero(context.calls & program.is_launch & ~mask_of(left_out, len(program.calls)))
+    work = program.own_activity[others]
+    found_idle = graph.timeline.via[graph.nodes.activity_start(work)] == Edge.LAUNCH
+    latency = program.activities.start[work[found_idle]] - program.calls.end[others[found_idle]]
+    return _Launch(
+        call_ns=median(graph.overhead[others], missing=int(costs.launch_ns + costs.tracing_launch_ns)),
+        latency_ns=max(median(latency), LAUNCH_LATENCY_NS),
+    )
 
 
 def detect(context: Context) -> Problem | None:

@@ -18,6 +18,9 @@ from gpuwhy.support.units import duration
 # A thread's syncs are of this kind if over this share of their waiting is for other streams. This is a judgement: with
 # less, they are mostly plain needless syncs. On an H200 it was 47% for a thread that another thread's kernels held up.
 _SHARE_FOR_OTHERS: Threshold[float] = 0.25
+# They also are if that waiting is this many times the pauses from their returns to the next launches. This is a
+# judgement: waiting for the own stream only then gains most of what no sync at all would, and assumes far less.
+_OVER_PAUSES: Threshold[int] = 4
 _ADVICE = Advice("Wait for your own stream only.", "cudaDeviceSynchronize();", "cudaStreamSynchronize(stream);")
 
 
@@ -53,6 +56,17 @@ def _waits_for_others(context: Context) -> tuple[Rows, Times]:
     return syncs, np.maximum(start + graph.waiting[syncs] - own_work_done, 0)
 
 
+def _pauses_after(context: Context, syncs: Rows) -> Times:
+    """Return for each sync the time from the end of its wait until its thread's next launch has returned."""
+    if not len(syncs):
+        return np.zeros(0, np.int64)
+    program = context.program
+    launches = program.next_among(np.flatnonzero(program.gives_work), syncs)
+    resumed_at = program.calls.end[np.where(launches == NULL, syncs, launches)]
+    pauses: Times = resumed_at - program.calls.start[syncs] - context.graph.waiting[syncs]
+    return pauses
+
+
 @cached_per_context
 def claims(context: Context) -> Mask:
     """Claim all device-wide syncs of a thread that does much of its waiting for others. They are one line of code."""
@@ -60,7 +74,9 @@ def claims(context: Context) -> Mask:
     thread = context.program.thread[syncs]
     for_others = np.bincount(thread, beyond)
     in_all = np.bincount(thread, context.graph.waiting[syncs])
-    is_held_by_others = for_others > _SHARE_FOR_OTHERS * in_all
+    # Taking the syncs away would gain the pauses after them on top. Where those are the lesser part, it is not needed.
+    in_pauses = np.bincount(thread, _pauses_after(context, syncs))
+    is_held_by_others = for_others > np.minimum(_SHARE_FOR_OTHERS * in_all, _OVER_PAUSES * in_pauses)
     return mask_of(syncs[is_held_by_others[thread]], len(context.calls))
 
 
