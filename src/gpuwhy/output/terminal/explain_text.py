@@ -43,6 +43,7 @@ HELD_BY = {
     "graph": "its graph, behind {}",
     "copy_engine": "a busy copy engine, behind {}",
     "multiprocessors": "a full device, behind {}",
+    "peer_copy": "a peer copy's order against both GPUs, behind {}",
     "unknown": "something that the trace does not show",
 }
 
