@@ -1,11 +1,12 @@
 """CUDA's ordering rules, simulated naively and with none of gpuwhy's code: everything checks everything before it.
 
-A program is a list of steps, each a name and its arguments. Times are microseconds.
+A program is a list of steps, each a name and its arguments. Times are microseconds. This has one GPU and its
+streams. `node_simulator.py` adds the rest of CUDA.
 """
 
 import random
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from written import FREE, LEGACY, RESIDENT_BLOCKS, STREAM_KINDS, Written
 
@@ -13,7 +14,7 @@ from gpuwhy.trace.tables.activities import ActivityKind, Direction, Memory
 from gpuwhy.trace.tables.streams import StreamKind
 
 LINK_BYTES_PER_US = {Memory.PINNED: 50_000, Memory.PAGEABLE: 8_000}
-_SPECIFICITY = ["stream", "default_stream", "event"]
+_SPECIFICITY = ["stream", "graph", "default_stream", "peer_copy", "event"]
 
 
 class Latencies(NamedTuple):
@@ -63,11 +64,12 @@ class Operation:
     blocker: "Operation | None" = None
     correlation: int = 0
     blocks_its_call: bool = False
+    delay: float = 0  # It starts this much later than a plain launch would.
 
     def ready(self, gap):
         """Return when it could start if the hardware were free. An event's record or wait needs no gap."""
         gap = 0 if self.length is None else gap
-        return max([self.earliest, *(other.end + gap for other, _ in self.after)])
+        return max([self.earliest, *(other.end + gap for other, _ in self.after)]) + self.delay
 
     def routes(self):
         """The real work that it waits for, through any markers, and the most specific rule on each way there."""
@@ -87,9 +89,11 @@ class Simulation:
     A test that works out an exact figure names the latencies that the figure rests on, as in `call=5.0`.
     """
 
+    places: ClassVar = {}  # These are the device and the context of each stream that is not in the first GPU's.
+
     def __init__(self, program, stream_kinds=STREAM_KINDS, seed=0, **latencies):
         self.latencies = drawn_latencies(seed)._replace(**latencies)
-        self.kinds, self.written = stream_kinds, Written(stream_kinds)
+        self.kinds, self.written = stream_kinds, Written(stream_kinds, places=self.places)
         self.now, self.operations, self.events, self.in_use = 10.0, [], {}, {}
         self.waits = {}  # by correlation id: the call's start and the operations that it waited for
         self._records = []

@@ -14,6 +14,7 @@ from gpuwhy.trace.tables.activities import Activities, ActivityKind, Direction, 
 from gpuwhy.trace.tables.calls import Calls
 from gpuwhy.trace.tables.devices import Devices
 from gpuwhy.trace.tables.graph_edges import GraphEdges
+from gpuwhy.trace.tables.green_contexts import GreenContexts
 from gpuwhy.trace.tables.ranges import RangeKind, Ranges
 from gpuwhy.trace.tables.stalls import Stalls
 from gpuwhy.trace.tables.streams import StreamKind, Streams
@@ -36,9 +37,11 @@ def ns(microseconds):
 
 
 class Written:
-    def __init__(self, stream_kinds=STREAM_KINDS, copy_engines=2):
-        self.draft, self.ids = Draft(), itertools.count(1)
-        self.draft[Streams] += [Streams.of(process=[1], context=1, stream=s, kind=k) for s, k in stream_kinds.items()]
+    def __init__(self, stream_kinds=STREAM_KINDS, copy_engines=2, places=None):
+        """`places` has the device and the context of each stream that is not in context 1 of device 0."""
+        self.draft, self.ids, self.places = Draft(), itertools.count(1), places or {}
+        for stream, kind in stream_kinds.items():
+            self.draft.add(Streams.of(process=[1], context=self._place(stream)["context"], stream=stream, kind=kind))
         self.draft.add(
             Devices.of(
                 device=[0, 1],
@@ -52,6 +55,10 @@ class Written:
             )
         )
 
+    def _place(self, stream):
+        device, context = self.places.get(stream, (0, 1))
+        return {"device": device, "context": context}
+
     def _row(self, table, span, name=None, process=1, **columns):
         if name is not None:
             columns["name"] = self.draft.strings.index(name)
@@ -61,12 +68,12 @@ class Written:
         """Returns its correlation id."""
         correlation = columns.pop("correlation", None) or next(self.ids)
         if "stream" in columns:
-            columns = {"device": 0, "context": 1, **columns}
+            columns = self._place(columns["stream"]) | columns
         self.draft.add(self._row(Calls, span, name, thread=thread, correlation=correlation, result=result, **columns))
         return correlation
 
     def activity(self, correlation, span, name=None, stream=FREE, kind=ActivityKind.KERNEL, **columns):
-        columns = {"device": 0, "context": 1, **columns}
+        columns = self._place(stream) | columns
         self.draft.add(self._row(Activities, span, name, correlation=correlation, stream=stream, kind=kind, **columns))
         return correlation
 
@@ -90,6 +97,9 @@ class Written:
 
     def graph_edge(self, before, after):
         self.draft.add(GraphEdges.of(process=[1], before=before, after=after))
+
+    def green_context(self, context, multiprocessors=2):
+        self.draft.add(GreenContexts.of(process=[1], context=context, parent=1, multiprocessors=multiprocessors))
 
     def called_from(self, *frames):
         """Returns the columns of a call whose stack has these frames, innermost first."""

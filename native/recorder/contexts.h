@@ -10,7 +10,7 @@ namespace gpuwhy {
 // A null context stands for the caller's current one.
 uint32_t ContextId(const CUpti_CallbackData& call, CUcontext context);
 
-// CUPTI cannot be asked for the id of a green context, but it announces a new context while the driver makes one.
+// CUPTI has no function for the id of a green context, but it announces a new context while the driver makes one.
 void OnContextCreated(CUcontext context);
 void OnGreenContextCreate(const CUpti_CallbackData& call);
 uint32_t GreenContextId(CUgreenCtx context);

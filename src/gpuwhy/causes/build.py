@@ -38,8 +38,11 @@ def _build(program: Program) -> Graph:
     transfers = blocking.transfer_edges(program, nodes)
     waits = blocking.wait_edges(program, nodes, operations, poll_ended_by, transfers)
     green_waits, green_drains = contexts.green_context_waits(program, nodes, operations)
-    to_calls = Edges.join([waits.to_calls, green_waits])
-    on_gpu = Edges.join([*_gpu_order(program, nodes, operations, transfers), *waits.to_markers, *green_drains])
+    peers = peer_edges(program, nodes, operations)
+    to_calls = Edges.join([peers.to_calls, waits.to_calls, green_waits])
+    gpu_order = _gpu_order(program, nodes, operations, transfers)
+    on_gpu = Edges.join([*peers.on_gpu, *gpu_order, *waits.to_markers, *green_drains])
+    del gpu_order  # The joined edges are a copy, and these are the largest columns that a graph has.
     time = _recorded_times(program, nodes, on_gpu)
     on_gpu = _without_contradictions(on_gpu, time)
 
@@ -59,12 +62,11 @@ def _build(program: Program) -> Graph:
 
 
 def _gpu_order(program: Program, nodes: Nodes, operations: Operations, transfers: Edges) -> list[Edges]:
-    """Return the edges by which launches, streams, peer copies, events and CUDA graphs order the GPU's work."""
+    """Return the edges by which launches, streams, events and CUDA graphs order the GPU's work."""
     within_graphs, follows_a_node = graph_edges(program, nodes, operations)
     return [
         _launch_edges(program, nodes, transfers, rows_where(~follows_a_node)),
         *ordering.default_stream_edges(program, operations),
-        *peer_edges(program, nodes, operations),
         *contexts.context_event_edges(program, nodes, operations),
         ordering.stream_edges(operations),
         *ordering.event_edges(program, nodes, operations),

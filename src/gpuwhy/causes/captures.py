@@ -30,19 +30,22 @@ def captured_calls(calls: Calls, role: Ids, launcher: Rows) -> Mask:
     names_stream = (calls.stream[rows] != NULL) & ~is_among(role[rows], _NAMES_STREAM_IF_CAPTURED)
     captured[rows] = ~(gives_work | names_stream | is_among(role[rows], _NEVER_CAPTURED))
     waits = rows[role[rows] == Role.STREAM_WAIT]
-    captured[waits] |= _awaits_captured_record(calls, role, captured, waits)
+    if not captured[waits].any():  # A tracer that leaves one captured wait unnamed leaves all so.
+        captured[waits] = _awaits_captured_record(calls, role, captured, waits, during=rows)
     return captured
 
 
-def _awaits_captured_record(calls: Calls, role: Ids, captured: Mask, waits: Rows) -> Mask:
+def _awaits_captured_record(calls: Calls, role: Ids, captured: Mask, waits: Rows, during: Rows) -> Mask:
     """Tell for each wait whether a record was captured since its event was last recorded for real.
 
-    Nsight Systems names the stream and the event of a captured wait, but not those of a captured record.
+    Nsight Systems names the stream and the event of a captured wait, but not those of a captured record. An event that
+    was recorded for real `during` a capture is taken to serve the work that runs beside it.
     """
     records = np.flatnonzero(role == Role.EVENT_RECORD)
     unnamed, named = records[captured[records]], records[~captured[records]]
     last_captured = last_at_or_before(calls.process[unnamed], unnamed, calls.process[waits], waits)
-    mask: Mask = take(unnamed, last_captured) > take(named, latest_records(calls, named, waits))
+    last_real = take(named, latest_records(calls, named, waits))
+    mask: Mask = (take(unnamed, last_captured) > last_real) & ~np.isin(last_real, during)
     return mask
 
 

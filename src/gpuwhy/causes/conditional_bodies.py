@@ -11,7 +11,6 @@ import numpy as np
 
 from gpuwhy.columns.arrays import (
     all_rows,
-    distinct,
     first_at_or_after,
     last_at_or_before,
     max_by,
@@ -127,10 +126,12 @@ class _Search:
         start, end = self.activities.start[bodies], self.activities.end[bodies]
         following = np.searchsorted(start, ready)
         idle_from = np.append(0, np.maximum.accumulate(end))[following]
-        idle_from[1:] = np.maximum(idle_from[1:], self.work_end[launches[:-1]])
+        # The launch before was under way at least until it was ready, even if none of its work had begun.
+        idle_from[1:] = np.maximum.reduce([idle_from[1:], self.work_end[launches[:-1]], ready[:-1]])
         idle_until = np.minimum(np.append(start, _LONGEST_PAUSE)[following], self.work_start[launches])
         waits = self.waits[self.calls.process[self.waits] == self.calls.process[launches[0]]]
-        follows_a_wait = np.diff(np.searchsorted(waits, launches), prepend=0) > 0
+        last_wait = take(waits, np.searchsorted(waits, launches) - 1)
+        follows_a_wait = take(self.calls.end, last_wait) >= idle_from
         mask: Mask = (idle_from <= ready) & (follows_a_wait | (idle_until - idle_from > LATENCY_LIMIT_NS))
         return mask
 
@@ -157,10 +158,11 @@ class _Search:
     def _placed_around_nodes(self, launches: Rows, bodies: Rows, latest: Rows, begins_run: Mask) -> Rows:
         """Return the place of each body's launch, for a graph that has other nodes too.
 
-        A body between the other nodes of two launches ends the first, unless its node is seen to begin a run.
+        A body between the other nodes of two launches ends the first, unless its node is seen only ahead of them,
+        and to begin a run.
         """
         node = self.activities.graph_node[bodies]
         is_ahead = self.activities.start[bodies] < self.work_start[launches[latest]]
-        leading_nodes = distinct(node[is_ahead & begins_run[latest]])
-        place: Rows = latest - (is_ahead & ~np.isin(node, leading_nodes))
+        leading_nodes = np.setdiff1d(node[is_ahead & begins_run[latest]], node[~is_ahead])
+        place: Rows = latest - (is_ahead & ~begins_run[latest] & ~np.isin(node, leading_nodes))
         return place

@@ -29,6 +29,7 @@ HOLD_CAUSES = (
     "graph",
     "copy_engine",
     "multiprocessors",
+    "peer_copy",
     "unknown",
 )
 
@@ -102,6 +103,7 @@ def start_causes(graph: Graph, rows: Rows) -> StartCauses:
         "host_function": take(kinds, behind) == ActivityKind.HOST_FUNCTION,
         "event": via == Edge.EVENT,
         "default_stream": via == Edge.DEFAULT_STREAM,
+        "peer_copy": via == Edge.PEER,
         "graph": via == Edge.GRAPH,
     }
     is_behind_inferred_work = behind >= len(graph.program.trace.activities)

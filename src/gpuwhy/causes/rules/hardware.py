@@ -10,8 +10,8 @@ from gpuwhy.causes.program import Program
 from gpuwhy.columns.arrays import as_slice, find, group_ids, last_rows, null_where, rows_where, split_by, take
 from gpuwhy.columns.compact import constant, sparse, sparsened
 from gpuwhy.columns.table import Table, number
-from gpuwhy.columns.types import NULL, ROW, Floats, Ids, Integers, Rows, Times
-from gpuwhy.platforms.latencies import LATE_NS
+from gpuwhy.columns.types import NULL, ROW, Floats, Ids, Integers, Mask, Rows, Times
+from gpuwhy.platforms.latencies import LATE_NS, LATENCY_LIMIT_NS
 from gpuwhy.support.thresholds import Threshold
 from gpuwhy.trace.tables.activities import Activities, ActivityKind, Direction
 from gpuwhy.trace.tables.devices import Devices
@@ -54,6 +54,7 @@ def claim_hardware(program: Program, ready: Times) -> Claims:
     """Work out which activities waited for room. `ready` is when each could have started but for the hardware."""
     start, end = program.activities.start, program.activities.end
     resource, demand = _demands(program)
+    demand[_short_of_room(program, ready)] = CAPACITY
     turns = _take_turns(program.activities, ready, resource, demand)
 
     blocked = np.flatnonzero((turns.blocker != NULL) & (turns.demand > 0))
@@ -113,6 +114,29 @@ def _demands(program: Program) -> tuple[Ids, Integers]:
     demand = np.ceil(device_shares(program) * CAPACITY).astype(np.int32)
     demand[unit != _MULTIPROCESSORS] = CAPACITY
     return resource, demand
+
+
+def _short_of_room(program: Program, ready: Times) -> Rows:
+    """Return the kernels that started late and may have needed more room than their share of the device.
+
+    A cooperative launch needs room for all its blocks at once, and a file can leave out the size of a green context.
+    """
+    activities = program.activities
+    green = program.trace[GreenContexts]
+    lacks_size = green.multiprocessors == NULL
+    if not lacks_size.any() and not _cooperative_functions(program):
+        return np.zeros(0, ROW)
+    late = np.flatnonzero((activities.start - ready > LATENCY_LIMIT_NS) & (activities.kind == ActivityKind.KERNEL))
+    return late[is_cooperative(program, late) | take(lacks_size, green_partitions(program)[late], False)]
+
+
+def _cooperative_functions(program: Program) -> list[int]:
+    return [name for name in program.functions if "LaunchCooperative" in program.strings[name]]
+
+
+def is_cooperative(program: Program, kernels: Rows) -> Mask:
+    """Tell for each of these kernels whether the function that launched it is one for cooperative launches."""
+    return np.isin(take(program.calls.name, program.launcher[kernels]), _cooperative_functions(program))
 
 
 def green_partitions(program: Program) -> Rows:

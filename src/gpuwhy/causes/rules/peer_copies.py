@@ -12,6 +12,7 @@ from gpuwhy.causes.program import Program
 from gpuwhy.causes.rules.ordering import Barriers, Operations, between_barriers, into_barriers, out_of_barriers
 from gpuwhy.columns.arrays import (
     distinct,
+    find,
     first_at_or_after,
     group_ids,
     is_among,
@@ -22,7 +23,7 @@ from gpuwhy.columns.arrays import (
     min_by,
     take,
 )
-from gpuwhy.columns.types import NULL, Rows
+from gpuwhy.columns.types import NULL, Ids, Rows
 from gpuwhy.platforms.latencies import CLOCK_SKEW_NS
 from gpuwhy.platforms.roles import Role
 from gpuwhy.trace.tables.activities import ActivityKind, Direction
@@ -39,16 +40,28 @@ class _PeerCopies(NamedTuple):
     owner: Rows  # For each activity, this is its call's place among `call`.
 
 
-def peer_edges(program: Program, nodes: Nodes, operations: Operations) -> list[Edges]:
+class PeerEdges(NamedTuple):
+    """These are the edges that peer copies add to the GPU's work, and those to the ends of waiting calls."""
+
+    on_gpu: list[Edges]
+    to_calls: Edges
+
+
+def peer_edges(program: Program, nodes: Nodes, operations: Operations) -> PeerEdges:
     """Return the edges that a peer copy has beyond those of its stream."""
     activity = _peer_activities(program)
     if not len(activity):
-        return []
+        return PeerEdges([], Edges.of())
     call, owner = np.unique(program.launcher[activity], return_inverse=True)
     first = min_by(owner, activity, len(call))
     last = activity[last_of_largest(owner, program.activities.end[activity], len(call))]
     copies = _PeerCopies(call, nodes.activity_start(first), nodes.activity_end(last), activity, owner)
-    return [*_against_devices(program, nodes, operations, copies), *_between_legs(program, nodes, operations, copies)]
+    gpu_of_stream, barriers = _barriers(program, copies)
+    on_gpu = [
+        *_against_devices(program, nodes, operations, gpu_of_stream, barriers),
+        *_between_legs(program, nodes, operations, copies),
+    ]
+    return PeerEdges(on_gpu, _device_syncs(program, nodes, gpu_of_stream, barriers))
 
 
 def _peer_activities(program: Program) -> Rows:
@@ -66,24 +79,30 @@ def _peer_activities(program: Program) -> Rows:
     return rows[mask_of(call[is_peer], len(program.calls))[call]]
 
 
-def _against_devices(program: Program, nodes: Nodes, operations: Operations, copies: _PeerCopies) -> list[Edges]:
-    """Order each peer copy that names no stream against all earlier and later work of its process on both GPUs."""
+def _barriers(program: Program, copies: _PeerCopies) -> tuple[Ids, Barriers]:
+    """Number each process's GPUs. Return that of each stream, and a barrier on both GPUs of each plain peer copy."""
     activities = program.activities
     is_plain = program.role[copies.call[copies.owner]] == Role.COPY
     rows = copies.activity[is_plain]
     devices = np.concatenate([activities.device[rows], activities.source_device[rows], activities.target_device[rows]])
     pairs = np.unique([np.tile(copies.owner[is_plain], 3), devices], axis=1)
     copy, device = pairs[:, pairs[1] != NULL]
-    if not len(copy):
-        return []
     call = copies.call[copy]
     streams = program.stream_ids
     process = np.concatenate([streams.process, program.calls.process[call]])
     of_stream, group = np.split(group_ids(process, np.concatenate([streams.device, device])), [len(streams.device)])
-    barriers = Barriers(group, call, copies.first[copy], copies.last[copy])
+    return of_stream, Barriers(group, call, copies.first[copy], copies.last[copy])
+
+
+def _against_devices(
+    program: Program, nodes: Nodes, operations: Operations, gpu_of_stream: Ids, barriers: Barriers
+) -> list[Edges]:
+    """Order each plain peer copy against all earlier and later work of its process on both GPUs."""
+    if not len(barriers.group):
+        return []
 
     def ordering(others: Operations) -> Edges:
-        return Edges.join(rule(others, of_stream, barriers, Edge.PEER) for rule in (into_barriers, out_of_barriers))
+        return Edges.join(rule(others, gpu_of_stream, barriers, Edge.PEER) for rule in (into_barriers, out_of_barriers))
 
     # CUDA's documentation makes no exception for non-blocking streams. Between two contexts on an H100 there was one.
     may_be_exempt = ~is_among(take(program.stream_kind, operations.stream), (StreamKind.LEGACY, StreamKind.BLOCKING))
@@ -93,6 +112,16 @@ def _against_devices(program: Program, nodes: Nodes, operations: Operations, cop
         between_barriers(barriers, Edge.PEER),
         _unless_contradicted(program, nodes, doubtful),
     ]
+
+
+def _device_syncs(program: Program, nodes: Nodes, gpu_of_stream: Ids, barriers: Barriers) -> Edges:
+    """Let each sync that names its GPU wait for the last plain peer copy to or from that GPU."""
+    calls = program.calls
+    streams = program.stream_ids
+    syncs = np.flatnonzero(program.has_role(Role.DEVICE_SYNC))
+    stream = find((streams.process, streams.device), (calls.process[syncs], calls.device[syncs]))
+    barrier = last_at_or_before(barriers.group, barriers.issue, take(gpu_of_stream, stream), syncs)
+    return link(take(barriers.last, barrier), nodes.call_end(syncs), Edge.WAIT, inferred=True)
 
 
 def _unless_contradicted(program: Program, nodes: Nodes, edges: Edges) -> Edges:

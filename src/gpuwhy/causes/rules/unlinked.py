@@ -8,7 +8,7 @@ import numpy as np
 from gpuwhy.causes.edges import Edge, Edges, Nodes, link
 from gpuwhy.causes.events import RECORDS, latest_records
 from gpuwhy.causes.program import Program
-from gpuwhy.causes.rules.hardware import green_partitions
+from gpuwhy.causes.rules.hardware import green_partitions, is_cooperative
 from gpuwhy.columns.arrays import group_ids, last_at_or_before, min_by, null_where, order_by, take
 from gpuwhy.columns.types import NULL, Ids, Rows, Times
 from gpuwhy.platforms.latencies import LATE_NS, LATENCY_LIMIT_NS
@@ -50,7 +50,7 @@ def _unlinked_waits(program: Program) -> Rows:
     """Return the waits of which the file leaves open what waits, for which event, or where that was last recorded."""
     calls = program.calls
     ran = ~program.captured
-    waits = np.flatnonzero(program.has_role(Role.STREAM_WAIT, Role.CONTEXT_WAIT) & ran)
+    waits = np.flatnonzero(program.has_role(Role.STREAM_WAIT, Role.CONTEXT_WAIT))
     if not len(waits):
         return waits
     waiter = np.where(program.role[waits] == Role.CONTEXT_WAIT, calls.context[waits], program.call_stream[waits])
@@ -59,11 +59,13 @@ def _unlinked_waits(program: Program) -> Rows:
     records = np.flatnonzero(program.has_role(*RECORDS) & ran & (calls.result <= 0))
     is_placed = (calls.event[records] != NULL) & (program.call_stream[records] != NULL)
     unplaced = records[~is_placed]
-    if len(unplaced):
-        last_unplaced = last_at_or_before(calls.process[unplaced], unplaced, calls.process[waits], waits)
-        placed = records[is_placed]
-        is_unlinked |= take(unplaced, last_unplaced) > take(placed, latest_records(calls, placed, waits))
-    return waits[is_unlinked]
+    if not len(unplaced) and ran[waits].all():
+        return waits[is_unlinked]
+    placed = records[is_placed]
+    last_placed = take(placed, latest_records(calls, placed, waits))
+    last_unplaced = take(unplaced, last_at_or_before(calls.process[unplaced], unplaced, calls.process[waits], waits))
+    # A wait for an event that was really recorded may only seem captured.
+    return waits[np.where(ran[waits], is_unlinked | (last_unplaced > last_placed), last_placed != NULL)]
 
 
 def inferred_event_edges(program: Program, nodes: Nodes, ready: Times) -> Edges:
@@ -83,10 +85,9 @@ def inferred_event_edges(program: Program, nodes: Nodes, ready: Times) -> Edges:
 
 
 def cooperative_launch_edges(program: Program, nodes: Nodes, ready: Times) -> Edges:
-    """Explain late starts of cooperative launches, which wait for the device to drain however few blocks run there."""
-    cooperative = [name for name in program.functions if "LaunchCooperative" in program.strings[name]]
+    """Explain late starts of cooperative launches, which need room for all their blocks, where no grids tell why."""
     late = _late_activities(program, ready)
-    late = late[np.isin(program.calls.name[program.launcher[late]], cooperative)]
+    late = late[is_cooperative(program, late)]
     cause = _released_by(program, late, ready, same_device=True)
     return link(nodes.activity_end(cause), nodes.activity_start(late), Edge.HARDWARE, inferred=True)
 
@@ -96,7 +97,7 @@ def green_context_edges(program: Program, nodes: Nodes, ready: Times) -> Edges:
     if not len(program.trace[GreenContexts]):
         return Edges.of()
     kind = program.activities.kind
-    late = _late_activities(program, ready)
+    late = _late_activities(program, ready + LATENCY_LIMIT_NS)
     late = late[kind[late] == ActivityKind.KERNEL]
     cause = _released_by(program, late, ready, same_device=True)
     partition = green_partitions(program)
