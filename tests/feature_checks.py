@@ -5,12 +5,12 @@ import pytest
 import gpuwhy
 
 
-def _held(trace, range_name, name):
+def held(trace, range_name, name):
     hold = max(gpuwhy.explain(trace, name, range=range_name).held_by, key=lambda hold: hold.ns / hold.count)
     return hold.cause, (hold.behind or "").split("(")[0], hold.inferred
 
 
-def _waited(trace, range_name, function):
+def waited(trace, range_name, function):
     call = gpuwhy.explain(trace, function, range=range_name)
     return call.wait_reason, call.waited_for[0].name.split("(")[0]
 
@@ -24,46 +24,46 @@ def nothing_is_missing(trace):
 
 
 def blocking_copy(trace):
-    assert _waited(trace, "copy", "cudaMemcpy") == ("blocking_copy", "first")
+    assert waited(trace, "copy", "cudaMemcpy") == ("blocking_copy", "first")
     assert gpuwhy.explain(trace, "cudaMemcpy", range="copy").waiting_ns == pytest.approx(3e6, rel=0.05)
 
 
 def event(trace):
-    assert _held(trace, "event", "second") == ("event", "beside", False)
+    assert held(trace, "event", "second") == ("event", "beside", False)
 
 
 def graph(trace):
-    assert _held(trace, "graph", "second") == ("graph", "beside", False)
+    assert held(trace, "graph", "second") == ("graph", "beside", False)
 
 
 def default_stream(trace):
-    assert _held(trace, "default stream", "second") == ("default_stream", "first", False)
-    assert _held(trace, "per thread", "second") == ("default_stream", "first", False)
+    assert held(trace, "default stream", "second") == ("default_stream", "first", False)
+    assert held(trace, "per thread", "second") == ("default_stream", "first", False)
 
 
 def host_functions(trace):
     for name in ("host function", "callback"):
-        assert _held(trace, name, "second") == ("host_function", "host function", False)
+        assert held(trace, name, "second") == ("host_function", "host function", False)
         function = gpuwhy.explain(trace, "host function", range=name)
         assert function.total_ns >= 1e6
         assert function.streams == gpuwhy.explain(trace, "second", range=name).streams
 
 
 def polling(trace):
-    assert _waited(trace, "poll", "cudaEventQuery") == ("polling", "first")
+    assert waited(trace, "poll", "cudaEventQuery") == ("polling", "first")
 
 
 def hardware(trace):
-    assert _held(trace, "engine", "HtoD")[0] == "copy_engine"
-    assert _held(trace, "full device", "second")[:2] == ("multiprocessors", "first")
+    assert held(trace, "engine", "HtoD")[0] == "copy_engine"
+    assert held(trace, "full device", "second")[:2] == ("multiprocessors", "first")
 
 
 def free(trace):
-    assert _waited(trace, "free", "cudaFree") == ("free", "first")
+    assert waited(trace, "free", "cudaFree") == ("free", "first")
 
 
 def full_queue(trace):
-    assert _waited(trace, "queue", "cudaLaunchKernel") == ("queue_full", "first")
+    assert waited(trace, "queue", "cudaLaunchKernel") == ("queue_full", "first")
 
 
 CHECKS = [

@@ -13,7 +13,8 @@ def compiled(tmp_path_factory):
     def compile_once(name):
         if not (folder / name).exists():
             source = Path(__file__).with_name(f"{name}.cu")
-            subprocess.run(["nvcc", "-O2", "-g", "-arch=native", "-std=c++17", source, "-o", folder / name], check=True)
+            flags = ["-O2", "-g", "-arch=native", "-std=c++17", "-lcuda"]
+            subprocess.run(["nvcc", source, *flags, "-o", folder / name], check=True)
         return folder / name
 
     return compile_once
