@@ -6,12 +6,14 @@ from functools import cached_property
 from typing import NamedTuple
 
 from gpuwhy.causes.graph import Graph, Timeline
+from gpuwhy.causes.path import CausalPath, by_category, unexplained_stretches
 from gpuwhy.causes.scope import Scope
 from gpuwhy.columns.types import Floats, Rows, Times
 from gpuwhy.replay.lags import Lags, recorded_lags
+from gpuwhy.replay.link import share_link, two_way_copies
 from gpuwhy.replay.machine import Machine
 from gpuwhy.replay.plan import Plan, Scenario
-from gpuwhy.replay.tracing import cost_between_calls, remove_tracing, untraced_share
+from gpuwhy.replay.tracing import cost_between_calls, cost_in_kernels, remove_tracing, untraced_share
 from gpuwhy.support.thresholds import Threshold
 
 Edit = Callable[[Plan], None]
@@ -62,6 +64,18 @@ class Replayer:
     def _tracing_between_calls(self) -> Floats:
         return cost_between_calls(self.graph, self.machine.costs)
 
+    @cached_property
+    def _tracing_in_kernels(self) -> Floats:
+        return cost_in_kernels(self.graph.program, self.machine.costs)
+
+    @cached_property
+    def _two_way_copies(self) -> Rows:
+        return two_way_copies(self.graph.program)
+
+    @cached_property
+    def _unexplained(self) -> CausalPath:
+        return unexplained_stretches(self.graph)
+
     def untraced_share_of_gaps(self, calls: Rows) -> Floats:
         """Return for each of these calls the share of the host code before it that would be left without tracing."""
         return untraced_share(self.graph.host_gap[calls], self._tracing_between_calls[calls])
@@ -76,7 +90,9 @@ class Replayer:
             return self._untraced.new_copy()
         self._untraced = None  # The old plan has to be freed before the new one is made.
         plan = self.as_recorded(scenario)
-        remove_tracing(plan, self._tracing_between_calls)
+        remove_tracing(plan, self._tracing_between_calls, self._tracing_in_kernels)
+        if drift := scenario.pick(-1, 0, 1) * self.machine.host_spread:
+            plan.change_host_gaps(self.graph.program.is_outermost, lambda _, gaps: gaps * (1 + drift))
         self._untraced = _UntracedPlan(scenario, plan.stored())
         return plan
 
@@ -123,13 +139,25 @@ class Replayer:
 
     def _edited(self, edits: Sequence[Edit], scenario: Scenario) -> Plan:
         plan = self.untraced(scenario)
+        if not edits:
+            return plan
         for edit in edits:
             edit(plan)
+        plan.overlaps_tails = scenario is not Scenario.SLOW
+        # What the trace does not explain, no edit can claim to remove. It stays, whichever cause now comes last.
+        if len(self._unexplained.node):
+            plan.keep_before(self._unexplained.node, self._unexplained.length)
+        if len(self._two_way_copies):
+            share_link(plan, self._two_way_copies)
         return plan
 
     def _cache_walls(self, scopes: Sequence[Scope], edits: Sequence[Edit], scenario: Scenario, time: Times) -> None:
         for scope in scopes:
-            self._walls[scope, scenario, tuple(edits)] = scope.wall(time)
+            self._walls[scope, scenario, tuple(edits)] = max(scope.wall(time), self._least_wall(scope) if edits else 0)
+
+    def _least_wall(self, scope: Scope) -> int:
+        """Return a scope's unexplained time. Parts of it that an edit lets overlap may well compete for something."""
+        return by_category(scope.pooled_path)["unexplained"] if len(self._unexplained.node) else 0
 
 
 def prediction_from(baselines: Sequence[int], walls: Sequence[int]) -> Prediction:
