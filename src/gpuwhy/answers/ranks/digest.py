@@ -18,7 +18,8 @@ from gpuwhy.causes.scope import Scope
 from gpuwhy.columns.arrays import distinct, sum_by, take
 from gpuwhy.columns.types import Ids, Mask, Rows, Times
 from gpuwhy.findings.context import Context
-from gpuwhy.findings.place import describe_place, place_of_host_work
+from gpuwhy.findings.finding import describe_place
+from gpuwhy.findings.place import place_of_host_work
 from gpuwhy.readers.loading import load
 from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.support.thresholds import Threshold
