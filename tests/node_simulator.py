@@ -177,6 +177,8 @@ def random_node_program(seed, features=FEATURES, hardware=True, steps=60):
     for number in range(steps):
         stream, context, graph = rng.choice(streams), rng.choice(list(DEVICE_OF)), rng.choice(list(shapes))
         event, size = rng.randint(1, 3), rng.randrange(40, 300) * 100_000
+        # A body can be passed over only where another node sets its condition.
+        turns = rng.choice([0, 1, 1, 3, 6]) or int(not any(shapes[graph][1:]))
         awaited = recorded[-1] if recorded else event
         busy = next(step[1] for step in reversed(program) if step[0] == "launch")
         peers, contexts, graphs, captures = (feature in features for feature in FEATURES)
@@ -193,7 +195,7 @@ def random_node_program(seed, features=FEATURES, hardware=True, steps=60):
             ("peer_copy", rng.choice([LEGACY, FAR_LEGACY]), size, "cudaMemcpyPeer"): 1.5 * peers,
             ("record_context", context, event): 2 * contexts,
             ("wait_context", context, awaited): 2 * contexts,
-            ("conditional_graph", homes[graph], graph, rng.choice([0, 1, 1, 3, 6]), *shapes[graph]): 4 * graphs,
+            ("conditional_graph", homes[graph], graph, turns, *shapes[graph]): 4 * graphs,
             ("begin_capture",): captures,
             ("begin_capture", REFUSED): 0.5 * captures,
             ("capture_branch",): 4 * bool(open_captures),

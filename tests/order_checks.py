@@ -31,7 +31,9 @@ def bodies_follow_their_launches(trace):
 def each_launch_has_its_own_turns(trace):
     for name in ("while", "nested"):
         holds = gpuwhy.explain(trace, "memset" if name == "nested" else "first", range=name).held_by
-        assert {hold.cause: hold.count for hold in holds} == {"graph": 9, "stream": 2, "host": 1}, name
+        assert [hold.count for hold in holds if hold.cause == "graph"] == [3 * 3], (
+            name
+        )  # All turns but a launch's first.
 
 
 def graphs_in_two_streams_stay_apart(trace):

@@ -7,7 +7,7 @@ from gpuwhy.causes.graph import Graph, Timeline, own_sources
 from gpuwhy.causes.program import Program
 from gpuwhy.causes.repairs import repaired_program
 from gpuwhy.causes.rules import blocking, contexts, ordering, unlinked
-from gpuwhy.causes.rules.cuda_graphs import graph_edges
+from gpuwhy.causes.rules.cuda_graphs import blocked_launch_edges, graph_edges
 from gpuwhy.causes.rules.hardware import Claims, claim_hardware
 from gpuwhy.causes.rules.host_functions import with_host_functions
 from gpuwhy.causes.rules.launch_queue import queue_edges
@@ -53,7 +53,8 @@ def _build(program: Program) -> Graph:
         confirmed = blocking.confirmed_waits(program, nodes, to_calls, time, poll_ended_by)
         full_queues = queue_edges(program, nodes, operations, time, transfers)
         plain_waits = plain_wait_edges(program, nodes, operations)
-        return threads.call_starts, [*confirmed, plain_waits, transfers, full_queues, threads.overridden]
+        graph_waits = blocked_launch_edges(program, nodes)
+        return threads.call_starts, [*confirmed, plain_waits, graph_waits, transfers, full_queues, threads.overridden]
 
     (claims, late_starts), (call_starts, held_calls) = in_parallel(
         nodes.count, lambda: _late_starts(program, nodes, on_gpu, time), on_the_host

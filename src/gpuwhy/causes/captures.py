@@ -3,16 +3,16 @@
 import numpy as np
 
 from gpuwhy.causes.events import latest_records
-from gpuwhy.columns.arrays import is_among, last_at_or_before, mask_of, split_by, take
+from gpuwhy.columns.arrays import all_rows, is_among, last_at_or_before, mask_of, split_by, take
 from gpuwhy.columns.types import NULL, Ids, Mask, Rows
-from gpuwhy.platforms.roles import QUERIES, SYNCS, Role
+from gpuwhy.platforms.roles import MANAGES_MEMORY, QUERIES, SYNCS, Role
 from gpuwhy.trace.tables.calls import Calls
 
 # Ending a capture fails with these, and ends it all the same: it was invalidated, a branch was left unjoined, or
 # another thread began it. The runtime, the driver and HIP share the numbers.
 _ENDS_IN_FAILURE = (901, 904, 908)
 # CUDA cannot capture these calls. During a capture they either run or fail.
-_NEVER_CAPTURED = (*SYNCS, *QUERIES, Role.ALLOCATE, Role.FREE, Role.TEARDOWN, Role.STARTUP)
+_NEVER_CAPTURED = (*SYNCS, *QUERIES, *MANAGES_MEMORY, Role.TEARDOWN, Role.STARTUP)
 # A tracer names the stream of any other call only if the call ran.
 _NAMES_STREAM_IF_CAPTURED = (Role.HOST_FUNCTION, Role.GRAPH_LAUNCH)
 
@@ -56,7 +56,7 @@ def _during_captures(calls: Calls, role: Ids) -> Rows:
     ends = role[switches] == Role.END_CAPTURE
     switches = switches[(result <= 0) | (ends & is_among(result, _ENDS_IN_FAILURE))]
     if not len(switches):
-        return switches
+        return all_rows(0)
     is_open = np.zeros(len(calls), bool)
     for own in split_by(calls.process, switches):
         depth = np.cumsum(np.append(0, np.where(role[own] == Role.BEGIN_CAPTURE, 1, -1)))

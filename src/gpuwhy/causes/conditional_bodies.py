@@ -1,8 +1,8 @@
 """The launches behind the work in the bodies of a graph's conditional nodes: if, while and switch.
 
-The GPU starts such work itself. It has the id of its graph, but no correlation id, and runs in a stream of the
-driver's own. Here a body is one such activity. Launches of one graph never overlap, so each launch has one stretch of
-that graph's bodies.
+The GPU starts such work itself, in a stream of the driver's own. CUPTI 13.0 gives it the id of its graph but no
+correlation id, where 13.2 gives both. Here a body is one such activity. Launches of one graph never overlap, so each
+launch has one stretch of that graph's bodies.
 """
 
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from gpuwhy.columns.arrays import (
     all_rows,
     first_at_or_after,
     last_at_or_before,
+    mask_of,
     max_by,
     min_by,
     null_where,
@@ -38,8 +39,8 @@ class Links(NamedTuple):
     call_stream: Ids
 
 
-def is_body(activities: Activities) -> Mask:
-    """Select the activities that ran in the body of a conditional node."""
+def _is_body(activities: Activities) -> Mask:
+    """Select the activities that ran in a graph and name no launch."""
     mask: Mask = (activities.graph != NULL) & (activities.correlation <= 0)
     return mask
 
@@ -49,7 +50,7 @@ def with_conditional_bodies(trace: Trace, role: Ids, stream: Ids, links: Links) 
     activities = trace.activities
     if activities.graph.max(initial=NULL) == NULL:
         return links
-    bodies = np.flatnonzero(is_body(activities) & (links.launcher == NULL))
+    bodies = np.flatnonzero(_is_body(activities) & (links.launcher == NULL))
     if not len(bodies):
         return links
     search = _Search(trace, role, stream, links)
@@ -88,6 +89,8 @@ class _Search:
         stream = self.call_stream[launches]
         if (stream == NULL).any():
             stream = np.where(stream == NULL, self._likely_stream(launches, bodies), stream)
+        if (stream == NULL).any():
+            return
         sender = last_at_or_before(self.call_stream[self.senders], self.senders, stream, launches - 1)
         previous_work = take(self.senders, sender)
         ready = np.maximum.accumulate(np.maximum(self.calls.start[launches], take(self.work_end, previous_work)))
@@ -107,32 +110,55 @@ class _Search:
         self.found.call_stream[launches] = stream
 
     def _likely_stream(self, launches: Rows, bodies: Rows) -> int:
-        """Return the stream that the calls around the launches use most, of those that are idle while a body runs."""
-        calls = self.calls
+        """Guess the stream of launches that name none, among those whose other work does not rule that out.
+
+        One whose work adjoins a body is preferred, and then the one that the calls around the launches use most.
+        Where none is left, the bodies of one graph keep the driver's stream. Several graphs get NULL: they ran in
+        several streams, and nothing tells their launches apart.
+        """
         activities = self.activities
+        first = bodies[0]
+        is_own = activities.process == activities.process[first]
+        work = np.flatnonzero(is_own & (self.stream != NULL) & ~_is_body(activities))
+        start, end = activities.start[work], activities.end[work]
+        launcher = self.found.launcher[work]
+        running = Intervals(activities.start[bodies], activities.end[bodies])
+        rules_out = (running.overlap(start, end) > 0) | (activities.device[work] != activities.device[first])
+        rules_out |= (launcher < launches[0]) & (end > running.start[0])
+        rules_out |= (launcher > launches[-1]) & (start < running.end[-1])
+        is_adjoining = running.overlap(start - LATENCY_LIMIT_NS, end + LATENCY_LIMIT_NS) > 0
+
+        streams = int(max(self.stream.max(), self.call_stream.max())) + 1
+        is_possible = ~mask_of(self.stream[work[rules_out]], streams)
+        adjoins = mask_of(self.stream[work[is_adjoining]], streams) & is_possible
+        uses = np.bincount(self._streams_around(launches), minlength=streams) * is_possible
+        best = np.lexsort((uses, adjoins))[-1]
+        if adjoins[best] or uses[best]:
+            return int(best)
+        return int(self.stream[first]) if (activities.graph[bodies] == activities.graph[first]).all() else NULL
+
+    def _streams_around(self, launches: Rows) -> Ids:
+        """Return the streams of the nearest calls before and after each launch, on its thread, that have one."""
+        calls = self.calls
         naming = np.flatnonzero((self.call_stream != NULL) & (calls.process == calls.process[launches[0]]))
         search = (calls.thread[naming], naming, calls.thread[launches], launches)
         neighbours = take(naming, np.concatenate([last_at_or_before(*search), first_at_or_after(*search)]))
-        streams, uses = np.unique(self.call_stream[neighbours[neighbours != NULL]], return_counts=True)
-        running = Intervals(activities.start[bodies], activities.end[bodies])
-        for stream in streams[np.argsort(uses, kind="stable")[::-1]]:
-            work = self.stream == stream
-            if not running.overlap(activities.start[work], activities.end[work]).any():
-                return int(stream)
-        return int(self.stream[bodies[0]])
+        return take(self.call_stream, neighbours[neighbours != NULL])
 
     def _finds_graph_idle(self, launches: Rows, ready: Times, bodies: Rows) -> Mask:
         """Tell for each launch whether the one before it had plainly ended by the time that it was ready."""
         start, end = self.activities.start[bodies], self.activities.end[bodies]
         following = np.searchsorted(start, ready)
         idle_from = np.append(0, np.maximum.accumulate(end))[following]
-        # The launch before was under way at least until it was ready, even if none of its work had begun.
-        idle_from[1:] = np.maximum.reduce([idle_from[1:], self.work_end[launches[:-1]], ready[:-1]])
+        idle_from[1:] = np.maximum(idle_from[1:], self.work_end[launches[:-1]])
+        # A launch that has shown no work yet may still be held back, as by an event.
+        has_run = idle_from > np.roll(self.calls.start[launches], 1)
         idle_until = np.minimum(np.append(start, _LONGEST_PAUSE)[following], self.work_start[launches])
         waits = self.waits[self.calls.process[self.waits] == self.calls.process[launches[0]]]
         last_wait = take(waits, np.searchsorted(waits, launches) - 1)
         follows_a_wait = take(self.calls.end, last_wait) >= idle_from
-        mask: Mask = (idle_from <= ready) & (follows_a_wait | (idle_until - idle_from > LATENCY_LIMIT_NS))
+        is_long_pause = idle_until - idle_from > LATENCY_LIMIT_NS
+        mask: Mask = has_run & (idle_from <= ready) & (follows_a_wait | is_long_pause)
         return mask
 
     def _cut_at_pauses(self, bodies: Rows, latest: Rows, begins_run: Mask) -> Rows:

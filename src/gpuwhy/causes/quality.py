@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpuwhy.causes.graph import Graph
-from gpuwhy.causes.program import Program
+from gpuwhy.causes.rules.cuda_graphs import has_conditional_nodes
 from gpuwhy.columns.arrays import take
 from gpuwhy.columns.intervals import Intervals
 from gpuwhy.columns.types import NULL, Mask
@@ -39,18 +39,14 @@ def unexplained_delays(graph: Graph) -> Mask:
     return is_late if idle_ns > _NOTABLE_SHARE * run_ns else np.zeros(len(activities), bool)
 
 
-def _has_conditional_nodes(program: Program) -> bool:
-    """Tell whether the program made conditional nodes. A launch of a graph with one may rightly run nothing."""
-    return any("GraphConditionalHandleCreate" in program.strings[name] for name in program.functions)
-
-
 def damage_counts(graph: Graph) -> dict[str, int]:
     """Count the records with each kind of damage, whether the reader found it or the graph shows it."""
     program = graph.program
     calls = program.calls
     activities = program.activities
     ran = (calls.result <= 0) & ~program.captured
-    launch_roles = (Role.LAUNCH,) if _has_conditional_nodes(program) else (Role.LAUNCH, Role.GRAPH_LAUNCH)
+    # A launch of a graph with conditional nodes may rightly run nothing.
+    launch_roles = (Role.LAUNCH,) if has_conditional_nodes(program) else (Role.LAUNCH, Role.GRAPH_LAUNCH)
     is_launch = program.has_role(*launch_roles) & ran
     unlaunched_kind = "activity-without-launch" if len(calls) else "no-api-calls"
     found = {

@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuwhy.causes.conditional_bodies import is_body
 from gpuwhy.causes.edges import Edge, Edges, Nodes, link
 from gpuwhy.causes.pairs import matching_pairs
 from gpuwhy.causes.program import Program
 from gpuwhy.causes.rules.ordering import Operations
-from gpuwhy.columns.arrays import find, group_ids, last_at_or_before, mask_of, previous_in_group, take
+from gpuwhy.columns.arrays import find, group_ids, last_at_or_before, mask_of, min_by, previous_in_group, take
 from gpuwhy.columns.types import NULL, Mask, Rows
 from gpuwhy.platforms.latencies import LATENCY_LIMIT_NS
 from gpuwhy.platforms.roles import Role
@@ -67,9 +66,28 @@ def _recorded_dependencies(program: Program, members: Rows) -> tuple[_Dependenci
     has_edge_in = mask_of(waiter, len(members))
     has_edge_out = find((recorded.process, recorded.before), (process, graph_node)) != NULL
     is_complete = (has_edge_in | has_edge_out) & ~mask_of(waiter[~is_found], len(members))
-    # No edge says what starts the body of a conditional node, or the next turn of a loop.
-    is_complete &= ~is_body(program.activities)[members]
+    is_complete &= ~_may_be_bodies(program, members, has_edge_in)
     return _Dependencies(members[awaited[is_found]], members[waiter[is_found]]), is_complete
+
+
+def _may_be_bodies(program: Program, members: Rows, has_edge_in: Mask) -> Mask:
+    """Select the members that may be in a conditional node's body. No edge says what starts that, or its next turn.
+
+    Such a node runs again in one launch, or else seems a root of a graph with edges to nodes that leave no record.
+    """
+    recorded = program.trace[GraphEdges]
+    if not len(recorded):
+        return np.zeros(len(members), bool)
+    process, node = program.activities.process[members], program.activities.graph_node[members]
+    run = (program.launcher[members], node)
+    runs_again = find(run, run) != np.arange(len(members))
+    is_dead_end = find((process, node), (recorded.process, recorded.after)) == NULL
+    # The upper half of a node's id is its graph's.
+    hides_nodes = (
+        find((recorded.process[is_dead_end], recorded.after[is_dead_end] >> 32), (process, node >> 32)) != NULL
+    )
+    mask: Mask = runs_again | (hides_nodes & ~has_edge_in)
+    return mask
 
 
 def _inferred_dependencies(program: Program, members: Rows, is_wanted: Mask) -> _Dependencies:
@@ -98,3 +116,28 @@ def _launch_to_launch(program: Program, operations: Operations) -> Edges:
     previous = previous_in_group(group_ids(program.calls.process[launches.call], graph))
     changes_stream = (graph != NULL) & (take(launches.stream, previous) != launches.stream)
     return link(take(launches.last, previous)[changes_stream], launches.first[changes_stream], Edge.GRAPH)
+
+
+def has_conditional_nodes(program: Program) -> bool:
+    """Tell whether the program was seen to make conditional nodes."""
+    return any("GraphConditionalHandleCreate" in program.strings[name] for name in program.functions)
+
+
+def blocked_launch_edges(program: Program, nodes: Nodes) -> Edges:
+    """Link each launch of a graph that blocked until earlier work had ended to that work.
+
+    On an H100, a launch of a graph with conditional nodes drained the device under CUPTI 13.2, and not under 13.0.
+    """
+    if not has_conditional_nodes(program):
+        return Edges.of()
+    calls = program.calls
+    activities = program.activities
+    launches = np.flatnonzero(program.has_role(Role.GRAPH_LAUNCH))
+    start, end = calls.start[launches], calls.end[launches]
+    # The work of a launch can start, and even end, before the call returns.
+    own_start = min_by(program.launcher, activities.start, len(calls) + 1)[launches]
+    last = last_at_or_before(activities.process, activities.end, calls.process[launches], np.minimum(own_start, end))
+    ended_at = take(activities.end, last)
+    blocked = (ended_at - start > LATENCY_LIMIT_NS) & (end - ended_at <= LATENCY_LIMIT_NS)
+    blocked &= take(program.launcher, last) < launches
+    return link(nodes.activity_end(last[blocked]), nodes.call_end(launches[blocked]), Edge.WAIT, inferred=True)

@@ -127,7 +127,8 @@ def _short_of_room(program: Program, ready: Times) -> Rows:
     if not lacks_size.any() and not _cooperative_functions(program):
         return np.zeros(0, ROW)
     late = np.flatnonzero((activities.start - ready > LATENCY_LIMIT_NS) & (activities.kind == ActivityKind.KERNEL))
-    return late[is_cooperative(program, late) | take(lacks_size, green_partitions(program)[late], False)]
+    rows: Rows = late[is_cooperative(program, late) | take(lacks_size, green_partitions(program)[late], False)]
+    return rows
 
 
 def _cooperative_functions(program: Program) -> list[int]:

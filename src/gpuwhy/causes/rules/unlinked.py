@@ -11,7 +11,7 @@ from gpuwhy.causes.functions import per_thread_streams
 from gpuwhy.causes.program import Program
 from gpuwhy.causes.rules.hardware import green_partitions, is_cooperative
 from gpuwhy.columns.arrays import group_ids, last_at_or_before, min_by, null_where, order_by, take
-from gpuwhy.columns.types import NULL, Ids, Rows, Times
+from gpuwhy.columns.types import NULL, Ids, Mask, Rows, Times
 from gpuwhy.platforms.latencies import LATE_NS, LATENCY_LIMIT_NS
 from gpuwhy.platforms.roles import Role
 from gpuwhy.support.thresholds import Threshold
@@ -51,11 +51,11 @@ def _unlinked_waits(program: Program) -> Rows:
     """Return the waits of which the file leaves open what waits, for which event, or where that was last recorded."""
     calls = program.calls
     ran = ~program.captured
-    waits = np.flatnonzero(program.has_role(Role.STREAM_WAIT, Role.CONTEXT_WAIT))
+    waits: Rows = np.flatnonzero(program.has_role(Role.STREAM_WAIT, Role.CONTEXT_WAIT))
     if not len(waits):
         return waits
     waiter = np.where(program.role[waits] == Role.CONTEXT_WAIT, calls.context[waits], program.call_stream[waits])
-    is_unlinked = (calls.event[waits] == NULL) | (waiter == NULL)
+    is_unlinked: Mask = (calls.event[waits] == NULL) | (waiter == NULL)
 
     records = np.flatnonzero(program.has_role(*RECORDS) & ran & (calls.result <= 0))
     is_placed = (calls.event[records] != NULL) & (program.call_stream[records] != NULL)
@@ -66,7 +66,8 @@ def _unlinked_waits(program: Program) -> Rows:
     last_placed = take(placed, latest_records(calls, placed, waits))
     last_unplaced = take(unplaced, last_at_or_before(calls.process[unplaced], unplaced, calls.process[waits], waits))
     # A wait for an event that was really recorded may only seem captured.
-    return waits[np.where(ran[waits], is_unlinked | (last_unplaced > last_placed), last_placed != NULL)]
+    is_unlinked = np.where(ran[waits], is_unlinked | (last_unplaced > last_placed), last_placed != NULL)
+    return waits[is_unlinked]
 
 
 def inferred_event_edges(program: Program, nodes: Nodes, ready: Times) -> Edges:
