@@ -37,10 +37,16 @@ $(VENV)/nvidia-tools: | $(INSTALLED)
 	@$(BIN)/pip install --quiet $(NVIDIA_TOOLS) || echo "NVIDIA's compiler is not available here."
 	@touch $@
 
+# A test holds the table of CUDA's functions against CUPTI's lists, in the release that the recorder is built with. The
+# wheel stays out of the environment, where the recorder would find its library.
+build/cupti: pyproject.toml | $(INSTALLED)
+	@$(BIN)/pip install --quiet --no-deps --upgrade --target $@ $$(grep -o 'nvidia-cuda-cupti==[0-9.]*' $<) \
+		|| echo "CUPTI's headers are not available here."
+
 demo: setup
 	@$(BIN)/gpuwhy demo
 
-test: setup $(VENV)/nvidia-tools
+test: setup $(VENV)/nvidia-tools build/cupti
 	$(BIN)/pytest -q -n auto
 
 test-gpu: setup
