@@ -23,5 +23,5 @@ def test_a_pinned_copy_runs_at_about_the_speed_of_the_link():
     written = Written()
     written.copy("cudaMemcpy", (0, 200_010), (5, 200_005), Direction.UPLOAD, Memory.PAGEABLE, size=500_000_000)
     written.range("work", (0, 200_010))
-    # The copy takes 10 ms at 50 GB/s. It may run 4% faster or 6% slower, and each end has 2% of noise.
-    assert predicted(written.trace(), "pageable-copy", link_gbps=50) == pytest.approx((9_420, 10_010, 10_850), abs=10)
+    # The copy takes 10 ms at 50 GB/s. It may run 4% faster or 12% slower, and each end has 2% of noise.
+    assert predicted(written.trace(), "pageable-copy", link_gbps=50) == pytest.approx((9_420, 10_010, 11_570), abs=10)

@@ -1,7 +1,7 @@
 """Each default cost shows in a prediction for a trace that carries no calibration. Times are microseconds."""
 
 import pytest
-from written import FREE_TRACING, Written
+from written import FREE_TRACING, OTHER_FREE, Written
 
 import gpuwhy
 from gpuwhy.trace.tables.activities import Direction, Memory
@@ -12,6 +12,11 @@ from gpuwhy.trace.tracers import NSYS
 
 def _predicted(trace, fix):
     return gpuwhy.whatif(trace, fix=fix).predicted_ns / 1000
+
+
+def _with_default(cost):
+    """Return the calibration of an ideal machine, on which only this one cost has its default."""
+    return {name: value for name, value in FREE_TRACING.items() if name != cost}
 
 
 def _pinned_upload(size, compute_capability=90):
@@ -61,8 +66,7 @@ def test_each_further_node_of_a_graph_takes_a_little_more_than_its_kernel():
 
 def _tracing_cost(w, cost):
     """Return what the baseline leaves out where only this one cost of tracing has its default."""
-    calibration = {name: value for name, value in FREE_TRACING.items() if name != cost}
-    result = gpuwhy.whatif(w.trace(NSYS, calibration))
+    result = gpuwhy.whatif(w.trace(NSYS, _with_default(cost)))
     return (result.recorded_ns - result.baseline_ns) / 1000
 
 
@@ -105,3 +109,44 @@ def test_the_baseline_has_less_host_code_where_ten_ranges_were_recorded(kind, co
         w.range("work", (start, start + 5), kind=kind)
     w.kernel("k", 1000, (1007, 1008))
     assert _tracing_cost(w, cost) == saved
+
+
+@pytest.mark.parametrize(("length", "saved"), [(10_000, 25), (6_110, 10), (6_000, 0)])
+def test_the_baseline_leaves_out_a_cost_for_each_warp_unless_starting_the_blocks_is_the_limit(length, saved):
+    """Each of four multiprocessors runs 20,000 warps. Starting a block takes 610 ns here, and so all take 6.1 ms."""
+    w = Written()
+    w.kernel("k", 0, (7, 7 + length), blocks=10_000, block_x=256)
+    result = gpuwhy.whatif(w.trace(NSYS, _with_default("tracing_warp_ns") | {"block_start_ns": 610}))
+    assert (result.recorded_ns - result.baseline_ns) / 1000 == pytest.approx(saved, abs=0.01)
+
+
+def test_a_gpu_starts_a_hundred_thousand_blocks_in_61_microseconds():
+    w = Written()
+    w.kernel("k", 0, (7, 7 + 70), blocks=100_000)
+    assert _tracing_cost(w, "tracing_warp_ns") == pytest.approx(9, abs=0.01)
+
+
+@pytest.mark.parametrize(("blocks", "overlap"), [(256, 3), (257, 3 + 1000 * 0.75 / 65)])
+def test_a_kernel_that_comes_to_wait_for_a_full_device_starts_as_the_one_before_drains(blocks, overlap):
+    w = Written()
+    w.kernel("first", 0, (7, 1007), blocks=blocks)
+    w.call("cudaDeviceSynchronize", (6, 1010))
+    w.kernel("second", 1010, (1017, 2017), OTHER_FREE, blocks=blocks)
+    result = gpuwhy.whatif(w.trace(calibration=_with_default("kernel_ramp_ns")), fix="needless-sync")
+    assert result.predicted_ns / 1000 == pytest.approx(2007 - overlap, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("cost", "long", "short", "slowdown"),
+    [
+        ("upload_slowdown", Direction.UPLOAD, Direction.DOWNLOAD, 180),
+        ("download_slowdown", Direction.DOWNLOAD, Direction.UPLOAD, 80),
+    ],
+)
+def test_a_copy_is_slower_for_the_millisecond_in_which_another_goes_the_other_way(cost, long, short, slowdown):
+    w = Written()
+    w.copy("cudaMemcpyAsync", (0, 1), (3, 10_003), long)
+    w.call("cudaDeviceSynchronize", (2, 10_005))
+    w.copy("cudaMemcpyAsync", (10_005, 10_006), (10_008, 11_008), short, stream=OTHER_FREE)
+    trace = w.trace(calibration=_with_default(cost))
+    assert _predicted(trace, ["needless-sync", "readback"]) == 10_003 + slowdown

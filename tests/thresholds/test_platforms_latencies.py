@@ -50,3 +50,12 @@ def test_only_a_large_upload_holds_its_call(function, memory, size, transfer_ns)
     w = Written()
     w.copy(function, (0, 40), (10, 30), Direction.UPLOAD, memory, size)
     assert gpuwhy.explain(w.trace(), function).transfer_ns == transfer_ns
+
+
+def test_a_sync_that_no_longer_gives_a_pools_memory_back_returns_as_soon_as_syncs_do():
+    w = Written()
+    w.kernel("work", 0, (7, 100))
+    w.call("cudaFreeAsync", (6, 7))
+    w.call("cudaDeviceSynchronize", (10, 300))
+    w.call("cudaMallocAsync", (300, 400))
+    assert gpuwhy.explain(w.trace(), "cudaDeviceSynchronize").pool_ns == 200_000 - 2_900
