@@ -66,7 +66,8 @@ def _graphs(context: Context, scenario: Scenario) -> tuple[Mask, Rows]:
     """Return the calls that graphs would replace, and each graph's first launch. A wait or host work ends a graph."""
     program = context.program
     is_asynchronous = program.has_role(Role.LAUNCH, Role.MEMSET, Role.ASYNC_COPY) & ~context.graph.blocks_on_copy
-    is_incidental = program.has_role(*_INCIDENTAL) & (context.graph.waiting == 0)
+    has_waited = context.graph.timeline.via[context.graph.nodes.call_ends] == Edge.WAIT
+    is_incidental = program.has_role(*_INCIDENTAL) & ~has_waited
     fits = context.calls & (is_asynchronous | is_incidental)
     # What follows works on each thread's calls in turn, which it cuts into stretches that all fit or all do not.
     order = program.active_calls
