@@ -73,11 +73,14 @@ def test_the_programs_own_cupti_comes_first_and_none_newer_than_the_driver(tmp_p
 
 def test_costs_are_differences_between_traced_and_untraced_runs():
     plain = {"upload_gbps": 50, "download_gbps": 51, "call_ns": 500, "launch_ns": 4500, "stream_period_ns": 1700}
+    plain |= {"two_way_upload_gbps": 40, "two_way_download_gbps": 52}
     plain |= {"graph_launch_ns": 8500, "graph_period_ns": 750}
     traced = plain | {"call_ns": 490, "launch_ns": 6000, "stream_period_ns": 1850, "graph_launch_ns": 208_500}
     assert costs_from([plain], [traced], traced_kernel_ns=800) == {
         "upload_gbps": 50,
         "download_gbps": 51,
+        "upload_slowdown": 0.25,
+        "download_slowdown": 0,
         "launch_ns": 4000,
         "graph_launch_ns": 8000,
         "graph_gap_ns": 100,

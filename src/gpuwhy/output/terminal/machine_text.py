@@ -8,6 +8,10 @@ from gpuwhy.recording.machine.doctor import DoctorCheck
 from gpuwhy.support.units import duration
 
 _SPEED_LABELS = {"upload_gbps": "pinned upload", "download_gbps": "pinned download"}
+_SHARE_LABELS = {
+    "upload_slowdown": "a download beside it slows an upload",
+    "download_slowdown": "an upload beside it slows a download",
+}
 _TIME_LABELS = {
     "launch_ns": "a launch",
     "graph_launch_ns": "a graph launch",
@@ -25,11 +29,15 @@ def show_checks(screen: Screen, checks: Sequence[DoctorCheck]) -> None:
         screen.line(f"{label}{check.detail}. {check.fix}", "" if check.ok else "bold red")
 
 
+def _cost_row(name: str, value: float) -> tuple[str, str]:
+    if name in _SPEED_LABELS:
+        return _SPEED_LABELS[name], f"{value:.1f} GB/s"
+    if name in _SHARE_LABELS:
+        return _SHARE_LABELS[name], f"{value:.0%}"
+    return _TIME_LABELS[name], duration(value)
+
+
 def show_calibration(screen: Screen, calibration: Calibration) -> None:
     screen.line(calibration.device, "bold")
-    rows = [
-        (_SPEED_LABELS[name], f"{value:.1f} GB/s") if name in _SPEED_LABELS else (_TIME_LABELS[name], duration(value))
-        for name, value in calibration.costs.items()
-    ]
-    screen.table(rows, "<>")
+    screen.table([_cost_row(name, value) for name, value in calibration.costs.items()], "<>")
     screen.line(f"Saved to {calibration.file}. Recordings on this machine now carry these.")

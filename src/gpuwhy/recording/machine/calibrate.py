@@ -56,6 +56,8 @@ def costs_from(plain: list[dict[str, Any]], traced: list[dict[str, Any]], traced
     return {
         "upload_gbps": untraced("upload_gbps"),
         "download_gbps": untraced("download_gbps"),
+        "upload_slowdown": max(untraced("upload_gbps") / untraced("two_way_upload_gbps") - 1, 0),
+        "download_slowdown": max(untraced("download_gbps") / untraced("two_way_download_gbps") - 1, 0),
         # A call that does nothing measures Python's share of the others.
         "launch_ns": max(untraced("launch_ns") - untraced("call_ns"), 0),
         "graph_launch_ns": max(untraced("graph_launch_ns") - untraced("call_ns"), 0),
