@@ -1,4 +1,4 @@
-"""Pools, virtual memory, batches and memsets in simulated programs: their causes are found, and their fixes predicted."""
+"""Pools, virtual memory, batches and memsets in simulated programs: their causes, and their fixes."""
 
 from collections import Counter
 

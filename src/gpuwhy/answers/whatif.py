@@ -19,7 +19,7 @@ from gpuwhy.findings.context import Context
 from gpuwhy.findings.kind import Problem
 from gpuwhy.findings.kinds import KINDS
 from gpuwhy.replay.faster import faster_activities, faster_range
-from gpuwhy.replay.link import run_at_link_speed
+from gpuwhy.replay.link import knows_slowdown, run_at_link_speed
 from gpuwhy.replay.predict import Edit, Prediction
 from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.support.progress import stage
@@ -155,6 +155,8 @@ def _assumptions(context: Context, problems: Mapping[str, Problem], faster: Mapp
     machine = context.replayer.machine
     if machine.link_source == "flag":
         yield f"pinned copies run at {machine.costs.upload_gbps:g} GB/s each way, and no other copy outruns the link"
+    if (problems or faster) and len(context.replayer.two_way_copies) and not knows_slowdown(context.program):
+        yield "uploads and downloads slow each other only a little; hosts differ, and `gpuwhy calibrate` measures it"
     for name, factor in faster.items():
         yield f"{name} runs {factor:g} times as fast, and nothing else changes"
     if (context.program.activity_category[context.scope.activities] == Category.COMMUNICATION).any():

@@ -35,9 +35,9 @@ class Costs:
     graph_launch_ns: Threshold[float] = 10_000
     # A graph's node takes this much beyond its kernel. The gap between kernel nodes was 0.1 µs on an H200.
     graph_gap_ns: Threshold[float] = 100
-    # An upload takes this much longer for each nanosecond in which a download runs too. It was 0.13 to 0.19 on an H100.
-    upload_slowdown: Threshold[float] = 0.18
-    # This is the same for a download beside an upload. It was 0.08 to 0.11 on an H100.
+    # An upload takes this share longer if a download runs all the while. It was 0.15 to 0.23 on an H100.
+    upload_slowdown: Threshold[float] = 0.2
+    # This is the same for a download beside an upload. It was 0.08 to 0.12 on an H100.
     download_slowdown: Threshold[float] = 0.08
     # A GPU starts a block this often at best. On an H100, 131,072 empty blocks of 32 to 256 threads took 80 µs.
     block_start_ns: Threshold[float] = 0.61
@@ -54,6 +54,9 @@ class Costs:
     # It adds this to a kernel for each warp that one multiprocessor runs. On an H100 it was 1.1 to 1.5 ns for blocks of
     # 32 to 256 threads, whatever the kernel's length, and 1.2 to 2.4 ns for blocks of 1,024.
     tracing_warp_ns: Threshold[float] = 1.25
+    # It adds this to each turn of a conditional node's body. On an H100, traced turns of a while node took 3.5 to
+    # 5.5 µs longer than untraced ones, whatever their kernels' length.
+    tracing_turn_ns: Threshold[float] = 3_500
     # It adds this to a graph launch for each node. This is an estimate; calibration on an H100 gave 1.1 µs.
     tracing_graph_node_ns: Threshold[float] = 1_200
     # It adds this for each PyTorch operator that it records. This is an estimate, which no calibration measures.

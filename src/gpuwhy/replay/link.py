@@ -14,9 +14,13 @@ from gpuwhy.trace.tables.activities import Direction, Memory
 # Copies in opposite directions are worth a second replay if each direction has this share of the GPU's time. It is a
 # judgement: with less, they could not change a prediction by more than a quarter of a percent.
 _NOTABLE_SHARE: Threshold[float] = 0.01
-# The fast, likely and slow scenarios take these multiples of the usual slowdown. They are a judgement of how
-# much hosts and links differ, since the usual one was measured on a single machine.
-_SLOWDOWN_FACTORS: Threshold[tuple[float, float, float]] = (0.3, 1.0, 1.5)
+# The fast, likely and slow scenarios take these multiples of the default slowdown. Hosts differ a lot: the default is
+# that of one with an H100, and on another with an H100, pipelines that overlapped both directions took 25% longer.
+_DEFAULT_FACTORS: Threshold[tuple[float, float, float]] = (0.3, 1.0, 5.0)
+# They take these multiples of a calibrated slowdown. They are a judgement, which allows for other buffers.
+_CALIBRATED_FACTORS: Threshold[tuple[float, float, float]] = (0.6, 1.0, 1.4)
+# Slower copies meet for longer, which slows them further. Each replay follows that one step, and this many are made.
+_MOST_REPLAYS = 4
 
 
 def time_on_link(plan: Plan, copies: Rows) -> Floats:
@@ -57,21 +61,34 @@ def two_way_copies(program: Program) -> Rows:
     return np.union1d(uploads, downloads) if is_notable else large[:0]
 
 
+def knows_slowdown(program: Program) -> bool:
+    """Tell whether a calibration has measured how much the two directions slow each other on this machine."""
+    return "upload_slowdown" in program.trace.origin.calibration
+
+
 def share_link(plan: Plan, copies: Rows) -> None:
     """Slow these copies down where the edits made them meet more of the opposite direction than they did.
 
-    A link carries both directions at once, but each also carries the other's requests and acknowledgements.
+    A link carries both directions at once, but they share its acknowledgements and the host's memory.
     """
-    graph = plan.graph
-    met = _time_beside_opposites(plan, copies, plan.times())
-    newly_met = np.maximum(met - _time_beside_opposites(plan, copies, graph.time), 0)
-    is_upload = graph.program.activities.direction[copies] == Direction.UPLOAD
-    slowdown = np.where(is_upload, plan.costs.upload_slowdown, plan.costs.download_slowdown)
-    plan.set_durations(copies, plan.durations(copies) + newly_met * slowdown * plan.scenario.pick(*_SLOWDOWN_FACTORS))
+    program = plan.graph.program
+    factor = plan.scenario.pick(*(_CALIBRATED_FACTORS if knows_slowdown(program) else _DEFAULT_FACTORS))
+    is_upload = program.activities.direction[copies] == Direction.UPLOAD
+    slowdown = factor * np.where(is_upload, plan.costs.upload_slowdown, plan.costs.download_slowdown)
+    unhindered = plan.durations(copies)
+    recorded_share = _share_beside_opposites(plan, copies, plan.graph.time)
+    for _ in range(_MOST_REPLAYS):
+        share = np.maximum(_share_beside_opposites(plan, copies, plan.times()) - recorded_share, 0)
+        # For that share of its time a copy advances at 1 / (1 + slowdown) of its speed.
+        hindered = unhindered / (1 - share * slowdown / (1 + slowdown))
+        has_settled = np.allclose(hindered, plan.durations(copies), rtol=_NOTABLE_SHARE)
+        plan.set_durations(copies, np.round(hindered))
+        if has_settled:
+            break
 
 
-def _time_beside_opposites(plan: Plan, copies: Rows, time: Times) -> Times:
-    """Return how long each of these copies runs beside one of them that goes the other way on its device's link."""
+def _share_beside_opposites(plan: Plan, copies: Rows, time: Times) -> Floats:
+    """Return for what share of its time each of these copies runs beside one that goes the other way on its link."""
     activities = plan.graph.program.activities
     start = time[plan.graph.nodes.activity_start(copies)]
     end = time[plan.graph.nodes.activity_end(copies)]
@@ -81,4 +98,5 @@ def _time_beside_opposites(plan: Plan, copies: Rows, time: Times) -> Times:
         up, down = on_device[is_upload[on_device]], on_device[~is_upload[on_device]]
         for own, opposite in ((up, down), (down, up)):
             beside[own] = Intervals(start[opposite], end[opposite]).overlap(start[own], end[own])
-    return beside
+    share: Floats = beside / np.maximum(end - start, 1)
+    return share

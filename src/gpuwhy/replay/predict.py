@@ -69,7 +69,8 @@ class Replayer:
         return cost_in_kernels(self.graph.program, self.machine.costs)
 
     @cached_property
-    def _two_way_copies(self) -> Rows:
+    def two_way_copies(self) -> Rows:
+        """These uploads and downloads can come to slow each other."""
         return two_way_copies(self.graph.program)
 
     @cached_property
@@ -147,8 +148,8 @@ class Replayer:
         # What the trace does not explain, no edit can claim to remove. It stays, whichever cause now comes last.
         if len(self._unexplained.node):
             plan.keep_before(self._unexplained.node, self._unexplained.length)
-        if len(self._two_way_copies):
-            share_link(plan, self._two_way_copies)
+        if len(self.two_way_copies):
+            share_link(plan, self.two_way_copies)
         return plan
 
     def _cache_walls(self, scopes: Sequence[Scope], edits: Sequence[Edit], scenario: Scenario, time: Times) -> None:

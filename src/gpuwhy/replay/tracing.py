@@ -9,6 +9,7 @@ from gpuwhy.causes.program import Program
 from gpuwhy.columns.arrays import first_at_or_after, order_by, rows_where, run_starts, scattered, sum_by, take
 from gpuwhy.columns.types import NULL, Floats, Integers, Mask, Rows, Times
 from gpuwhy.platforms.costs import Costs
+from gpuwhy.platforms.latencies import LATE_NS
 from gpuwhy.platforms.roles import SUBMITS
 from gpuwhy.replay.grids import tracing_of_warps
 from gpuwhy.replay.plan import Plan
@@ -103,6 +104,7 @@ def remove_tracing(plan: Plan, between_calls: Floats, in_kernels: Floats) -> Non
     _shorten_calls(plan, factor * plan.costs.tracing_launch_ns)
     _shorten_graph_launches(plan, factor * plan.costs.tracing_graph_node_ns)
     _shorten_kernels(plan, factor * in_kernels)
+    _shorten_turns(plan, factor * plan.costs.tracing_turn_ns)
 
 
 def _shorten_host_gaps(plan: Plan, between_calls: Floats, factor: float) -> None:
@@ -141,6 +143,18 @@ def _shorten_graph_launches(plan: Plan, node_cost: float) -> None:
 def _shorten_kernels(plan: Plan, kernel_cost: Floats) -> None:
     kernels = _kernels(plan.graph.program)
     plan.set_durations(kernels, _reduced(plan.durations(kernels), kernel_cost, _MOST_OF_A_KERNEL))
+
+
+def _shorten_turns(plan: Plan, turn_cost: float) -> None:
+    """Take the cost of tracing out of the pause before each turn of a conditional node's body.
+
+    A body's work has no correlation id. Within a turn it follows at once, as a graph's nodes do.
+    """
+    program = plan.graph.program
+    in_bodies = np.flatnonzero(program.in_graph & (program.activities.correlation == NULL))
+    if len(in_bodies):
+        pauses = plan.into(plan.graph.nodes.activity_start(in_bodies)) & (plan.lag > LATE_NS)
+        plan.lag[pauses] = _reduced(plan.lag[pauses], turn_cost, _MOST_OF_HOST_TIME)
 
 
 def _reduced(times: Times, cost: Floats | float, largest_share: float) -> Floats:

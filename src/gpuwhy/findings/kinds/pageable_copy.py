@@ -4,17 +4,27 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuwhy.columns.arrays import median
-from gpuwhy.columns.types import Mask
+from gpuwhy.columns.arrays import first_at_or_after, median, take
+from gpuwhy.columns.types import NULL, Floats, Mask, Rows
 from gpuwhy.findings.context import Context, cached_per_context
 from gpuwhy.findings.copies import copies_much_pageable_memory, link_assumption, pageable_copies_of, pin, syncs_after
 from gpuwhy.findings.kind import Kind, Problem
 from gpuwhy.findings.wording import Advice, Facts, Repeats, Wording
 from gpuwhy.platforms.costs import CostSource
-from gpuwhy.platforms.roles import Role
-from gpuwhy.replay.plan import Plan
+from gpuwhy.platforms.roles import SYNCS, Role
+from gpuwhy.replay.plan import Plan, Scenario
+from gpuwhy.support.thresholds import Threshold
 from gpuwhy.support.units import duration, size
+from gpuwhy.trace.tables.frames import Language
 
+# Cold caches account for at most this share of Python's code after a pageable copy. The same code after a pinned copy
+# took 74% less on an H100, and 83% and 87% less on an H200.
+_COLD_SHARE: Threshold[float] = 0.8
+# They also account for at most this share of the copy's own time. It was 4% to 5% in those recordings, and 10% on
+# another H100.
+_COLD_PER_STAGING: Threshold[float] = 0.1
+# Caches get no colder than empty. The most in those recordings was 0.31 ms.
+_COLDEST_NS: Threshold[int] = 350_000
 _ADVICE = Advice(
     "Allocate the host buffers pinned, once, and copy with cudaMemcpyAsync.",
     "float* host = (float*)malloc(bytes);",
@@ -60,6 +70,24 @@ def claims(context: Context) -> Mask:
     return _pageable_copies(context) | syncs_after(context, _pageable_copies(context))
 
 
+def _cold_code_after(context: Context, copies: Rows) -> tuple[Rows, Floats]:
+    """Return the calls that Python made first after these copies, and the most that cold caches can have delayed each.
+
+    Staging moves a copy's bytes through the CPU, and evicts the interpreter. Compiled code is too short to suffer.
+    """
+    program = context.program
+    if context.software.language != Language.PYTHON:
+        copies = copies[:0]
+    # A blocking upload of PyTorch's ends in a sync, which comes before the interpreter has run again.
+    candidates = np.flatnonzero(program.is_outermost & ~program.has_role(*SYNCS)) if len(copies) else copies
+    following = take(
+        candidates, first_at_or_after(program.thread[candidates], candidates, program.thread[copies], copies + 1)
+    )
+    copies, following = copies[following != NULL], following[following != NULL]
+    staging = context.graph.transferring[copies] + context.graph.overhead[copies]
+    return following, np.minimum(_COLD_PER_STAGING * staging, _COLDEST_NS)
+
+
 def detect(context: Context) -> Problem | None:
     program = context.program
     calls = np.flatnonzero(_pageable_copies(context))
@@ -67,10 +95,14 @@ def detect(context: Context) -> Problem | None:
         return None
     syncs = np.flatnonzero(syncs_after(context, _pageable_copies(context)) & ~context.closing_syncs)
 
+    cold, coldness = _cold_code_after(context, calls)
+
     def edit(plan: Plan) -> None:
         plan.stop_waiting(calls)
         plan.remove_calls(syncs)
         pin(plan, calls)
+        if plan.scenario is not Scenario.SLOW:
+            plan.set_host_gaps(cold, plan.host_gaps(cold) - np.minimum(coldness, _COLD_SHARE * plan.host_gaps(cold)))
 
     copies = program.activities.rows(pageable_copies_of(program, calls))
     machine = context.replayer.machine
