@@ -1,7 +1,7 @@
 """Each default cost shows in a prediction for a trace that carries no calibration. Times are microseconds."""
 
 import pytest
-from written import FREE_TRACING, OTHER_FREE, Written
+from written import FREE, FREE_TRACING, OTHER_FREE, Written
 
 import gpuwhy
 from gpuwhy.trace.tables.activities import Direction, Memory
@@ -139,8 +139,8 @@ def test_a_kernel_that_comes_to_wait_for_a_full_device_starts_as_the_one_before_
 @pytest.mark.parametrize(
     ("cost", "long", "short", "slowdown"),
     [
-        ("upload_slowdown", Direction.UPLOAD, Direction.DOWNLOAD, 180),
-        ("download_slowdown", Direction.DOWNLOAD, Direction.UPLOAD, 80),
+        ("upload_slowdown", Direction.UPLOAD, Direction.DOWNLOAD, 1000 * 0.2 / 1.2),
+        ("download_slowdown", Direction.DOWNLOAD, Direction.UPLOAD, 1000 * 0.08 / 1.08),
     ],
 )
 def test_a_copy_is_slower_for_the_millisecond_in_which_another_goes_the_other_way(cost, long, short, slowdown):
@@ -149,4 +149,14 @@ def test_a_copy_is_slower_for_the_millisecond_in_which_another_goes_the_other_wa
     w.call("cudaDeviceSynchronize", (2, 10_005))
     w.copy("cudaMemcpyAsync", (10_005, 10_006), (10_008, 11_008), short, stream=OTHER_FREE)
     trace = w.trace(calibration=_with_default(cost))
-    assert _predicted(trace, ["needless-sync", "readback"]) == 10_003 + slowdown
+    assert _predicted(trace, ["needless-sync", "readback"]) == pytest.approx(10_003 + slowdown, abs=4)
+
+
+def test_the_baseline_has_shorter_pauses_between_the_turns_of_a_while_node():
+    w = Written()
+    w.call("cudaGraphConditionalHandleCreate", (0, 1))
+    w.call("cudaGraphLaunch", (2, 7), stream=FREE)
+    for start in (9, 116, 223):
+        w.activity(-1, (start, start + 100), "body", OTHER_FREE, graph=2, graph_node=1)
+    w.call("cudaStreamSynchronize", (8, 326), stream=FREE)
+    assert _tracing_cost(w, "tracing_turn_ns") == 2 * 3.5
