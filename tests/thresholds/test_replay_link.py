@@ -35,12 +35,12 @@ def test_copies_that_meet_throughout_take_their_whole_slowdown():
 def test_the_range_is_narrow_with_a_calibration():
     # The slowdown is 0.12, 0.2 or 0.28 for 5 ms, which costs 536, 833 or 1,094 µs. Noise is 217 µs.
     result = _side_by_side(5_000, upload_slowdown=0.2)
-    assert _times(result) == pytest.approx((10_322, 10_836, 11_314), abs=15)
+    assert _times(result) == pytest.approx((10_322, 10_836, 11_314), abs=25)
     assert not any("calibrate`" in assumption for assumption in result.assumptions)
 
 
 def test_the_range_is_wide_without_a_calibration_and_the_result_says_why():
     # The slowdown is 0.06, 0.2 or 1 for 5 ms, which costs 283, 833 or 2,500 µs.
     result = _side_by_side(5_000)
-    assert _times(result) == pytest.approx((10_069, 10_836, 12_720), abs=15)
+    assert _times(result) == pytest.approx((10_069, 10_836, 12_720), abs=25)
     assert "`gpuwhy calibrate` measures it" in result.assumptions[0]

@@ -1,13 +1,17 @@
 """The link between the host and a GPU, and how long copies take on it."""
 
+from functools import cached_property
+
 import numpy as np
 
+from gpuwhy.causes.graph import Graph
 from gpuwhy.causes.program import Program
 from gpuwhy.columns.arrays import is_among, split_by
 from gpuwhy.columns.intervals import Intervals
 from gpuwhy.columns.types import Floats, Rows, Times
+from gpuwhy.platforms.costs import Costs
 from gpuwhy.platforms.latencies import SMALL_COPY_BYTES
-from gpuwhy.replay.plan import Plan
+from gpuwhy.replay.plan import Plan, Scenario
 from gpuwhy.support.thresholds import Threshold
 from gpuwhy.trace.tables.activities import Direction, Memory
 
@@ -19,8 +23,6 @@ _NOTABLE_SHARE: Threshold[float] = 0.01
 _DEFAULT_FACTORS: Threshold[tuple[float, float, float]] = (0.3, 1.0, 5.0)
 # They take these multiples of a calibrated slowdown. They are a judgement, which allows for other buffers.
 _CALIBRATED_FACTORS: Threshold[tuple[float, float, float]] = (0.6, 1.0, 1.4)
-# Slower copies meet for longer, which slows them further. Each replay follows that one step, and this many are made.
-_MOST_REPLAYS = 4
 
 
 def time_on_link(plan: Plan, copies: Rows) -> Floats:
@@ -48,55 +50,60 @@ def run_at_link_speed(plan: Plan) -> None:
     plan.set_durations(copies, np.where(is_pinned, pinned, np.maximum(recorded, on_link)))
 
 
-def two_way_copies(program: Program) -> Rows:
-    """Return the large uploads and downloads, or none if there is too little of either to hinder the other."""
-    activities = program.activities
-    large = np.flatnonzero(activities.bytes > SMALL_COPY_BYTES)
-    uploads = large[activities.direction[large] == Direction.UPLOAD]
-    downloads = large[activities.direction[large] == Direction.DOWNLOAD]
-    if not len(uploads) or not len(downloads):
-        return large[:0]
-    duration = activities.duration
-    is_notable = min(duration[uploads].sum(), duration[downloads].sum()) >= _NOTABLE_SHARE * duration.sum()
-    return np.union1d(uploads, downloads) if is_notable else large[:0]
-
-
 def knows_slowdown(program: Program) -> bool:
     """Tell whether a calibration has measured how much the two directions slow each other on this machine."""
     return "upload_slowdown" in program.trace.origin.calibration
 
 
-def share_link(plan: Plan, copies: Rows) -> None:
-    """Slow these copies down where the edits made them meet more of the opposite direction than they did.
+class TwoWayCopies:
+    """These are a graph's large uploads and downloads, or none if there is too little of either to hinder the other.
 
     A link carries both directions at once, but they share its acknowledgements and the host's memory.
     """
-    program = plan.graph.program
-    factor = plan.scenario.pick(*(_CALIBRATED_FACTORS if knows_slowdown(program) else _DEFAULT_FACTORS))
-    is_upload = program.activities.direction[copies] == Direction.UPLOAD
-    slowdown = factor * np.where(is_upload, plan.costs.upload_slowdown, plan.costs.download_slowdown)
-    unhindered = plan.durations(copies)
-    recorded_share = _share_beside_opposites(plan, copies, plan.graph.time)
-    for _ in range(_MOST_REPLAYS):
-        share = np.maximum(_share_beside_opposites(plan, copies, plan.times()) - recorded_share, 0)
-        # For that share of its time a copy advances at 1 / (1 + slowdown) of its speed.
-        hindered = unhindered / (1 - share * slowdown / (1 + slowdown))
-        has_settled = np.allclose(hindered, plan.durations(copies), rtol=_NOTABLE_SHARE)
-        plan.set_durations(copies, np.round(hindered))
-        if has_settled:
-            break
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self.rows = _notable_copies(graph.program)
+        self._is_upload = graph.program.activities.direction[self.rows] == Direction.UPLOAD
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def hindrance(self, time: Times, costs: Costs, scenario: Scenario) -> Floats:
+        """Return by what factor each copy is slower, if it meets the opposite direction as it does at these times."""
+        factor = scenario.pick(*(_CALIBRATED_FACTORS if knows_slowdown(self._graph.program) else _DEFAULT_FACTORS))
+        slowdown = factor * np.where(self._is_upload, costs.upload_slowdown, costs.download_slowdown)
+        # What a copy met in the recording is in its duration already.
+        share = np.maximum(self._share_beside_opposites(time) - self._recorded_share, 0)
+        # For that share of its time, a copy advances at 1 / (1 + slowdown) of its speed.
+        factors: Floats = 1 / (1 - share * slowdown / (1 + slowdown))
+        return factors
+
+    @cached_property
+    def _recorded_share(self) -> Floats:
+        return self._share_beside_opposites(self._graph.time)
+
+    def _share_beside_opposites(self, time: Times) -> Floats:
+        """Return for what share of its time each copy runs beside one that goes the other way on its link."""
+        nodes = self._graph.nodes
+        start = time[nodes.activity_start(self.rows)]
+        end = time[nodes.activity_end(self.rows)]
+        beside = np.zeros(len(self), np.int64)
+        for on_device in split_by(self._graph.program.activities.device[self.rows], np.arange(len(self))):
+            up, down = on_device[self._is_upload[on_device]], on_device[~self._is_upload[on_device]]
+            for own, opposite in ((up, down), (down, up)):
+                beside[own] = Intervals(start[opposite], end[opposite]).overlap(start[own], end[own])
+        share: Floats = beside / np.maximum(end - start, 1)
+        return share
 
 
-def _share_beside_opposites(plan: Plan, copies: Rows, time: Times) -> Floats:
-    """Return for what share of its time each of these copies runs beside one that goes the other way on its link."""
-    activities = plan.graph.program.activities
-    start = time[plan.graph.nodes.activity_start(copies)]
-    end = time[plan.graph.nodes.activity_end(copies)]
-    is_upload = activities.direction[copies] == Direction.UPLOAD
-    beside = np.zeros(len(copies), np.int64)
-    for on_device in split_by(activities.device[copies], np.arange(len(copies))):
-        up, down = on_device[is_upload[on_device]], on_device[~is_upload[on_device]]
-        for own, opposite in ((up, down), (down, up)):
-            beside[own] = Intervals(start[opposite], end[opposite]).overlap(start[own], end[own])
-    share: Floats = beside / np.maximum(end - start, 1)
-    return share
+def _notable_copies(program: Program) -> Rows:
+    activities = program.activities
+    large = np.flatnonzero(activities.bytes > SMALL_COPY_BYTES)
+    is_upload = activities.direction[large] == Direction.UPLOAD
+    is_download = activities.direction[large] == Direction.DOWNLOAD
+    if not is_upload.any() or not is_download.any():
+        return large[:0]
+    duration = activities.duration
+    lesser = min(duration[large[is_upload]].sum(), duration[large[is_download]].sum())
+    return large[is_upload | is_download] if lesser >= _NOTABLE_SHARE * duration.sum() else large[:0]

@@ -251,10 +251,6 @@ class Plan:
         via[blocked_starts] = Edge.HARDWARE
         return Timeline(time, previous, via)
 
-    def times(self) -> Times:
-        """Replay the plan for the nodes' times, and leave it as it is for further edits."""
-        return self._schedule(self._claimants(), with_edges=False).time
-
     def into_times(self) -> Times:
         """Replay the plan for the nodes' times alone. That is faster than `run`, but uses the plan up."""
         claimants = self._claimants()

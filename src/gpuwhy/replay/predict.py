@@ -3,20 +3,23 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+import numpy as np
 
 from gpuwhy.causes.graph import Graph, Timeline
 from gpuwhy.causes.path import CausalPath, by_category, unexplained_stretches
 from gpuwhy.causes.scope import Scope
 from gpuwhy.columns.types import Floats, Rows, Times
 from gpuwhy.replay.lags import Lags, recorded_lags
-from gpuwhy.replay.link import share_link, two_way_copies
+from gpuwhy.replay.link import TwoWayCopies
 from gpuwhy.replay.machine import Machine
 from gpuwhy.replay.plan import Plan, Scenario
 from gpuwhy.replay.tracing import cost_between_calls, cost_in_kernels, remove_tracing, untraced_share
 from gpuwhy.support.thresholds import Threshold
 
 Edit = Callable[[Plan], None]
+_Outcome = TypeVar("_Outcome")
 
 # A prediction's range is widened by this share on each side, since runs of one program differ and no edit is modelled
 # more finely. It is a judgement. On an H200, the untraced runs of 21 programs out of 32 lay within 2% of each other.
@@ -24,6 +27,12 @@ _NOISE: Threshold[float] = 0.02
 # The range of a saving is widened by no more than the saving divided by this. It is a judgement: the noise is mostly
 # the same with a fix as without, and would otherwise swamp a small saving.
 _SAVING_OVER_NOISE: Threshold[int] = 4
+
+# Copies that slow each other meet for longer, which slows them further. A replay is repeated to follow that, until no
+# copy changes by more than this share, or this many times. A trace with very many copies gets one repeat, for speed.
+_SETTLED = 0.002
+_MOST_REPEATS = 4
+_MANY_COPIES = 20_000
 
 
 @dataclass(frozen=True)
@@ -69,9 +78,8 @@ class Replayer:
         return cost_in_kernels(self.graph.program, self.machine.costs)
 
     @cached_property
-    def two_way_copies(self) -> Rows:
-        """These uploads and downloads can come to slow each other."""
-        return two_way_copies(self.graph.program)
+    def two_way_copies(self) -> TwoWayCopies:
+        return TwoWayCopies(self.graph)
 
     @cached_property
     def _unexplained(self) -> CausalPath:
@@ -101,7 +109,7 @@ class Replayer:
         self, edits: Sequence[Edit], scenario: Scenario = Scenario.LIKELY, scope: Scope | None = None
     ) -> Timeline:
         """Replay the untraced run with the edits made in order. If a scope is given, cache its time for `wall`."""
-        timeline = self._edited(edits, scenario).run()
+        timeline = self._settled(edits, scenario, Plan.run, lambda timeline: timeline.time)
         if scope is not None:
             self._cache_walls([scope], edits, scenario, timeline.time)
         return timeline
@@ -110,7 +118,7 @@ class Replayer:
         """Cache the times of several scopes for `wall`, with one replay at most."""
         missing = [scope for scope in dict.fromkeys(scopes) if (scope, scenario, tuple(edits)) not in self._walls]
         if missing:
-            self._cache_walls(missing, edits, scenario, self._edited(edits, scenario).into_times())
+            self._cache_walls(missing, edits, scenario, self._settled(edits, scenario, Plan.into_times, np.asarray))
 
     def wall(self, scope: Scope, edits: Sequence[Edit], scenario: Scenario = Scenario.LIKELY) -> int:
         """Return how many nanoseconds a scope takes untraced and with these edits."""
@@ -138,6 +146,30 @@ class Replayer:
                 walls.append(self.wall(scope, edits, scenario))
         return [prediction_from(baselines, walls) for walls in walls_by_change]
 
+    def _settled(
+        self,
+        edits: Sequence[Edit],
+        scenario: Scenario,
+        run: Callable[[Plan], _Outcome],
+        times_of: Callable[[_Outcome], Times],
+    ) -> _Outcome:
+        """Replay with these edits, and again as long as that brings uploads and downloads to slow each other more."""
+        copies = self.two_way_copies
+        if not edits or not len(copies):
+            return run(self._edited(edits, scenario))
+        new_plan = self._edited(edits, scenario).stored()
+        outcome = run(new_plan())
+        assumed: Floats = np.ones(len(copies))
+        for _ in range(_MOST_REPEATS if len(copies) <= _MANY_COPIES else 1):
+            found = copies.hindrance(times_of(outcome), self.machine.costs, scenario)
+            if np.allclose(found, assumed, rtol=_SETTLED):
+                break
+            assumed = found
+            plan = new_plan()
+            plan.set_durations(copies.rows, np.round(plan.durations(copies.rows) * assumed))
+            outcome = run(plan)
+        return outcome
+
     def _edited(self, edits: Sequence[Edit], scenario: Scenario) -> Plan:
         plan = self.untraced(scenario)
         if not edits:
@@ -148,8 +180,6 @@ class Replayer:
         # What the trace does not explain, no edit can claim to remove. It stays, whichever cause now comes last.
         if len(self._unexplained.node):
             plan.keep_before(self._unexplained.node, self._unexplained.length)
-        if len(self.two_way_copies):
-            share_link(plan, self.two_way_copies)
         return plan
 
     def _cache_walls(self, scopes: Sequence[Scope], edits: Sequence[Edit], scenario: Scenario, time: Times) -> None:
