@@ -8,6 +8,7 @@ import numpy as np
 
 from gpuwhy.analysis import Analysis
 from gpuwhy.answers.bottleneck import Limit, limit_of
+from gpuwhy.answers.invariants import checked
 from gpuwhy.answers.result import Result
 from gpuwhy.answers.summary_log import require_timeline
 from gpuwhy.causes import lookup
@@ -69,6 +70,7 @@ class WhatIf(Result):
     critical_path: dict[str, int]
 
 
+@checked
 @stage("Replaying the run")
 def whatif(
     analysis: Analysis,

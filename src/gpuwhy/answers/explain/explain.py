@@ -5,6 +5,7 @@ import numpy as np
 from gpuwhy.analysis import Analysis
 from gpuwhy.answers.explain.activity import ActivityExplanation, explain_activities
 from gpuwhy.answers.explain.call import CallExplanation, explain_calls
+from gpuwhy.answers.invariants import checked
 from gpuwhy.answers.summary_log import SummaryExplanation, explain_summary
 from gpuwhy.causes import lookup
 from gpuwhy.columns.arrays import take
@@ -14,6 +15,7 @@ from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.support.progress import stage
 
 
+@checked
 @stage("Explaining")
 def explain(
     analysis: Analysis, name: str, range_name: str | None = None

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpuwhy.analysis import Analysis
 from gpuwhy.answers.common import busy_intervals
+from gpuwhy.answers.invariants import checked
 from gpuwhy.answers.overlap.pipeline import PipelineSweep, StageTimes, sweep
 from gpuwhy.answers.overlap.reasons import EXPOSURE_REASONS, exposure_reasons
 from gpuwhy.answers.result import Result
@@ -74,6 +75,7 @@ class Overlap(Result):
     sweep: PipelineSweep | None
 
 
+@checked
 @stage("Looking at the copies")
 def overlap(analysis: Analysis, range_name: str | None = None) -> Overlap:
     require_copy_times(analysis.trace)

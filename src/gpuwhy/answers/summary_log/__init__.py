@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from gpuwhy.answers.common import Damage, NamedTime, describe_damage
+from gpuwhy.answers.invariants import checked
 from gpuwhy.answers.memory_operations import logged_copy_name
 from gpuwhy.answers.report.totals import ActivityTotal
 from gpuwhy.answers.result import Result
@@ -95,6 +96,7 @@ class SummaryExplanation(Result):
     verdict: str
 
 
+@checked
 def summary_report(trace: Trace, range_name: str | None) -> SummaryReport:
     """Report on one run of a log, or on all its runs added up."""
     totals = totals_in(trace, range_name)
