@@ -39,8 +39,10 @@ def block(kind, content):
 def record(name, **fields):
     """Return a block of one record, whose other fields are 0."""
     layout = _LAYOUTS[name]
-    row = tuple(fields.get(field, 0) for field, _ in layout)
-    return block(list(_LAYOUTS).index(name) + 1, np.array([row], layout).tobytes())
+    row = np.zeros(1, layout)
+    for field, value in fields.items():
+        row[field] = value
+    return block(list(_LAYOUTS).index(name) + 1, row.tobytes())
 
 
 def recorded(*records):
@@ -85,6 +87,7 @@ def test_an_export_of_nsight_systems(fixtures):
         f"""
         update TARGET_INFO_CUDA_CONTEXT_INFO set nullStreamId = {NONE};
         update TARGET_INFO_CUDA_STREAM set streamId = {NONE};
+        update TARGET_INFO_CUDA_DEVICE set cudaId = {NONE};
         update TARGET_INFO_GPU set cuDevice = {NONE}, smCount = {NONE}, maxShmemPerSm = {NONE};
         create table CUPTI_ACTIVITY_KIND_GRAPH_TRACE as
             select start, end, globalPid, {NONE} as graphExecId from CUPTI_ACTIVITY_KIND_KERNEL;

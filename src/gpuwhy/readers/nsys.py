@@ -256,7 +256,7 @@ class _NsysExport:
     def sightings(self) -> list[Sighting]:
         """Return what each process calls each GPU that it can see. Old exports do not say."""
         rows = self.database.integers("TARGET_INFO_CUDA_DEVICE", "pid cudaId gpuId")
-        found = map(Sighting, rows["pid"].tolist(), rows["cudaId"].tolist(), rows["gpuId"].tolist())
+        found = map(Sighting, rows["pid"].tolist(), cupti.ids(rows["cudaId"]).tolist(), rows["gpuId"].tolist())
         # Where several GPUs have one ordinal, their ids then come out in the order of Nsight's own.
         return sorted((sighting for sighting in found if NULL not in sighting), key=lambda sighting: sighting[::-1])
 

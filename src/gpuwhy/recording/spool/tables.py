@@ -249,7 +249,7 @@ class ProcessTables:
     def sightings(self) -> list[Sighting]:
         """Return what the process calls each of its `devices`. A GPU without a UUID is known by that ordinal alone."""
         records = self.records["devices"]
-        pairs = zip(records["device"].tolist(), records["uuid"].tolist(), strict=True)
+        pairs = zip(cupti.ids(records["device"]).tolist(), records["uuid"].tolist(), strict=True)
         return [Sighting(self.process, ordinal, uuid if any(uuid) else ordinal) for ordinal, uuid in pairs]
 
     def devices(self) -> Devices:
