@@ -275,7 +275,8 @@ class _NsysExport:
             **{ours: cupti.ids(rows[theirs]) for ours, theirs in _DEVICE_LIMITS.items()},
         )
         is_adapter = devices.multiprocessors == 0  # Windows lists display adapters too.
-        return devices.rows(~is_adapter & (devices.device != NULL))
+        is_hidden = (devices.device == NULL) & bool(ids)
+        return devices.rows(~is_adapter & ~is_hidden)
 
     def threads(self) -> Threads:
         """Return only the threads that called CUDA, since the export lists every thread of the machine."""
