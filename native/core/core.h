@@ -94,7 +94,4 @@ Segments WalkBack(Indexes previous, Times time, View<int8_t> pool, Indexes from,
 // Rows are sorted by group and start, the longer first.
 std::vector<int32_t> AssignLanes(Indexes group, Times start, Times end, bool may_nest);
 
-// Gives each position the length of the longest common prefix of the sequence and its suffix from there.
-std::vector<int32_t> PrefixMatches(Times sequence);
-
 }  // namespace gpuwhy

@@ -108,11 +108,6 @@ auto LaneArray(IndexesIn group, TimesIn start, TimesIn end, bool may_nest) {
   return ToNumpy(lanes);
 }
 
-auto MatchArray(TimesIn sequence) {
-  std::vector<int32_t> matches = PrefixMatches(Viewed(sequence));
-  return ToNumpy(matches);
-}
-
 nb::tuple CutJson(nb::bytes input, const std::vector<std::string>& scaled_keys, size_t max_depth) {
   std::string_view text(input.c_str(), input.size());
   JsonBatch batch = WithoutGil([&] { return CutJsonElements(text, scaled_keys, max_depth); });
@@ -153,7 +148,6 @@ NB_MODULE(_core, module) {
   module.def("share_resource", gpuwhy::ShareArrays);
   module.def("walk_back", gpuwhy::WalkArrays);
   module.def("assign_lanes", gpuwhy::LaneArray);
-  module.def("prefix_matches", gpuwhy::MatchArray);
   module.def("cut_json_elements", gpuwhy::CutJson);
   module.def("scan_sqlite_table", gpuwhy::ScanColumns);
   gpuwhy::BindColumns(module);

@@ -61,23 +61,4 @@ std::vector<int32_t> AssignLanes(Indexes group, Times start, Times end, bool may
   return assigned;
 }
 
-// This is the Z algorithm, which takes linear time.
-std::vector<int32_t> PrefixMatches(Times sequence) {
-  int32_t size = sequence.size;
-  std::vector<int32_t> matches(size, size);
-  // The match that reaches furthest so far lies from `left` to `right`.
-  int32_t left = 0;
-  int32_t right = 0;
-  for (int32_t position = 1; position < size; position++) {
-    int32_t length = position < right ? std::min(right - position, matches[position - left]) : 0;
-    while (position + length < size && sequence[length] == sequence[position + length]) length++;
-    matches[position] = length;
-    if (position + length > right) {
-      left = position;
-      right = position + length;
-    }
-  }
-  return matches;
-}
-
 }  // namespace gpuwhy

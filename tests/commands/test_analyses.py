@@ -65,7 +65,7 @@ def test_predictions_match_what_the_fixed_programs_measured(fixtures, file, kind
 
 def test_a_healthy_run_is_told_what_bounds_it(cli, fixtures):
     text = words_of(cli("report", fixtures / "fork_join.base.sqlite.gz", "--range", "work").stdout)
-    assert "Nothing to fix The limit is kernels" in text
+    assert "No fix found outside the kernels The limit is kernels" in text
     assert "side_branch nothing" in text
     assert "ncu --set full -c 3 -k regex:main_branch" in text
 

@@ -69,7 +69,9 @@ def test_a_later_releases_label_is_null_and_no_damage(fixtures, cli, table, colu
     verbs += [["explain", file, total.name] for total in report.activities]
     if not trace.is_summary:
         verbs += [["overlap", file], ["export", file, "--format", "perfetto", "-o", "out.json"]]
-    assert [words for words in verbs if cli(*words).returncode] == []
+    # A log whose only kernel has lost its kind has nothing left to compare.
+    refused = [["diff", file, "saved.gpuwhy"]] if (table, column) == ("totals", "kind") else []
+    assert [words for words in verbs if cli(*words).returncode] == refused
 
 
 def test_a_tracers_traits_are_saved_and_otherwise_follow_from_its_name(fixtures):

@@ -118,8 +118,13 @@ def whatif(
         instances=() if range_name is None else tuple(map(InstanceTime, before.tolist(), after.tolist())),
         steady_state=steady_state,
         limit=limit_of(program, focus_path),
-        critical_path=by_category(path),
+        critical_path=_filled_up(by_category(path), prediction.predicted_ns),
     )
+
+
+def _filled_up(path: dict[str, int], predicted_ns: int) -> dict[str, int]:
+    """Add the unexplained time that a replay lets overlap, but that a prediction never claims to save."""
+    return path | {"unexplained": path["unexplained"] + predicted_ns - sum(path.values())}
 
 
 def _validate(kinds: set[str], faster: Mapping[str, float], link_gbps: float | None, streams: int) -> None:

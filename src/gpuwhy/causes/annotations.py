@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuwhy.columns.arrays import distinct, is_among, sum_by
-from gpuwhy.platforms.step_names import StepName, answers_to, is_operator, range_family, step_name
+from gpuwhy.platforms.step_names import Convention, StepName, answers_to, is_operator, range_family, step_name
 from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.trace.model import Trace
 from gpuwhy.trace.tables.ranges import RangeKind, Ranges
@@ -73,4 +73,9 @@ class StepRanges(NamedTuple):
 def step_ranges(trace: Trace) -> StepRanges:
     ranges = annotations(trace)
     names = {name: step for name in distinct(ranges.name).tolist() if (step := step_name(trace.strings[name]))}
+    counts = np.bincount(ranges.name[is_among(ranges.name, names)])
+    following: Counter[Convention] = Counter()
+    for name, step in names.items():
+        following[step.convention] += int(counts[name])
+    names = {name: step for name, step in names.items() if following[step.convention] >= step.convention.fewest}
     return StepRanges(ranges.rows(is_among(ranges.name, names)), names)

@@ -125,7 +125,7 @@ def _stream_waits(program: Program, syncs: Rows, downloads: Rows) -> _Waits:
     calls = program.calls
     direct = np.concatenate([syncs[is_among(program.role[syncs], (Role.STREAM_SYNC, Role.STREAM_QUERY))], downloads])
     on_events = syncs[is_among(program.role[syncs], (Role.EVENT_SYNC, Role.EVENT_QUERY)) & (calls.event[syncs] != NULL)]
-    records = np.flatnonzero(program.has_role(Role.EVENT_RECORD))
+    records = np.flatnonzero(program.has_role(Role.EVENT_RECORD, Role.CONTEXT_RECORD))
     both = np.concatenate([records, on_events])
     recorded, awaited = np.split(group_ids(calls.process[both], calls.event[both]), [len(records)])
     record = take(records, last_at_or_before(recorded, records, awaited, on_events))
