@@ -52,3 +52,7 @@ def test_those_turns_must_make_up_the_outer_loop(others, found):
 
 def test_layers_that_sync_are_no_steps_where_there_are_more_steps_than_layers():
     assert steps(["embed", *[*LAYER, "sync"] * 16, *unique("head", 4)] * 18) == 18
+
+
+def test_one_long_turn_does_not_make_a_burst_of_tiny_launches_the_step():
+    assert steps(["set_up", *"a" * 30, "long", *"a" * 30], {"set_up": 20_000, "long": 20_000}) is None

@@ -17,8 +17,8 @@ _SAME_LOOP_FACTOR: Threshold[float] = 1.5
 # A loop can be the step only if it holds this share of the work. The share is a judgement: a little under half, so
 # that a program with two like phases still has a step.
 _STEP_WORK: Threshold[float] = 0.4
-# It must also hold this share of the kernels' time. The share is a judgement: many tiny launches do not make a step,
-# but a library's tuning can take more GPU time than all the steps of a short run.
+# Its typical turns must also hold this share of the kernels' time. The share is a judgement: many tiny launches do not
+# make a step, but a library's tuning can take more GPU time than all the steps of a short run.
 _STEP_KERNEL_TIME: Threshold[float] = 0.1
 # An inner loop makes up an outer one if it holds this share of the outer's work. The share is a judgement, which
 # leaves room for an epoch's validation.
@@ -134,8 +134,8 @@ def _comes_of_shapes(sequence: Sequence, outer: Pattern, inner: Pattern) -> bool
 
 
 def _can_be_step(sequence: Sequence, pattern: Pattern) -> bool:
-    first, stop = pattern.cuts[0], pattern.cuts[-1]
-    kernel_time = sequence.kernel_share_before[stop] - sequence.kernel_share_before[first]
+    # One long kernel amid a burst of tiny ones does not make that burst the program's work.
+    kernel_time = len(pattern) * float(np.median(np.diff(sequence.kernel_share_before[pattern.cuts])))
     return pattern.anchor.work >= _STEP_WORK and kernel_time >= _STEP_KERNEL_TIME
 
 

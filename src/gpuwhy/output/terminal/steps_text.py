@@ -45,15 +45,16 @@ def _spread(steady: SteadyState) -> Iterator[str]:
         yield f"The mean is {listed(parts)}."
         return
     kind = f" {steady.kinds[0].kind}" if steady.kinds else ""
-    if steady.steps == 1:
-        if kind:
-            yield f"It is a{kind} step."
-    elif spread is None:
+    if spread is None:
         yield f"The{kind} steps overlap one another."
-    elif steady.steps >= _MANY_STEPS:
-        yield f"Eight{kind} steps in ten take {_between(spread.low_ns, spread.high_ns)}."
-    else:
-        yield f"The{kind} steps take {_between(spread.shortest_ns, spread.longest_ns)}."
+        return
+    are_many = steady.steps >= _MANY_STEPS
+    low, high = (spread.low_ns, spread.high_ns) if are_many else (spread.shortest_ns, spread.longest_ns)
+    if duration(low) != duration(high) or is_uneven(steady):
+        which = f"Eight{kind} steps in ten" if are_many else f"The{kind} steps"
+        yield f"{which} take {_between(low, high)}."
+    elif kind:
+        yield f"It is a{kind} step." if steady.steps == 1 else f"They are{kind} steps."
 
 
 def _loops(loops: tuple[LoopSummary, ...]) -> Iterator[str]:
@@ -61,7 +62,7 @@ def _loops(loops: tuple[LoopSummary, ...]) -> Iterator[str]:
     place = next(place for place, loop in enumerate(loops) if loop.is_step)
     step = loops[place]
     if place:
-        yield f"They come in rounds of {step.count_in_outer:,}, which take {duration(loops[place - 1].ns)}."
+        yield f"The steps come in rounds of {step.count_in_outer:,}, which take {duration(loops[place - 1].ns)}."
     for inner in loops[place + 1 : place + 2]:
         if 2 * (inner.count_in_outer or 0) * inner.ns > step.ns:
             yield f"A step has a loop of {inner.count_in_outer:,} turns, {duration(inner.ns)} each."
