@@ -109,6 +109,15 @@ def test_a_batch_of_pageable_uploads_waits_for_its_stream_and_its_first_copy(siz
     assert path(w.trace())["copy"] == 2103
 
 
+def test_a_batchs_copies_are_said_to_have_staging_between_them(cli):
+    w = Written()
+    _batch(w, (0, 700), [(100, 600), (800, 1300)], Direction.UPLOAD)
+    w.trace().save("batch.gpuwhy")
+    assert "1.30 ms is on the critical path, with the driver's staging" in " ".join(
+        cli("explain", "batch.gpuwhy", "memcpy HtoD").stdout.split()
+    )
+
+
 def test_the_staging_after_a_batchs_last_download_is_explained_and_goes_with_pinning():
     w = Written()
     _batch(w, (0, 200), [(210, 1210), (1400, 2400)], Direction.DOWNLOAD, size=5_000_000)

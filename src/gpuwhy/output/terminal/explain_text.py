@@ -215,6 +215,8 @@ def _activity_sentences(work: ActivityExplanation) -> Iterator[str]:
         yield f"Its grid fills {percent(work.device_share, 1)} of the device."
     if work.critical_ns:
         stopping = ", with the stream's stopping and starting" if work.kind == "host_function" else ""
+        if work.pageable and work.critical_ns > work.total_ns:
+            stopping = ", with the driver's staging between the copies"
         share = percent(work.critical_ns, work.wall_ns)
         yield f"{duration(work.critical_ns)} is on the critical path{stopping}: {share} of the wall time."
     else:
