@@ -256,7 +256,7 @@ class _NsysExport:
     def sightings(self) -> list[Sighting]:
         """Return what each process calls each GPU that it can see. Old exports do not say."""
         rows = self.database.integers("TARGET_INFO_CUDA_DEVICE", "pid cudaId gpuId")
-        found = map(Sighting, rows["pid"].tolist(), rows["cudaId"].tolist(), rows["gpuId"].tolist())
+        found = map(Sighting, rows["pid"].tolist(), cupti.ids(rows["cudaId"]).tolist(), rows["gpuId"].tolist())
         # Where several GPUs have one ordinal, their ids then come out in the order of Nsight's own.
         return sorted((sighting for sighting in found if NULL not in sighting), key=lambda sighting: sighting[::-1])
 
@@ -275,7 +275,8 @@ class _NsysExport:
             **{ours: cupti.ids(rows[theirs]) for ours, theirs in _DEVICE_LIMITS.items()},
         )
         is_adapter = devices.multiprocessors == 0  # Windows lists display adapters too.
-        return devices.rows(~is_adapter & (devices.device != NULL))
+        is_hidden = (devices.device == NULL) & bool(ids)
+        return devices.rows(~is_adapter & ~is_hidden)
 
     def threads(self) -> Threads:
         """Return only the threads that called CUDA, since the export lists every thread of the machine."""
