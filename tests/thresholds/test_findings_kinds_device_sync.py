@@ -13,6 +13,7 @@ def test_syncs_that_wait_mostly_for_their_own_stream_are_plainly_needless(other_
     for _ in range(8):
         host.launch(100)
         host.sync_device()
+        host.work(15)
     host.launch(100)
     assert list(findings(host.finish())) == [kind]
 
