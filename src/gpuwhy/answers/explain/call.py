@@ -1,6 +1,6 @@
 """Why an API call took as long as it did."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -51,7 +51,7 @@ class CallExplanation(Result):
     overhead_ns: int
     startup_ns: int
     tracing_ns: int
-    pool_ns: int
+    pool_ns: int = field(default=0, kw_only=True)
     unexplained_ns: int
     typical_overhead_ns: int
     gpu_ns: int
