@@ -71,7 +71,8 @@ class Analysis:
         if not len(spans):
             spans = steps_of_kind(self.steps_by_process, name)
         if not len(spans):
-            raise unknown_range(self.trace, name)
+            kinds = {kind for steps in self.steps_by_process for kind in (steps.step.kinds or ())[steps.warm_up :]}
+            raise unknown_range(self.trace, name, sorted(kinds))
         return between(self.graph, "range", name, spans)
 
     def steps(self, range_name: str | None = None) -> Scope | None:

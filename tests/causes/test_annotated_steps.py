@@ -112,3 +112,14 @@ def test_every_range_on_offer_works_when_typed(cli):
     offered = [shlex.split(word)[0] for word in offer.split(", ")]
     assert sorted(offered) == ["## forward ##", "ns::load"]
     assert [cli("report", "t", "--range", name).returncode for name in offered] == [0, 0]
+
+
+def test_steps_are_counted_through_if_their_numbers_restart():
+    epoch = [(f"step {number}", [9000 * (number == 3), "a"]) for number in range(5)]
+    assert sorted(step.number for step in steady(epoch * 2).slow.slowest) == [4, 9]
+
+
+def test_a_misspelt_kind_of_step_gets_the_right_one_suggested():
+    trace = traced([("step[DECODE bs=1]", "a"), ("step[EXTEND bs=1]", "b")] * 3)
+    with pytest.raises(gpuwhy.GpuwhyError, match="Try 'decode'"):
+        gpuwhy.report(trace, range="decod")

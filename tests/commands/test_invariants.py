@@ -4,8 +4,9 @@ import json
 from dataclasses import replace
 
 import pytest
+from simulated_loops import trace_of
 from written import FREE, OTHER_FREE, Written
-from written_sequences import traced
+from written_sequences import ran, traced
 
 import gpuwhy
 from gpuwhy.answers import invariants
@@ -125,3 +126,9 @@ def test_nothing_to_fix_is_not_claimed_where_the_limit_cannot_be_seen_into(cli, 
     traced(words, lengths).save("t")
     text = cli("report", "t").stdout
     assert heading in text and next_command in text and "Nothing to fix" not in text
+
+
+@pytest.mark.parametrize("first", [[5000, ("r", ["a", "sync"])] * 20, [("r", ["a", 5000, "a", *[("r", ["a"])] * 6])]])
+def test_the_gpu_starves_no_longer_than_a_range_of_several_processes_lasts(first):
+    trace = trace_of(ran(first), ran([("r", ["a", 5000, "a", "sync"])] * 20))
+    assert "host-bound" in [finding.kind for finding in gpuwhy.report(trace, range="r").findings]

@@ -48,3 +48,9 @@ def test_steps_of_several_kinds_must_be_about_the_same_mix(prefills, scope):
         return [("step[EXTEND bs=1]" if number < prefills else "step[DECODE bs=1]", "ab") for number in range(30)]
 
     assert compared(served(1), served(prefills)) == scope
+
+
+@pytest.mark.parametrize(("between", "scope"), [(50, "range"), (500, "steps")])
+def test_a_range_with_gaps_between_its_passes_yields_to_the_steps(between, scope):
+    words = [between, ("forward", [8000, "a", "b", "sync"])] * 8
+    assert compared(words, words) == scope

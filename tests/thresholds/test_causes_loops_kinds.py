@@ -29,3 +29,8 @@ def test_a_prefill_spends_much_of_its_time_in_other_kernels(product, found):
 @pytest.mark.parametrize(("decodes", "found"), [(5, {}), (9, {"decode": 28, "prefill": 3})])
 def test_prefills_are_rare(decodes, found):
     assert kinds(requests(decodes), {"gemm": 60}) == found
+
+
+def test_a_lone_turn_of_other_kernels_is_part_of_a_step():
+    state = steady([*["a", "b", "sync"] * 10, "check", "sync"] * 10)
+    assert (state.steps + state.outside.warm_up_steps, state.kinds) == (100, ())

@@ -162,3 +162,36 @@ def test_a_change_beyond_the_limit_but_within_noise_is_not_passed_in_silence(cli
     traced(["a", 1100] * 8).save("b")
     done = cli("diff", "a", "b", "--fail-over", "5%")
     assert (done.returncode, "within the noise" in done.stderr) == (0, True)
+
+
+def served(prefill):
+    return traced(
+        [("step[DECODE bs=1]", "d") if turn % 21 else ("step[EXTEND bs=1]", "p") for turn in range(210)],
+        {"d": 4000, "p": prefill},
+    )
+
+
+def test_a_regression_in_a_few_steps_that_recur_fails_the_gate():
+    assert gpuwhy.diff(served(40_000), served(200_000)).is_slower_by(1.0)
+
+
+def test_more_iterations_in_each_round_are_a_regression():
+    def solved(iterations):
+        return traced([*unique("assemble", 4), *["spmv", "dot", "sync"] * iterations] * 10, {"spmv": 1000})
+
+    assert gpuwhy.diff(solved(20), solved(40)).is_slower_by(0.9)
+
+
+def test_the_gate_on_a_range_sees_one_slow_process_among_several():
+    def ranks(*lengths):
+        return trace_of(*(ran([("work", ["a", "sync"])] * 10, {"a": length}) for length in lengths))
+
+    assert gpuwhy.diff(ranks(8000, 8000, 8000), ranks(8000, 12_000, 8000), range="work").is_slower_by(0.4)
+
+
+def test_a_gate_whose_steps_are_too_uneven_to_tell_exits_2(cli):
+    for name, lengths in {"a": (76, 80, 124), "b": (150, 186, 189)}.items():
+        steps = [(f"step {number}", [f"k{number}", "sync"]) for number in range(3)]
+        traced(steps, {f"k{number}": 1000 * length for number, length in enumerate(lengths)}).save(name)
+    done = cli("diff", "a", "b", "--fail-over", "5%")
+    assert (done.returncode, "too uneven to tell" in done.stdout, "Record more steps" in done.stderr) == (2, True, True)

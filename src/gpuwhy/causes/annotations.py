@@ -2,6 +2,7 @@
 
 import difflib
 from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -54,9 +55,9 @@ def ranges_named(trace: Trace, wanted: str) -> Ranges:
     return ranges.rows(is_among(ranges.name, exact or names))
 
 
-def unknown_range(trace: Trace, wanted: str) -> GpuwhyError:
-    """Return the error for a name that no range goes by."""
-    known = list(annotation_totals(trace))
+def unknown_range(trace: Trace, wanted: str, kinds: Iterable[str]) -> GpuwhyError:
+    """Return the error for a name that no range goes by, and that is none of these kinds of step."""
+    known = [*kinds, *annotation_totals(trace)]
     if not known:
         return GpuwhyError("This trace has no NVTX ranges or annotations. Leave out --range.")
     nearest = difflib.get_close_matches(wanted, known, _NAMES_SHOWN) or known[:_NAMES_SHOWN]

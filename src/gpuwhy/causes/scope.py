@@ -1,6 +1,6 @@
 """The part of a trace that a question is about: all of it, the instances of a range, or the steps of a loop."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -41,6 +41,9 @@ class Instants:
     before: Rows
     after: Rows  # This is NULL where no call follows.
 
+    def rows(self, rows: Rows) -> "Instants":
+        return Instants(self.recorded[rows], self.before[rows], self.after[rows])
+
     def at(self, recorded_time: Times, time: Times) -> Times:
         """Return when each moment falls, given new times of the nodes.
 
@@ -63,7 +66,7 @@ class _OwnedActivities(NamedTuple):
     stop: Rows
 
 
-class _Windows(NamedTuple):
+class Windows(NamedTuple):
     """These are the stretches of time that a scope's instances cover, for each process apart."""
 
     process: Ids
@@ -91,6 +94,23 @@ class Scope:
 
     def __len__(self) -> int:
         return len(self.first)
+
+    def by_process(self) -> list["Scope"]:
+        """Return a scope with the instances of each process, in the order of their ids."""
+        parts = split_by(self.process, all_rows(len(self)))
+        if len(parts) == 1:
+            return [self]
+        return [
+            replace(
+                self,
+                process=self.process[rows],
+                opens=self.opens.rows(rows),
+                closes=self.closes.rows(rows),
+                first=self.first[rows],
+                stop=self.stop[rows],
+            )
+            for rows in parts
+        ]
 
     def _calls_from(self, first: Rows) -> Mask:
         """Select the calls that are among `members[first[i]:stop[i]]` for some instance i."""
@@ -208,13 +228,16 @@ class Scope:
         covered_until = np.where(run_starts(process), start, np.roll(running_max(process, end), 1))
         return scattered(np.maximum(end - np.maximum(start, covered_until), 0), order, len(order))
 
-    def _windows(self, start: Times, end: Times) -> _Windows:
-        """Merge the spans of each process's instances."""
+    def windows(self, time: Times) -> Windows:
+        """Return the time that each process's instances cover, given the times of the nodes."""
+        return self._merged(*self.spans(time))
+
+    def _merged(self, start: Times, end: Times) -> Windows:
         parts = []
         for rows in split_by(self.process, all_rows(len(self))):
             merged = Intervals(take(start, rows), take(end, rows))
-            parts.append(_Windows(np.full(len(merged.start), self.process[rows[0]]), merged.start, merged.end))
-        return _Windows(*map(np.concatenate, zip(*parts, strict=True)))
+            parts.append(Windows(np.full(len(merged.start), self.process[rows[0]]), merged.start, merged.end))
+        return Windows(*map(np.concatenate, zip(*parts, strict=True)))
 
     @cached_property
     def gpu_work(self) -> Mask:
@@ -262,11 +285,11 @@ class Scope:
     def critical_path(self, timeline: Timeline, pooled: bool = False) -> CausalPath:
         """Walk back through each stretch of time that the scope covers. `walk_back` says what a pooled path is."""
         start, end = self.spans(timeline.time)
-        windows = self._windows(start, end)
+        windows = self._merged(start, end)
         last = self._last_nodes(timeline.time, end, windows)
         return walk_back(self.graph, timeline, last, windows.start, windows.end, pooled)
 
-    def _last_nodes(self, time: Times, instance_end: Times, windows: _Windows) -> Rows:
+    def _last_nodes(self, time: Times, instance_end: Times, windows: Windows) -> Rows:
         """Return the node that ends each window, or else the node before its last instance closes."""
         nodes = self.graph.nodes
         program = self.graph.program

@@ -46,5 +46,9 @@ def diff(
     if limit is not None and result.is_slower_by(limit):
         warn(f"It is slower by more than {fail_over}.")
         raise typer.Exit(1)
+    if limit is not None and result.doubtful_change_ns > limit * result.before_ns:
+        raise GpuwhyError(
+            f"It took over {fail_over} longer, but the times vary too much to be sure. Record more steps."
+        )
     if limit is not None and result.change_ns > limit * result.before_ns:
-        warn(f"It took over {fail_over} longer, but that is within the noise. More steps would tell.")
+        warn(f"It took over {fail_over} longer, but that is within the noise.")

@@ -1,27 +1,24 @@
 """What changed between two runs, and whether it is more than noise."""
 
-from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias
-
-import numpy as np
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from gpuwhy.analysis import Analysis
 from gpuwhy.answers.diff.cautions import cautions_between
 from gpuwhy.answers.diff.pairing import ComparedScope, pairing
 from gpuwhy.answers.diff.side import KernelSide, Saving, Side, side_of, side_of_totals
+from gpuwhy.answers.diff.verdict import Verdict, judge, robust_verdict
 from gpuwhy.answers.invariants import checked
 from gpuwhy.answers.result import Result
-from gpuwhy.answers.robust_statistics import noise_between, shift_noise
+from gpuwhy.answers.robust_statistics import noise_between
 from gpuwhy.causes.categories import Category
-from gpuwhy.columns.types import NULL, Times
+from gpuwhy.columns.types import NULL
 from gpuwhy.platforms.names import short_name
 from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.support.progress import stage
 from gpuwhy.support.thresholds import Threshold
 from gpuwhy.trace.model import Trace
 from gpuwhy.trace.tables.activities import ActivityKind
-
-Verdict: TypeAlias = Literal["slower", "faster", "same"]
 
 
 @dataclass(frozen=True)
@@ -80,6 +77,8 @@ class Diff(Result):
 
     Times are means for one instance or step, and `instances` counts those before and after. For the scope `loop`, they
     are those means times the number of steps. The changes in `categories` add up to `change_ns`.
+
+    `doubtful_change_ns` is a change that is no accident of a few instances, but that they vary too much to confirm.
     """
 
     scope: ComparedScope
@@ -95,6 +94,7 @@ class Diff(Result):
     kernels: tuple[KernelChange, ...]
     findings: tuple[FindingChange, ...]
     cautions: tuple[str, ...]
+    doubtful_change_ns: int = field(default=0, kw_only=True)
 
     def is_slower_by(self, share: float) -> bool:
         """Tell whether the later run is slower beyond noise, and by more than this share of the earlier run's time."""
@@ -143,14 +143,13 @@ def _compare(scope: ComparedScope, range_name: str | None, before: Side, after: 
     before_ns = sum(category.before_ns for category in categories.values())
     after_ns = sum(category.after_ns for category in categories.values())
     change = after_ns - before_ns
-    noise = max(_noise_between_runs(categories), _noise_among_repeats(before.instance_times, after.instance_times))
-    verdict = _robust_verdict(change, before.instance_times, after.instance_times, noise)
+    verdict, noise, doubtful = judge(
+        change, before.instance_times, after.instance_times, _noise_between_runs(categories)
+    )
     kernels = _kernel_changes(before, after, wall_ns=max(before_ns, after_ns))
     findings = _finding_changes(before, after)
     causes: tuple[ChangeCause, ...] = ()
-    if verdict == "same":
-        noise = max(noise, abs(change))  # What a few outliers did to the mean is noise too.
-    else:
+    if verdict != "same":
         causes = _causes(change, categories, kernels, findings, has_timeline=scope != "totals")
     return Diff(
         scope=scope,
@@ -166,6 +165,7 @@ def _compare(scope: ComparedScope, range_name: str | None, before: Side, after: 
         kernels=kernels,
         findings=findings,
         cautions=tuple(cautions),
+        doubtful_change_ns=doubtful,
     )
 
 
@@ -211,27 +211,6 @@ def _noise_between_runs(categories: dict[Category, CategoryChange]) -> float:
     )
 
 
-def _noise_among_repeats(before: Times, after: Times) -> float:
-    """Return the noise that the repeats show, by whichever of two measures tells more."""
-    measures = (noise_between(before, after), shift_noise(before, after))
-    return min((noise for noise in measures if noise is not None), default=0)
-
-
-def _robust_verdict(mean_change: float, before: Times, after: Times, noise: float) -> Verdict:
-    """Judge a change in the mean. The medians of the repeats must agree, or else a few outliers have made it."""
-    verdict = _verdict(mean_change, noise)
-    if not len(before) or not len(after):
-        return verdict
-    median_change = float(np.median(after) - np.median(before))
-    return verdict if verdict == _verdict(median_change, noise) else "same"
-
-
-def _verdict(change: float, noise: float) -> Verdict:
-    if abs(change) <= noise:
-        return "same"
-    return "slower" if change > 0 else "faster"
-
-
 def _kernel_changes(before: Side, after: Side, wall_ns: int) -> tuple[KernelChange, ...]:
     """Return the change in every kernel. Those beyond noise come first, and among equals the largest."""
 
@@ -270,7 +249,7 @@ def _kernel_change(before: KernelSide, after: KernelSide, wall_ns: int) -> Kerne
         runs_before=before.runs,
         runs_after=after.runs,
         critical_change_ns=round(after.critical_ns) - round(before.critical_ns),
-        verdict=_robust_verdict(after.gpu_ns - before.gpu_ns, before.repeats, after.repeats, noise),
+        verdict=robust_verdict(after.gpu_ns - before.gpu_ns, before.repeats, after.repeats, noise),
     )
 
 

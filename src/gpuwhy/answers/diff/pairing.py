@@ -35,6 +35,9 @@ _ABOUT_EQUAL: Threshold[float] = 0.9
 # Steps are a different mix if the share of some kind differs by more than this. The share is a judgement: a prefill
 # can take ten times as long as a decode, so even this much would pass for a regression.
 _MIX_TOLERANCE: Threshold[float] = 0.05
+# A range is compared ahead of the steps only if its passes cover this share of the time from the first to the last.
+# The share is a judgement: a regression between the passes can hide no more than the rest.
+_GAPLESS_SHARE: Threshold[float] = 0.98
 _ADVICE = "Put an NVTX range around the same work in both, and give it to --range."
 
 
@@ -59,13 +62,17 @@ class _Turns(NamedTuple):
 def pairing(first: Analysis, second: Analysis, range_name: str | None) -> Pairing:
     """Pair the range that is given, or else the same loop in both traces, or else whole runs, or raise."""
     if range_name is not None:
-        return Pairing("range", first.scope(range_name), second.scope(range_name))
+        return _range_pairing(first.scope(range_name), second.scope(range_name))
     _require_work(first.scope(), second.scope())
     steps = _steps_to_compare(first, second)
-    if shared := _shared_range(first, second, steps):
+    shared = _shared_range(first, second, steps)
+    if shared and all(map(_leaves_no_gaps, (shared.first, shared.second))):
         return shared
     if steps and (same := _same_loop(first, second, *steps)):
-        return replace(same, cautions=tuple(_process_cautions(first, second)))
+        counts = len(first.steps_by_process), len(second.steps_by_process)
+        return replace(same, cautions=(*same.cautions, *_process_cautions(*counts)))
+    if shared:
+        return replace(shared, cautions=(*shared.cautions, "The time between the range's passes is not compared."))
     has_any_steps = first.steps_by_process or second.steps_by_process
     if has_any_steps and not _are_whole_runs(first, second):
         sides = f"The first trace has {_steps_phrase(first)} and the second {_steps_phrase(second)}"
@@ -99,16 +106,33 @@ def _steps_to_compare(first: Analysis, second: Analysis) -> tuple[ProcessSteps, 
     return max(pairs, key=lambda pair: _mean_step(pair[1]) / max(_mean_step(pair[0]), 1))
 
 
-def _process_cautions(first: Analysis, second: Analysis) -> Iterator[str]:
-    before, after = len(first.steps_by_process), len(second.steps_by_process)
+def _process_cautions(before: int, after: int) -> Iterator[str]:
     if before != after:
         yield f"The runs have {before:,} and {after:,} processes with steps; this compares the busiest of each."
     elif before > 1:
         yield f"Of {before:,} processes, this is the one that fared worst."
 
 
+def _range_pairing(first: Scope, second: Scope) -> Pairing:
+    """Pair a range's passes. If as many processes have it on both sides, keep the pair of them that fared worst."""
+    before, after = first.by_process(), second.by_process()
+    if len(before) != len(after):
+        return Pairing("range", first, second)
+    worst = max(zip(before, after, strict=True), key=lambda pair: _mean_pass(pair[1]) / max(_mean_pass(pair[0]), 1))
+    return Pairing("range", *worst, cautions=tuple(_process_cautions(len(before), len(after))))
+
+
+def _mean_pass(scope: Scope) -> float:
+    return float(scope.instance_times(scope.graph.time).mean())
+
+
+def _leaves_no_gaps(scope: Scope) -> bool:
+    window = scope.window(scope.graph.time)
+    return bool(window.length >= _GAPLESS_SHARE * (window.end[-1] - window.start[0]))
+
+
 def _shared_range(first: Analysis, second: Analysis, steps: tuple[ProcessSteps, ProcessSteps] | None) -> Pairing | None:
-    """Pair the longest range that repeats alike in both traces, holds most of their work, and spans a step."""
+    """Pair the longest range that repeats alike in both traces, and holds most of their work."""
     first_totals, second_totals = annotation_totals(first.trace), annotation_totals(second.trace)
     repeating = [
         name
@@ -123,12 +147,8 @@ def _shared_range(first: Analysis, second: Analysis, steps: tuple[ProcessSteps, 
             2 * scope.gpu_busy_ns >= analysis.scope().gpu_busy_ns
             for scope, analysis in zip(scopes, (first, second), strict=True)
         )
-        covers_steps = not steps or all(
-            scope.wall_ns / len(scope) >= _ABOUT_EQUAL * _mean_step(side)
-            for scope, side in zip(scopes, steps, strict=True)
-        )
-        if holds_most_work and covers_steps and _are_alike(*(_Turns(scope, len(scope)) for scope in scopes)):
-            return Pairing("range", *scopes)
+        if holds_most_work and _are_alike(*(_Turns(scope, len(scope)) for scope in scopes)):
+            return _range_pairing(*scopes)
     return None
 
 
@@ -140,6 +160,8 @@ def _turns_of(analysis: Analysis, loop: Loop) -> _Turns:
 
 def _same_loop(first: Analysis, second: Analysis, before: ProcessSteps, after: ProcessSteps) -> Pairing | None:
     """Pair the steps if they are the same loop, or else one side's step with another loop of the other side."""
+    if rounds := _same_rounds(first, second, before, after):
+        return rounds
     if before.step.name is not None and before.step.name == after.step.name:
         candidates, are_named_alike = [(before.step, after.step)], True
     else:
@@ -153,6 +175,21 @@ def _same_loop(first: Analysis, second: Analysis, before: ProcessSteps, after: P
             _require_same_mix(*loops)
             return Pairing("steps", turns[0].scope, turns[1].scope)
     return None
+
+
+def _same_rounds(first: Analysis, second: Analysis, before: ProcessSteps, after: ProcessSteps) -> Pairing | None:
+    """Pair the loops around the steps, if they have as many turns but another number of steps in each.
+
+    A solver that needs more iterations, or an epoch with smaller batches, changes in that way.
+    """
+    if not before.outer or not after.outer or len(before.outer) != len(after.outer):
+        return None
+    counts = before.step.count_in(before.outer), after.step.count_in(after.outer)
+    if counts[0] == counts[1]:
+        return None
+    caution = f"A round has {counts[0]:,} and {counts[1]:,} steps, so each time here is that of a whole round."
+    scopes = _turns_of(first, before.outer).scope, _turns_of(second, after.outer).scope
+    return Pairing("steps", *scopes, cautions=(caution,))
 
 
 def _require_same_mix(first: Loop, second: Loop) -> None:

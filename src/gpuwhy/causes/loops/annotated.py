@@ -5,6 +5,7 @@ import numpy as np
 from gpuwhy.causes.annotations import StepRanges
 from gpuwhy.causes.loops.anchors import repeats_every
 from gpuwhy.causes.loops.loop import Loop, ProcessWork
+from gpuwhy.causes.loops.sequence import take_turns
 from gpuwhy.columns.arrays import is_among, median
 from gpuwhy.columns.types import Integers, Rows
 from gpuwhy.platforms.step_names import CONVENTIONS, Convention, StepName
@@ -33,7 +34,7 @@ def _loop_of(convention: Convention, work: ProcessWork, ranges: Ranges, names: d
     following = [index for index, name in names.items() if name.convention is convention]
     if not following:
         return None
-    ranges = _outermost_on_one_thread(ranges.rows(is_among(ranges.name, following)))
+    ranges = _in_a_row(ranges.rows(is_among(ranges.name, following)))
     if convention.only_ends_step:
         ranges = _last_of_each_step(work, ranges)
     if len(ranges) < convention.fewest:
@@ -50,24 +51,28 @@ def _loop_of(convention: Convention, work: ProcessWork, ranges: Ranges, names: d
         return None
     said = said[whole[0] : whole[-1] + 1]
     numbers = [name.number for name in said]
+    tell_steps_apart = None not in numbers and len(set(numbers)) == len(numbers)  # They may restart in each epoch.
     first_number = whole[0] + (2 if convention.only_ends_step else 1)
     return Loop(
         work=work,
-        thread=int(ranges.thread[0]),
+        threads=ranges.thread[whole[0] : whole[-1] + 1],
         bounds=bounds[whole[0] : whole[-1] + 2],
         source="annotation",
         name=said[0].family,
-        numbers=first_number + np.arange(len(said)) if None in numbers else np.array(numbers),
+        numbers=np.array(numbers) if tell_steps_apart else first_number + np.arange(len(said)),
         kinds=tuple(name.kind or "other" for name in said) if any(name.kind for name in said) else None,
     )
 
 
-def _outermost_on_one_thread(ranges: Ranges) -> Ranges:
-    """Keep the ranges of the thread that has the most, less each that lies within an earlier one."""
+def _in_a_row(ranges: Ranges) -> Ranges:
+    """Keep the ranges that follow one another: all if their threads take turns, or else those of the busiest thread."""
     if not len(ranges):
         return ranges
-    threads, counts = np.unique(ranges.thread, return_counts=True)
-    ranges = ranges.rows(ranges.thread == threads[counts.argmax()])
+    changes_thread = ranges.thread[1:] != ranges.thread[:-1]
+    overlaps = changes_thread & (ranges.start[1:] < ranges.end[:-1])
+    if not take_turns(overlaps, changes_thread):
+        threads, counts = np.unique(ranges.thread, return_counts=True)
+        ranges = ranges.rows(ranges.thread == threads[counts.argmax()])
     ends_later = np.diff(np.maximum.accumulate(ranges.end), prepend=-1) > 0
     return ranges.rows(ends_later)
 

@@ -1,5 +1,7 @@
 """Tells steps of different kinds apart by their kernels, where their names do not."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from gpuwhy.causes.loops.anchors import sampled
@@ -33,8 +35,23 @@ def step_kinds(loop: Loop, sequence: Sequence, pattern: Pattern | None) -> tuple
     is_prefill = _prefills(sequence, pattern)
     if is_prefill.any():
         return _labelled(is_prefill, "prefill", "decode")
+    return _labelled(_have_other_kernels(sequence, pattern), "other", "usual")
+
+
+def with_lone_turns_folded(sequence: Sequence, pattern: Pattern) -> Pattern:
+    """Make a single turn of other kernels part of the step before it. It is work that comes every so many steps."""
+    is_other = np.pad(_have_other_kernels(sequence, pattern), 1)
+    is_lone = is_other[1:-1] & ~is_other[:-2] & ~is_other[2:]
+    is_lone[0] = False
+    if not is_lone.any():
+        return pattern
+    is_lone &= ~_prefills(sequence, pattern)
+    return replace(pattern, cuts=np.delete(pattern.cuts, np.flatnonzero(is_lone)))
+
+
+def _have_other_kernels(sequence: Sequence, pattern: Pattern) -> Mask:
     families = take(sequence.family_of_symbol, sequence.symbols)
-    return _labelled(_foreign_shares(pattern, families, sequence.is_launch) > _OTHER_SHARE, "other", "usual")
+    return _foreign_shares(pattern, families, sequence.is_launch) > _OTHER_SHARE
 
 
 def _labelled(mask: Mask, chosen: StepKind, otherwise: StepKind) -> tuple[StepKind, ...] | None:

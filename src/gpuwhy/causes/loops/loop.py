@@ -8,7 +8,7 @@ import numpy as np
 
 from gpuwhy.causes.program import Program
 from gpuwhy.columns.arrays import median, take
-from gpuwhy.columns.types import Integers, Rows, Times
+from gpuwhy.columns.types import Ids, Integers, Rows, Times
 from gpuwhy.platforms.step_names import StepKind
 from gpuwhy.trace.tables.ranges import Ranges
 
@@ -50,13 +50,13 @@ class ProcessWork:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Loop:
-    """A loop is a row of turns on one thread. Turn i lasts from `bounds[i]` to `bounds[i + 1]` on the host.
+    """A loop is a row of turns. Turn i lasts from `bounds[i]` to `bounds[i + 1]` on the host, on `threads[i]`.
 
     An annotated loop has its ranges' `name`. `numbers` has an entry for each turn, as has `kinds` if it is known.
     """
 
     work: ProcessWork
-    thread: int
+    threads: Ids
     bounds: Times
     source: LoopSource
     numbers: Integers
@@ -77,4 +77,4 @@ class Loop:
 
     @property
     def turns(self) -> Ranges:
-        return Ranges.of(start=self.bounds[:-1], end=self.bounds[1:], process=self.work.process, thread=self.thread)
+        return Ranges.of(start=self.bounds[:-1], end=self.bounds[1:], process=self.work.process, thread=self.threads)

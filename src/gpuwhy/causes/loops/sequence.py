@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from gpuwhy.causes.loops.loop import ProcessWork
-from gpuwhy.columns.arrays import distinct, find, group_ids, is_among, max_by, min_by, take
+from gpuwhy.causes.program import Program
+from gpuwhy.columns.arrays import distinct, find, group_ids, is_among, max_by, median, min_by, run_starts, take
 from gpuwhy.columns.compact import is_constant
 from gpuwhy.columns.types import NULL, Floats, Ids, Mask, Rows, Times
 from gpuwhy.platforms.names import kernel_family
@@ -16,13 +17,17 @@ from gpuwhy.support.thresholds import Threshold
 # A thread can lead only if the busiest gives work at most this many times as often. The factor is a judgement: it
 # admits a training loop's thread beside autograd's, and keeps out one that merely sets up and collects results.
 _BUSIEST_FACTOR: Threshold[int] = 10
+# Threads take turns though this share of the changes between them say otherwise. The share is a judgement, which allows
+# for setting up and tidying up.
+_STRAY_SHARE: Threshold[float] = 0.1
 
 
 @dataclass(frozen=True, eq=False)
 class Sequence:
-    """A sequence has the submits and syncs of a process's leading thread. Threads interleave differently in each step.
+    """A sequence has the submits and syncs of a process's leading thread, or of a pool of threads that take turns.
 
-    A call's symbol stands for the name of its activity, or else for its own name. Symbols are numbered from 0.
+    Other threads would interleave differently in each step. A call's symbol stands for the name of its activity, or
+    else for its own name. Symbols are numbered from 0.
     """
 
     work: ProcessWork
@@ -97,16 +102,34 @@ def leading_sequence(work: ProcessWork) -> Sequence:
     program = work.program
     calls = work.calls
     is_wanted = take(program.gives_work, calls) | is_among(take(program.role, calls), SYNCS)
-    if not is_constant(program.thread):
-        is_wanted &= take(program.thread, calls) == _leading_thread(work)
     calls = calls[is_wanted]
     activity = take(program.own_activity, calls)
     name = np.where(activity == NULL, take(program.calls.name, calls), take(program.activities.name, activity))
+    if not is_constant(program.thread) and not _is_a_pool(program, calls, name):
+        is_leading = take(program.thread, calls) == _leading_thread(work)
+        calls, name = calls[is_leading], name[is_leading]
     symbols = group_ids(name)
     first_uses = find((symbols,), (distinct(symbols),))
     names = ["" if index == NULL else program.strings[index] for index in name[first_uses]]
     is_launch = is_among(take(program.role, calls), (Role.LAUNCH, Role.GRAPH_LAUNCH))
     return Sequence(work, calls, symbols, names, take(work.gpu_time, calls) * is_launch)
+
+
+def take_turns(overlaps: Mask, changes_thread: Mask) -> bool:
+    """Tell whether threads work one at a time, given which changes from one to another come with an overlap."""
+    return bool(np.count_nonzero(overlaps) <= _STRAY_SHARE * np.count_nonzero(changes_thread))
+
+
+def _is_a_pool(program: Program, calls: Rows, name: Ids) -> bool:
+    """Tell whether threads take turns at the same job: each begins with the same call, once the last one has synced."""
+    changes_thread = run_starts(take(program.thread, calls))[1:]
+    changes = np.flatnonzero(changes_thread)
+    if not len(changes):
+        return False
+    begins_otherwise = name[changes + 1] != median(name[changes + 1])
+    overlaps = program.calls.start[calls[changes + 1]] < program.calls.end[calls[changes]]
+    has_synced = is_among(program.role[calls[changes]], (*SYNCS, Role.COPY))
+    return take_turns(overlaps | begins_otherwise | ~has_synced, changes_thread)
 
 
 def _leading_thread(work: ProcessWork) -> int:

@@ -9,7 +9,7 @@ from gpuwhy.causes.annotations import StepRanges, step_ranges
 from gpuwhy.causes.graph import Graph
 from gpuwhy.causes.loops.anchors import FEWEST_TURNS
 from gpuwhy.causes.loops.annotated import annotated_loop
-from gpuwhy.causes.loops.kinds import step_kinds
+from gpuwhy.causes.loops.kinds import step_kinds, with_lone_turns_folded
 from gpuwhy.causes.loops.loop import Loop, ProcessWork
 from gpuwhy.causes.loops.patterns import Pattern, patterns_in, step_among
 from gpuwhy.causes.loops.sequence import Sequence, leading_sequence
@@ -38,6 +38,12 @@ class ProcessSteps:
     @property
     def process(self) -> int:
         return self.step.work.process
+
+    @property
+    def outer(self) -> Loop | None:
+        """This is the loop right around the step."""
+        place = self.loops.index(self.step)
+        return self.loops[place - 1] if place else None
 
     @property
     def warm_turns(self) -> Ranges:
@@ -80,7 +86,8 @@ def _steps_of(graph: Graph, work: ProcessWork, named: StepRanges) -> ProcessStep
     step = annotated_loop(work, named)
     pattern = None if step else step_among(sequence, patterns)
     if pattern:
-        step = loops[pattern]
+        pattern = with_lone_turns_folded(sequence, pattern)
+        step = _loop_of(sequence, pattern)
     if step is None:
         return None
     step = replace(step, kinds=step.kinds or step_kinds(step, sequence, pattern))
@@ -112,7 +119,8 @@ def _loop_of(sequence: Sequence, pattern: Pattern) -> Loop:
     # A single anchor before the first turn is that of the program's first step, which was unlike the others.
     first_number = 2 if np.searchsorted(pattern.anchor.places, pattern.cuts[0]) == 1 else 1
     numbers = first_number + np.arange(len(pattern))
-    return Loop(work=work, thread=int(calls.thread[first_call]), bounds=bounds, source="pattern", numbers=numbers)
+    threads = take(calls.thread, take(sequence.calls, pattern.cuts[:-1]))
+    return Loop(work=work, threads=threads, bounds=bounds, source="pattern", numbers=numbers)
 
 
 def _is_incidental(steps: ProcessSteps) -> bool:

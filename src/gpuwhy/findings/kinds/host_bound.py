@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuwhy.causes.edges import Edge
+from gpuwhy.causes.program import Program
 from gpuwhy.causes.quality import unexplained_delays
 from gpuwhy.causes.scope import Scope
-from gpuwhy.columns.arrays import all_rows, median, previous_in_group, split_by, take
+from gpuwhy.columns.arrays import all_rows, last_at_or_before, median, previous_in_group, rows_where, split_by, take
 from gpuwhy.columns.compact import constant
 from gpuwhy.columns.intervals import Intervals
-from gpuwhy.columns.types import NULL, Floats, Rows, Times
+from gpuwhy.columns.types import NULL, Floats, Ids, Rows, Times
 from gpuwhy.findings.context import Context
 from gpuwhy.findings.dispatch import program_work
 from gpuwhy.findings.kind import Kind, Problem
@@ -102,22 +103,30 @@ def _share_not_hidden_by_other_fixes(context: Context, calls: Rows, work: Times)
     return 1.0 if afterwards >= alone else max(afterwards, 0) / max(int(work.sum()), 1)
 
 
-def _gpu_fed(context: Context) -> Intervals:
-    """Return when the GPU had work, running or queued."""
-    program = context.program
-    rows = context.scope.gpu_work
-    queued = take(program.calls.end, program.launcher[rows], _NEVER)
-    return Intervals(np.minimum(program.activities.start[rows], queued), program.activities.end[rows])
+def _gpu_fed(program: Program, work: Rows) -> Intervals:
+    """Return when the GPU had any of this work, running or queued."""
+    queued = take(program.calls.end, take(program.launcher, work), _NEVER)
+    return Intervals(np.minimum(take(program.activities.start, work), queued), take(program.activities.end, work))
+
+
+def _owners(scope: Scope, process: Ids) -> Ids:
+    """Return the processes of some records as the scope tells them apart, which the whole trace does not."""
+    return constant(NULL, len(process)) if scope.kind == "trace" else process
 
 
 def _without_one_offs(scope: Scope, calls: Rows) -> tuple[Rows, int]:
     """Leave out of these calls, and of the scope's time, any step or pass that is far longer than nearly all others."""
     times = scope.instance_times(scope.graph.time)
-    if len(times) <= _FEWEST_STRETCHES:
-        return calls, scope.wall_ns
-    is_one_off = times > _ONE_OFF_FACTOR * np.sort(times)[-_FEWEST_STRETCHES - 1]
-    one_offs = Intervals(scope.opens.recorded[is_one_off], scope.closes.recorded[is_one_off])
-    return calls[one_offs.holding(scope.graph.program.calls.start[calls]) == NULL], int(times[~is_one_off].sum())
+    own = np.flatnonzero(times)  # A pass that lies within another has no time of its own.
+    is_one_off = np.zeros(len(times), bool)
+    for rows in split_by(scope.process, own):
+        if len(rows) > _FEWEST_STRETCHES:
+            is_one_off[rows] = times[rows] > _ONE_OFF_FACTOR * np.sort(times[rows])[-_FEWEST_STRETCHES - 1]
+    made = scope.graph.program.calls.rows(calls)
+    last_opened = last_at_or_before(
+        scope.process[own], scope.opens.recorded[own], _owners(scope, made.process), made.start
+    )
+    return calls[~take(is_one_off[own], last_opened, False)], int(times[~is_one_off].sum())
 
 
 def _typical_by_time(idle: Times) -> int:
@@ -129,19 +138,25 @@ def _typical_by_time(idle: Times) -> int:
 def _idle_behind(context: Context, calls: Rows, work: Times) -> tuple[Times, int]:
     """Return how long the GPU idled within the scope during the work before each call, and during all of it.
 
-    Threads work at the same time, so the whole is less than the sum. Only a range has each process's time apart.
+    Threads work at the same time, so the whole is less than the sum.
     """
     scope = context.scope
-    window = scope.window(context.graph.time)
-    end = context.program.calls.start[calls]
-    start = np.clip(take(window.start, window.holding(end), _NEVER), end - work, end)
-    fed = _gpu_fed(context)
-    process = context.program.calls.process[calls] if scope.kind == "range" else constant(0, len(calls))
+    program = context.program
+    windows = scope.windows(context.graph.time)
+    owner = _owners(scope, program.calls.process[calls])
+    end = program.calls.start[calls]
+    window = last_at_or_before(windows.process, windows.start, owner, end)
+    start = np.clip(take(windows.start, window, _NEVER), end - work, end)
+    gpu_work = rows_where(scope.gpu_work)
+    owner_of_work = _owners(scope, take(program.activities.process, gpu_work))
+    idle = np.zeros(len(calls), np.int64)
     idle_ns = 0
-    for rows in split_by(process, all_rows(len(calls))):
+    for rows in split_by(owner, all_rows(len(calls))) if len(calls) else ():
+        fed = _gpu_fed(program, gpu_work[owner_of_work == owner[rows[0]]])
+        idle[rows] = end[rows] - start[rows] - fed.overlap(start[rows], end[rows])
         working = Intervals(start[rows], end[rows])
         idle_ns += working.length - int(fed.overlap(working.start, working.end).sum())
-    return end - start - fed.overlap(start, end), idle_ns
+    return idle, idle_ns
 
 
 def detect(context: Context) -> Problem | None:

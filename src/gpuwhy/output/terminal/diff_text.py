@@ -73,7 +73,7 @@ def _headline(diff: Diff) -> str:
         "totals": "Kernel time",
     }
     if diff.verdict == "same":
-        verdict = "the same within noise"
+        verdict = "too uneven to tell" if diff.doubtful_change_ns else "the same within noise"
     else:
         share = abs(diff.change_ns) / max(diff.before_ns, 1)
         verdict = f"{share:.1%} {'more' if diff.change_ns > 0 else 'less'} time"
