@@ -228,3 +228,15 @@ def test_the_first_call_of_an_export_does_not_start_with_the_session(export):
     sound = gpuwhy.report(gpuwhy.load(export))
     spoil(export, "RUNTIME", "start = 0", 1)
     assert gpuwhy.report(gpuwhy.load(export)).wall_ns == pytest.approx(sound.wall_ns, rel=0.01)
+
+
+@pytest.mark.parametrize("name", ["step", "step {}"])
+@pytest.mark.parametrize(("unclosed", "end"), [(3, 4000), (7, 7900), (0, 7950)])
+def test_a_range_with_no_end_lasts_until_its_next_turn_unless_it_may_enclose_that(name, unclosed, end):
+    written = Written()
+    for step in range(8):
+        at = 1000 * step
+        written.range(name.format(step), (at + 100, at + 1050 if step != unclosed else -0.001))
+        written.kernel("work", at + 110, (at + 120, at + 1000))
+    trace = written.trace()
+    assert (trace.ranges.end[unclosed], trace.damage) == (end * 1000, {"unfinished-range": 1})

@@ -14,7 +14,7 @@ from gpuwhy.columns.types import NULL, Mask, Times
 from gpuwhy.support.thresholds import Threshold
 from gpuwhy.trace.activity_names import describe_activity
 from gpuwhy.trace.call_stacks import StackBuilder
-from gpuwhy.trace.missing_times import mended_activities, mended_calls, without_false_zeros
+from gpuwhy.trace.missing_times import mended_activities, mended_calls, starts_of_next_turns, without_false_zeros
 from gpuwhy.trace.model import Origin, Trace
 from gpuwhy.trace.schema import TABLES
 from gpuwhy.trace.tables.activities import Activities
@@ -108,14 +108,17 @@ class Draft:
         return calls, activities
 
     def _closed(self, ranges: Ranges, calls: Calls, activities: Activities, clock: _Clock) -> Ranges:
-        """Let the ranges that were never closed last until the end."""
+        """Let the ranges that were never closed last until their next turn, or else until the end."""
         is_open = (ranges.end == NULL) & clock.can_start(ranges.start)
         if not is_open.any():
             return ranges
         self.damage["unfinished-range"] += int(is_open.sum())
         all_times = (calls.end, activities.end, ranges.start, ranges.end)
         last = max(times[clock.can_end(times)].max(initial=0) for times in all_times)
-        return replace(ranges, end=np.where(is_open, last, ranges.end))
+        next_turn = starts_of_next_turns(ranges, np.flatnonzero(is_open), self.strings.freeze())
+        end = ranges.end.astype(np.int64)
+        end[is_open] = np.where(next_turn == NULL, last, next_turn)
+        return replace(ranges, end=end)
 
     def _usable(self, table: TimedTable, clock: _Clock) -> TimedTable:
         """Leave out the records with a nonsensical time, one of which would stretch the run to decades."""

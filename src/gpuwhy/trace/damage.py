@@ -14,7 +14,7 @@ MEANINGS = {
     "inferred-launch": "GPU activities name no launch call, and are paired in order with launches that have no record",
     "repeated-correlation": "Launches repeat a correlation id, as in ranks merged under one pid, so causes are "
     "unreliable; use the ranks' own files",
-    "unfinished-range": "Ranges were never closed, and are taken to last until the end",
+    "unfinished-range": "Ranges were never closed, and are taken to last until their next turn or the end",
     "dropped-record": "The tracer dropped records, so totals are too low",
     "cut-short": "Processes ended without exit handlers, so up to their last second is missing",
     "disk-full": "The temporary folder filled up, so processes were recorded only until then; set TMPDIR",

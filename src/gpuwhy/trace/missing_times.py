@@ -1,5 +1,6 @@
-"""Calls and activities that lack a time, which tracers write as 0 or as null."""
+"""Records that lack a time, which tracers write as 0 or as null."""
 
+import re
 from dataclasses import replace
 from typing import TypeVar
 
@@ -9,9 +10,11 @@ from gpuwhy.columns.arrays import find, first_at_or_after, group_ids, last_at_or
 from gpuwhy.columns.types import NULL, Ids, Mask, Rows, Times
 from gpuwhy.trace.tables.activities import Activities
 from gpuwhy.trace.tables.calls import Calls
+from gpuwhy.trace.tables.ranges import Ranges
 
 T = TypeVar("T", Calls, Activities)
 _NEVER = 2**62
+_NUMBER = re.compile(r"\d+")
 
 
 def without_false_zeros(calls: Calls, activities: Activities) -> tuple[Calls, Activities]:
@@ -93,3 +96,19 @@ def _with_lengths(table: T, has_start: Mask, has_end: Mask, length: Times) -> tu
     is_bounded = fitted < _NEVER
     end[endless[is_bounded]] = (start[endless] + fitted)[is_bounded]
     return replace(table, start=start, end=end), np.concatenate([startless, endless[is_bounded]])
+
+
+def starts_of_next_turns(ranges: Ranges, rows: Rows, strings: tuple[str, ...]) -> Times:
+    """Return for each of these ranges, which have no end, when the next of its series starts, or NULL.
+
+    A series is a thread's ranges whose names differ at most in their numbers. Only a range that follows a closed one
+    is taken for a turn of a loop, since the first may well enclose the others.
+    """
+    names, name_of = np.unique(ranges.name, return_inverse=True)
+    stems = [_NUMBER.sub("", strings[name]) if name != NULL else "" for name in names]
+    series = group_ids(ranges.process, ranges.thread, np.unique(stems, return_inverse=True)[1][name_of])
+    start = ranges.start[rows]
+    closed = np.flatnonzero(ranges.end > 0)
+    follows_one = last_at_or_before(series[closed], ranges.end[closed], series[rows], start) != NULL
+    following = first_at_or_after(series, ranges.start, series[rows], start + 1)
+    return np.where(follows_one, take(ranges.start, following), NULL)
