@@ -14,6 +14,7 @@ from gpuwhy.columns.arrays import distinct, group_ids, take
 from gpuwhy.columns.compact import constant
 from gpuwhy.columns.types import NULL, Integers
 from gpuwhy.platforms.names import without_cuda_version
+from gpuwhy.platforms.roles import SUBMITS, role_of
 from gpuwhy.readers import cupti
 from gpuwhy.readers.chrome.events import (
     ChromeEvent,
@@ -269,6 +270,17 @@ def _repeated_launches(calls: Calls, activities: Activities) -> int:
     return len(launches) - len(distinct(group_ids(launches.process, launches.correlation, launches.name)))
 
 
+def _launches_of_idle_processes(calls: Calls, activities: Activities, strings: tuple[str, ...]) -> int:
+    """Count the launches of processes that got no work, although there is work with their correlation ids.
+
+    That is left of ranks whose events are interleaved, and whose GPUs all have one pid.
+    """
+    idle = calls.rows(~np.isin(calls.process, activities.process))
+    launching = [name for name in distinct(idle.name) if name != NULL and role_of(strings[name]) in SUBMITS]
+    launches = idle.rows(np.isin(idle.name, launching) & (idle.correlation > 0))
+    return int(np.isin(launches.correlation, activities.correlation).sum())
+
+
 class _KinetoTables:
     """This turns each batch of events into columns at once, so that memory follows the tables and not the text."""
 
@@ -304,6 +316,9 @@ class _KinetoTables:
             operands = replace(operands, process=self.processes.launching_processes(calls, operands, stated))
             activities = replace(activities, process=self.processes.launching_processes(calls, activities, stated))
             stalls = replace(stalls, process=take(stated, stalls.process))
+            if (stated == NULL).any():
+                orphaned = _launches_of_idle_processes(calls, activities, draft.strings.freeze())
+                draft.damage["repeated-correlation"] += orphaned
         else:
             operands = replace(operands, process=constant(callers[0], len(operands), calls.process.dtype))
             activities = replace(activities, process=constant(callers[0], len(activities), calls.process.dtype))
