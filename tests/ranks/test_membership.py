@@ -116,3 +116,33 @@ def test_an_archive_of_ranks_does_not_pass_for_one_whole_trace():
     with tarfile.open("job.tar.gz", "w:gz") as archive:
         archive.add(write_job("job", 2))
     assert "archive" in gpuwhy.load("job.tar.gz").damage
+
+
+def test_an_earlier_runs_file_with_a_ranks_name_renumbers_nothing():
+    folder = write_job("job", 3, world_size=None)
+    (write_job("earlier", 2, world_size=None, seed=9) / "worker0.json").rename(folder / "old_worker0.json")
+    job = gpuwhy.report_job(folder)
+    assert ([rank.rank for rank in job.ranks], len(job.left_out)) == ([0, 1, 2], 1)
+    assert files_by_rank(job)[2] == "worker2.json"
+
+
+def test_machines_that_each_count_from_0_are_numbered_in_order():
+    folder = write_job("job", 4, world_size=None)
+    for rank in range(4):
+        (folder / f"worker{rank}.json").rename(folder / f"node{rank // 2}_rank{rank % 2}.json")
+    job = gpuwhy.report_job(folder)
+    assert (len(job.ranks), job.left_out, job.ranks_are_stated) == (4, (), False)
+
+
+def test_the_only_usable_file_keeps_the_rank_in_its_name():
+    folder = write_job("job", 2, world_size=None)
+    write_front_end(folder / "worker0.json")
+    assert files_by_rank(gpuwhy.report_job(folder)) == {1: "worker1.json"}
+
+
+def test_a_name_stands_in_for_the_one_rank_that_is_not_stated():
+    folder = write_job("job", 3)
+    unstated = write_job("unstated", 3, world_size=None)
+    (unstated / "worker1.json").replace(folder / "worker1.json")
+    (unstated / "worker2.json").replace(folder / "worker7.json")
+    assert files_by_rank(gpuwhy.report_job(folder)) == {rank: f"worker{rank}.json" for rank in range(3)}

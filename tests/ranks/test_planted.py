@@ -110,6 +110,11 @@ def test_ranks_merged_under_one_pid_are_flagged():
     assert gpuwhy.load(merged).damage == {"repeated-correlation": 12}
 
 
+def test_interleaved_ranks_whose_gpus_have_one_pid_are_flagged():
+    merged = merge_job(write_job("job", 3), "merged.json", pid=lambda rank, pid: pid and pid + rank, by_time=True)
+    assert gpuwhy.load(merged).damage == {"repeated-correlation": 24}
+
+
 @pytest.mark.parametrize("annotation", ["nccl:send 0->1", "all_to_all_layer"])
 def test_sends_and_receives_stay_unmatched_unless_the_library_names_an_all_to_all(annotation):
     folder = write_job("job", 2, numbered=False, name=SEND_RECEIVE, annotation=annotation)
@@ -129,6 +134,14 @@ def test_a_late_start_alone_makes_no_straggler():
     job = gpuwhy.report_job(write_job("job", 2, steps=12, late={1: 50_000}))
     text = " ".join(str(job).split())
     assert (job.stragglers, "Rank 1 starts late" in text, "does not recur" in text) == ((), True, True)
+
+
+def test_a_late_start_is_explained_by_a_range_before_the_first_call():
+    job = gpuwhy.report_job(write_job("job", 2, steps=12, late={1: 50_000}))
+    (late,) = job.late_starts
+    assert (late.cause, late.where) == ("host_code", "range load_batch")
+    assert late.cause_ns == pytest.approx(50e6, rel=0.01)
+    assert "Counting the start," in " ".join(str(job).split())
 
 
 def several_gpus():

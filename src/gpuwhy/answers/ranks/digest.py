@@ -35,7 +35,7 @@ class Collectives:
     """These are a rank's collectives, in the order of their starts and on the rank's own clock.
 
     A collective's lead-up is the critical path to its start, from the end of the collective before it. That of the
-    first begins with the scope, at a moment which the ranks do not share.
+    first begins where the rank is first seen, at a moment which the ranks do not share.
     """
 
     series: list[CollectiveSeries]
@@ -134,8 +134,14 @@ def _lead_ups(scope: Scope, collectives: Rows) -> CausalPath:
     previous_end = take(ends, np.searchsorted(ends, start, "right") - 1)
     # Where collectives overlap, the way to the earlier one must not count again for the later.
     since = np.maximum(previous_end, np.roll(start, 1))
-    since[:1] = np.minimum(scope.opens.recorded.min(), start[:1])
+    since[:1] = np.minimum(_beginning(scope), start[:1])
     return walk_back(graph, graph.timeline, graph.nodes.activity_start(collectives), since, start)
+
+
+def _beginning(scope: Scope) -> int:
+    """Return when the rank is first seen. A whole trace can show what held it up before its first call."""
+    opens = int(scope.opens.recorded.min())
+    return int(scope.graph.program.trace.ranges.start.min(initial=opens)) if scope.kind == "trace" else opens
 
 
 def _places(context: Context, path: CausalPath, is_wanted: Mask, walks: int) -> LeadUpPlaces:

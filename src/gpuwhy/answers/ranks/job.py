@@ -89,7 +89,6 @@ class JobReport(Result):
 
 
 @checked
-@checked
 def report_job(*traces: str | os.PathLike[str], range: str | None = None, scheduler: str | None = None) -> JobReport:
     """Report on files, the files of a folder, or the processes of one file as the ranks of one job.
 

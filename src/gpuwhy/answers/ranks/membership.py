@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from gpuwhy.answers.ranks.digest import RankDigest
+from gpuwhy.support.units import counted
 
 _RANK_IN_NAME = re.compile(r"(?<![a-z])(?:rank|worker)[-_.]?(\d{1,9})(?!\d)", re.IGNORECASE)
 _SAVED_SUFFIX = ".gpuwhy"
@@ -59,6 +60,14 @@ def _rank_in_name(file: str) -> int | None:
     return int(match[1]) if match else None
 
 
+def _with_gaps_filled(stated: _Claims, named: _Claims, world_size: int) -> _Claims:
+    """Give the traces that state no rank those in their names, if the other files are named for their ranks too."""
+    if any(rank not in (None, named[position]) for position, rank in stated.items()):
+        return stated
+    missing = {rank for rank in named.values() if rank is not None and rank < world_size} - set(stated.values())
+    return stated | {position: rank for position, rank in named.items() if rank in missing}
+
+
 def _is_copy(copy: RankDigest, original: RankDigest) -> bool:
     """Tell whether one of two digests of a process, with the same start, repeats the other or a part of it."""
     if len({_rank_in_name(copy.file), _rank_in_name(original.file)} - {None}) > 1:
@@ -94,17 +103,22 @@ class _Roll:
         return self._ranks_in_file[digest.file], -digest.identity.records, digest.file.endswith(_SAVED_SUFFIX)
 
     def claims(self, positions: list[int]) -> _Claims:
-        """Return the ranks that the traces state, or where none does, those in the names of their files."""
-        claims = {position: self._digests[position].identity.rank for position in positions}
+        """Return the ranks that the traces state, or else those in the names of their files."""
+        stated = {position: self._digests[position].identity.rank for position in positions}
         for position in self._with_inherited_ranks(positions):
-            claims[position] = None
-        if any(rank is not None for rank in claims.values()):
-            return claims
-        for position in positions:
-            file = self._digests[position].file
-            claims[position] = _rank_in_name(file) if self._ranks_in_file[file] == 1 else None
-        named = [rank for rank in claims.values() if rank is not None]
-        return claims if len(set(named)) == len(named) > 1 else dict.fromkeys(positions)
+            stated[position] = None
+        named = {position: self._named_rank(position) for position in positions}
+        if any(rank is not None for rank in stated.values()):
+            size = max(self._digests[position].identity.world_size or 0 for position in positions)
+            return _with_gaps_filled(stated, named, size)
+        files_with_rank = Counter(rank for rank in named.values() if rank is not None)
+        # Where every number comes twice, as in node0_rank0 and node1_rank0, each machine has counted its own ranks.
+        are_ranks = 1 in files_with_rank.values() and (len(files_with_rank) > 1 or len(positions) == 1)
+        return named if are_ranks else stated
+
+    def _named_rank(self, position: int) -> int | None:
+        file = self._digests[position].file
+        return _rank_in_name(file) if self._ranks_in_file[file] == 1 else None
 
     def _with_inherited_ranks(self, positions: list[int]) -> list[int]:
         """Return the workers that state their parent's rank, as all that one task starts have its SLURM_PROCID."""
@@ -182,7 +196,7 @@ def _difference(stray: _Family, job: _Family) -> str:
     if stray.is_stated != job.is_stated:
         return "states a rank, and the others do not" if stray.is_stated else "states no rank, and the others do"
     if stray.is_stated:
-        return f"is from a job of {stray.world_size} ranks, and the others are from one of {job.world_size}"
+        return f"is from a job of {counted(stray.world_size or 0, 'rank')}, and the others from one of {job.world_size}"
     if stray.tracer != job.tracer:
         return f"was recorded by {stray.tracer}, and the others by {job.tracer}"
     return "has collectives, and the others do not" if stray.communicates else "has no collectives, and the others do"

@@ -102,7 +102,7 @@ def _late_start(job: JobReport, late: Straggler) -> str:
     )
     why = _cause(late) if late.cause else "Its trace does not show why."
     if _rank_numbered(job, late.rank).instances > 1:
-        return f"{text} {why} That does not recur."
+        return f"{text} {why} The delay does not recur."
     return f"{text} {why} Record several steps to see whether that recurs."
 
 
@@ -128,7 +128,8 @@ def _cause(straggler: Straggler) -> str:
 def _communication_sentences(job: JobReport) -> Iterator[str]:
     collectives = sum(rank.collectives for rank in job.ranks)
     if not collectives:
-        yield "There are no collectives, so the traces do not show who waits for whom."
+        where = f" in {job.scope.range}" if job.scope.range else ""
+        yield f"There are no collectives{where}, so the traces do not show who waits for whom."
         return
     total_ns = sum(rank.instances_ns * rank.gpus for rank in job.ranks)
     communication_ns = sum(rank.communication_ns for rank in job.ranks)
@@ -146,7 +147,10 @@ def _communication_sentences(job: JobReport) -> Iterator[str]:
         return
     waiting_ns = sum(rank.waiting_ns for rank in job.ranks)
     transfer_ns = sum(rank.transfer_ns for rank in job.ranks)
-    yield f"{percent(waiting_ns, waiting_ns + transfer_ns)} of it is waiting for the slowest rank seen."
+    waiting = f"{percent(waiting_ns, waiting_ns + transfer_ns)} of it is waiting for the slowest rank seen."
+    # The sentence before this one is about the steps, which leave out a late start as warm-up.
+    is_beyond_steps = job.late_starts and job.ranks_have_steps and any(rank.instances > 1 for rank in job.ranks)
+    yield f"Counting the start, {waiting}" if is_beyond_steps else waiting
     if matched < collectives:
         yield f"That covers the {percent(matched, collectives)} of collectives that match."
     if _lacks_ranks(job):
