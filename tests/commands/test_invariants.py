@@ -132,3 +132,10 @@ def test_nothing_to_fix_is_not_claimed_where_the_limit_cannot_be_seen_into(cli, 
 def test_the_gpu_starves_no_longer_than_a_range_of_several_processes_lasts(first):
     trace = trace_of(ran(first), ran([("r", ["a", 5000, "a", "sync"])] * 20))
     assert "host-bound" in [finding.kind for finding in gpuwhy.report(trace, range="r").findings]
+
+
+def test_a_report_on_one_of_several_ranks_in_a_file_offers_them_all(cli):
+    rank = ran(["a", "ncclKernel_AllReduce", "sync"] * 6)
+    trace_of(rank, rank).save("t")
+    assert cli("report", "t").stdout.splitlines()[-1].strip() == "gpuwhy report t --ranks"
+    assert cli("report", "t", "--ranks").returncode == 0

@@ -117,3 +117,8 @@ def test_a_worker_that_dies_costs_only_its_rank():
     job = gpuwhy.report_job("stuck", folder)
     assert len(job.ranks) == 3
     assert [entry.reason.split(",")[0] for entry in job.left_out] == ["stuck ended the process that read it"]
+
+
+def test_a_sync_that_waits_for_a_collective_without_a_launch_waits_for_its_own_stream():
+    write_job("d", 3, 10, slow={1: {"host": 1500}}, lost=("call", "correlation"), numbered=False)
+    assert "device-sync" not in [finding.kind for finding in gpuwhy.report(gpuwhy.load("d/worker0.json")).findings]

@@ -32,5 +32,5 @@ def test_prefills_are_rare(decodes, found):
 
 
 def test_a_lone_turn_of_other_kernels_is_part_of_a_step():
-    state = steady([*["a", "b", "sync"] * 10, "check", "sync"] * 10)
+    state = steady([*[*unique("k", 8), "sync"] * 20, "check", "sync"] * 5, {"check": 500})
     assert (state.steps + state.outside.warm_up_steps, state.kinds) == (100, ())

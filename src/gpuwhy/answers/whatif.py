@@ -16,6 +16,7 @@ from gpuwhy.causes.annotations import annotation_totals, ranges_named
 from gpuwhy.causes.categories import Category
 from gpuwhy.causes.graph import Timeline
 from gpuwhy.causes.path import by_category
+from gpuwhy.columns.types import NULL
 from gpuwhy.findings.context import Context
 from gpuwhy.findings.kind import Problem
 from gpuwhy.findings.kinds import KINDS
@@ -162,6 +163,8 @@ def _assumptions(context: Context, problems: Mapping[str, Problem], faster: Mapp
     machine = context.replayer.machine
     if machine.link_source == "flag":
         yield f"pinned copies run at {machine.costs.upload_gbps:g} GB/s each way, and no other copy outruns the link"
+        if not (context.scope.activities & (context.program.host_memory != NULL)).any():
+            yield "the link's speed changes nothing, since there are no uploads or downloads here"
     if (problems or faster) and len(context.replayer.two_way_copies) and not knows_slowdown(context.program):
         yield "uploads and downloads slow each other only a little; hosts differ, and `gpuwhy calibrate` measures it"
     for name, factor in faster.items():

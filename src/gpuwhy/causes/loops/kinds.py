@@ -45,13 +45,20 @@ def with_lone_turns_folded(sequence: Sequence, pattern: Pattern) -> Pattern:
     is_lone[0] = False
     if not is_lone.any():
         return pattern
-    is_lone &= ~_prefills(sequence, pattern)
+    launches = _sums(pattern, sequence.is_launch)
+    holds_a_step = 2 * launches * (1 - _other_shares(sequence, pattern)) >= median(launches)
+    is_lone &= ~holds_a_step & ~_prefills(sequence, pattern)
     return replace(pattern, cuts=np.delete(pattern.cuts, np.flatnonzero(is_lone)))
 
 
 def _have_other_kernels(sequence: Sequence, pattern: Pattern) -> Mask:
+    return _other_shares(sequence, pattern) > _OTHER_SHARE
+
+
+def _other_shares(sequence: Sequence, pattern: Pattern) -> Floats:
+    """Return the share of each turn's launches whose kernels most turns lack, even with other shapes."""
     families = take(sequence.family_of_symbol, sequence.symbols)
-    return _foreign_shares(pattern, families, sequence.is_launch) > _OTHER_SHARE
+    return _foreign_shares(pattern, families, sequence.is_launch)
 
 
 def _labelled(mask: Mask, chosen: StepKind, otherwise: StepKind) -> tuple[StepKind, ...] | None:

@@ -50,10 +50,15 @@ def _own_work(context: Context, syncs: Rows) -> Rows:
 def _waits_for_others(context: Context) -> tuple[Rows, Times]:
     """Return the device-wide syncs that may change, and how long each waited after its caller's stream was done."""
     graph = context.graph
-    syncs = np.flatnonzero(context.calls & context.program.has_role(Role.DEVICE_SYNC) & ~context.closing_syncs)
-    start = context.program.calls.start[syncs]
+    program = context.program
+    syncs = np.flatnonzero(context.calls & program.has_role(Role.DEVICE_SYNC) & ~context.closing_syncs)
+    start = program.calls.start[syncs]
     own_work_done = np.maximum(take(graph.time, _own_work(context, syncs), 0), start)
-    return syncs, np.maximum(start + graph.waiting[syncs] - own_work_done, 0)
+    # Work whose launch the trace lacks is not among the caller's own, though it ran in the caller's stream.
+    awaited = graph.nodes.activity_of(graph.released_by[syncs])
+    is_in_own_stream = (awaited != NULL) & (take(program.launcher, awaited) == NULL)
+    is_in_own_stream &= take(program.stream, awaited) == program.caller_stream(syncs)
+    return syncs[~is_in_own_stream], np.maximum(start + graph.waiting[syncs] - own_work_done, 0)[~is_in_own_stream]
 
 
 def _pauses_after(context: Context, syncs: Rows) -> Times:

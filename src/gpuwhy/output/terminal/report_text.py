@@ -53,7 +53,10 @@ def show_report(screen: Screen, report: Report | SummaryReport, file: str, every
     if report.api_calls or report.activities:
         _show_totals(screen, report, None if everything else _ROWS_SHOWN)
     show_quality(screen, report.quality)
-    if commands := _next_commands(report, file):
+    steady = report.scope.steady_state
+    is_a_job = steady and len(steady.processes) > 1 and report.communication
+    on_ranks = [command("report", file, None, "--ranks")] if is_a_job else []
+    if commands := list(dict.fromkeys([*_next_commands(report, file), *on_ranks])):
         screen.suggest(*commands)
 
 
