@@ -56,7 +56,8 @@ def test_a_launch_that_hangs_on_a_full_queue_is_named(run):
 def test_long_kernels_and_a_deep_queue_lose_nothing_and_have_their_lines(run):
     assert (run("long"), finished()) == (0, {"early": 20, "later": 1501, "slow": 2})
     trace = gpuwhy.load(FILE)
-    assert gpuwhy.explain(trace, "slow").max_ns >= 1.2e9 and not trace.damage
+    # The kernel counts by the GPU's timer, and the trace by the host's clock. They differ by some parts in a million.
+    assert gpuwhy.explain(trace, "slow").max_ns >= 1.199e9 and not trace.damage
     for name in ("early", "later"):
         assert [line(name) in source.place for source in gpuwhy.explain(trace, name).sources] == [True]
 
