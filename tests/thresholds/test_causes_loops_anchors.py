@@ -52,3 +52,7 @@ def test_a_kernel_that_comes_twice_a_turn_is_no_anchor(step):
 def test_turns_of_random_sizes_have_no_rhythm():
     counts = [8, 9, 8, 12, 10, 12, 9, 11, 13, 8, 10, 14, 9, 8]
     assert steps([word for count in counts for word in (*unique("assemble", 4), *"abc" * count)]) in (13, 14)
+
+
+def test_the_sample_of_turns_does_not_fall_in_step_with_an_outer_loop():
+    assert loops([*"a" * 20, "sync"] * 8) == [8, 160]

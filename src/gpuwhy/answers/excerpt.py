@@ -57,7 +57,7 @@ def _widening_stretches(scope: Scope) -> Iterator[Intervals]:
     """
     program = scope.graph.program
     activities = program.activities
-    window = scope.window(scope.graph.time)
+    window = scope.window
     launched = np.minimum(take(program.calls.start, program.launcher, _NEVER), activities.start)
     by_launch = order_by(launched)
     first_unfinished = np.searchsorted(np.maximum.accumulate(activities.end[by_launch]), window.start)

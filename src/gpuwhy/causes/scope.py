@@ -140,7 +140,7 @@ class Scope:
         launched = take(self.calls, self.graph.program.launcher, self.kind == "trace")
         if self.kind != "steps" or not len(self._unlaunched):
             return launched
-        start, end = self.spans(self.graph.time)
+        start, end = self.recorded_spans
         started = self.graph.program.activities.start[self._unlaunched]
         activities = np.array(launched)
         activities[self._unlaunched] = (started >= start.min()) & (started < end.max())
@@ -205,9 +205,14 @@ class Scope:
             end = np.maximum(end, start)
         return start, end
 
-    def window(self, time: Times) -> Intervals:
-        """Return the time that the instances of all processes cover together, given the times of the nodes."""
-        return Intervals(*self.spans(time))
+    @cached_property
+    def recorded_spans(self) -> tuple[Times, Times]:
+        return self.spans(self.graph.time)
+
+    @cached_property
+    def window(self) -> Intervals:
+        """This is the recorded time that the instances of all processes cover together."""
+        return Intervals(*self.recorded_spans)
 
     def wall(self, time: Times) -> int:
         """Return how long the scope takes, given the times of the nodes."""
@@ -215,22 +220,30 @@ class Scope:
 
     @cached_property
     def wall_ns(self) -> int:
-        return self.wall(self.graph.time)
+        return int(self.recorded_times.sum())
+
+    @cached_property
+    def recorded_times(self) -> Times:
+        """These are the `instance_times` in the recording."""
+        return self._added_times(*self.recorded_spans)
 
     def instance_times(self, time: Times) -> Times:
         """Return what each instance adds to the wall time, given the times of the nodes.
 
         Where the host runs ahead, instances overlap, and the overlap counts only for the one that started first.
         """
-        start, end = self.spans(time)
+        return self._added_times(*self.spans(time))
+
+    def _added_times(self, start: Times, end: Times) -> Times:
         order = order_by(self.process, start)
         process, start, end = take(self.process, order), take(start, order), take(end, order)
         covered_until = np.where(run_starts(process), start, np.roll(running_max(process, end), 1))
         return scattered(np.maximum(end - np.maximum(start, covered_until), 0), order, len(order))
 
-    def windows(self, time: Times) -> Windows:
-        """Return the time that each process's instances cover, given the times of the nodes."""
-        return self._merged(*self.spans(time))
+    @cached_property
+    def windows(self) -> Windows:
+        """This is the recorded time that each process's instances cover."""
+        return self._merged(*self.recorded_spans)
 
     def _merged(self, start: Times, end: Times) -> Windows:
         parts = []
@@ -251,15 +264,11 @@ class Scope:
 
     def _window_of_device(self, work: Rows) -> Intervals:
         """Return the time that the scope covers in the processes that ran this work."""
-        start, end = self._recorded_spans
+        start, end = self.recorded_spans
         if self.kind == "range":
             uses_it = is_among(self.process, distinct(take(self.graph.program.activities.process, work)).tolist())
             return Intervals(start[uses_it], end[uses_it])
         return Intervals(start, end)
-
-    @cached_property
-    def _recorded_spans(self) -> tuple[Times, Times]:
-        return self.spans(self.graph.time)
 
     @cached_property
     def gpu_busy_ns(self) -> int:
@@ -284,7 +293,7 @@ class Scope:
 
     def critical_path(self, timeline: Timeline, pooled: bool = False) -> CausalPath:
         """Walk back through each stretch of time that the scope covers. `walk_back` says what a pooled path is."""
-        start, end = self.spans(timeline.time)
+        start, end = self.recorded_spans if timeline is self.graph.timeline else self.spans(timeline.time)
         windows = self._merged(start, end)
         last = self._last_nodes(timeline.time, end, windows)
         return walk_back(self.graph, timeline, last, windows.start, windows.end, pooled)

@@ -54,7 +54,9 @@ def span_max(values: Integers, first: Rows, stop: Rows) -> Integers:
     """Return the maximum of 0 and each `values[first:stop]`, in one pass however much the spans overlap."""
     maxima = np.zeros(len(first), values.dtype)
     filled = np.flatnonzero(stop > first)
-    if len(filled):
+    if len(filled) and (first[filled][1:] == stop[filled][:-1]).all():  # Spans in a row need no table.
+        maxima[filled] = np.maximum(np.maximum.reduceat(values[: stop[filled[-1]]], first[filled]), 0)
+    elif len(filled):
         cuts, places = np.unique(np.concatenate([first[filled], stop[filled]]), return_inverse=True)
         pieces = np.maximum.reduceat(values[: cuts[-1]], cuts[:-1])
         maxima[filled] = np.maximum(span_reduce(np.maximum, pieces, *np.split(places, 2)), 0)

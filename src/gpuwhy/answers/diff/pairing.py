@@ -123,11 +123,11 @@ def _range_pairing(first: Scope, second: Scope) -> Pairing:
 
 
 def _mean_pass(scope: Scope) -> float:
-    return float(scope.instance_times(scope.graph.time).mean())
+    return float(scope.recorded_times.mean())
 
 
 def _leaves_no_gaps(scope: Scope) -> bool:
-    window = scope.window(scope.graph.time)
+    window = scope.window
     return bool(window.length >= _GAPLESS_SHARE * (window.end[-1] - window.start[0]))
 
 

@@ -69,7 +69,7 @@ def side_of(analysis: Analysis, scope: Scope, exact_names: bool, scale: int) -> 
     ranking = analysis.ranking(Contexts(context, context))
     findings = [finding for finding in ranking.findings if not finding.is_minor]
     return Side(
-        instance_times=scope.instance_times(scope.graph.time) * scale,
+        instance_times=scope.recorded_times * scale,
         path={category: int(path_totals[category]) * scale / len(scope) for category in Category},
         kernels=_kernel_sides(scope, exact_names, scale),
         findings={finding.kind: _saving_of(finding, scale) for finding in findings},

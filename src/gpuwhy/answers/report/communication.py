@@ -31,7 +31,7 @@ def collectives_in(scope: Scope) -> Mask:
     unlaunched = np.flatnonzero(is_collective & ~selected & (program.launcher == NULL))
     if len(unlaunched):
         work = program.activities.rows(unlaunched)
-        is_inside = scope.window(scope.graph.time).overlap(work.start, work.end) == work.duration
+        is_inside = scope.window.overlap(work.start, work.end) == work.duration
         selected[unlaunched] = is_inside & np.isin(work.process, distinct(program.calls.process[scope.calls]))
     return selected
 
@@ -43,7 +43,7 @@ def communication_in(scope: Scope) -> Communication | None:
         return None
     work = scope.graph.program.activities
     is_kernel = scope.graph.program.activity_category == Category.KERNEL
-    window = scope.window(scope.graph.time)
+    window = scope.window
 
     def busy_ns(chosen: Mask) -> int:
         """Return the time within the scope in which the chosen activities run, summed over the devices."""

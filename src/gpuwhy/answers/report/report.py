@@ -3,6 +3,7 @@
 import copy
 import re
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -110,6 +111,17 @@ class Report(Result):
         return "it saves more than the time that is explained" if part.saving_ns > explained_ns else None
 
 
+class _Totals(NamedTuple):
+    """These are the parts of a report that need no replay."""
+
+    calls: tuple[CallTotal, ...]
+    activities: tuple[ActivityTotal, ...]
+    counts: Counts
+    gpu_busy_ns: int
+    damage: tuple[Damage, ...]
+    loops: tuple[LoopSummary, ...]
+
+
 def report(analysis: Analysis, range_name: str | None = None) -> Report | SummaryReport:
     if analysis.trace.is_summary:
         return summary_report(analysis.trace, range_name)
@@ -134,13 +146,16 @@ def timeline_report(analysis: Analysis, range_name: str | None) -> Report:
         replayer.measure([scope, focus], [])
         return _kernel_gains(contexts.focus, devices), analysis.ranking(contexts)
 
-    def add_up() -> tuple[tuple[CallTotal, ...], tuple[ActivityTotal, ...], dict[str, int]]:
-        return call_totals(scope), activity_totals(scope), damage_counts(analysis.graph)
+    def add_up() -> _Totals:
+        loops = () if focus is scope else loop_summaries(analysis.steps_by_process[0], focus)
+        damage = describe_damage(damage_counts(analysis.graph))
+        return _Totals(call_totals(scope), activity_totals(scope), counts_of(scope), scope.gpu_busy_ns, damage, loops)
 
     with stage("Looking for problems"):
         in_parallel(size, lambda: plausible_problems(*contexts), lambda: (scope.pooled_path, focus.pooled_path))
     with stage("Predicting what each fix saves"):
-        (gains, ranking), (calls, activities, damage) = in_parallel(size, predict, add_up)
+        predictions, totals = in_parallel(size, predict, add_up)
+    gains, ranking = predictions
     path = scope.pooled_path
     baseline = replayer.wall(focus, [])
     lacks_cuda = range_name is None and not len(trace.calls) and not len(trace.activities)
@@ -149,14 +164,14 @@ def timeline_report(analysis: Analysis, range_name: str | None) -> Report:
         tracer=trace.origin.tracer.name,
         devices=tuple("" if name == NULL else trace.strings[name] for name in devices.name),
         settings=dict(trace.origin.settings),
-        scope=_scope_summary(analysis, contexts, baseline, ranking),
+        scope=_scope_summary(analysis, contexts, baseline, ranking, totals.loops),
         wall_ns=scope.wall_ns,
-        gpu_busy_ns=scope.gpu_busy_ns,
-        counts=counts_of(scope),
+        gpu_busy_ns=totals.gpu_busy_ns,
+        counts=totals.counts,
         critical_path=by_category(path),
         critical_kernels=activities_on(program, path, is_among(path.category, KERNEL_CATEGORIES)),
-        api_calls=calls,
-        activities=activities,
+        api_calls=totals.calls,
+        activities=totals.activities,
         limit=limit_of(program, focus.pooled_path),
         communication=communication_in(focus),
         baseline_ns=baseline,
@@ -165,7 +180,7 @@ def timeline_report(analysis: Analysis, range_name: str | None) -> Report:
         saving_together_ns=ranking.saving_together_ns,
         kernel_gains=gains,
         unfinished=unfinished_in(program),
-        quality=describe_damage(damage),
+        quality=totals.damage,
         recording_advice=trace.origin.tracer.advice_without_cuda if lacks_cuda else None,
         language=label_name(Language, analysis.software.language),
         gpus=scope.gpus,
@@ -173,7 +188,9 @@ def timeline_report(analysis: Analysis, range_name: str | None) -> Report:
     )
 
 
-def _scope_summary(analysis: Analysis, contexts: Contexts, baseline_ns: int, ranking: Ranking) -> ScopeSummary:
+def _scope_summary(
+    analysis: Analysis, contexts: Contexts, baseline_ns: int, ranking: Ranking, loops: tuple[LoopSummary, ...]
+) -> ScopeSummary:
     scope, focus = contexts.whole.scope, contexts.focus.scope
     totals = list(annotation_totals(analysis.trace).items())[:_RANGES_NAMED]
     summary = ScopeSummary(
@@ -185,9 +202,8 @@ def _scope_summary(analysis: Analysis, contexts: Contexts, baseline_ns: int, ran
     )
     if focus is scope:
         return summary
-    processes = analysis.steps_by_process
-    steady = steady_state(processes, focus, scope, baseline_ns, ranking.saving_together_ns)
-    return replace(summary, steady_state=steady, loops=loop_summaries(processes[0], focus))
+    steady = steady_state(analysis.steps_by_process, focus, scope, baseline_ns, ranking.saving_together_ns)
+    return replace(summary, steady_state=steady, loops=loops)
 
 
 def _devices_used(scope: Scope) -> Devices:

@@ -127,7 +127,7 @@ def steady_state(
 ) -> SteadyState:
     """Describe the scope of the first process's warm steps."""
     leader, *others = processes
-    times = steps.instance_times(steps.graph.time)
+    times = steps.recorded_times
     overlap = np.count_nonzero(times == 0) >= _OVERLAPPING_SHARE * len(times)
     totals = [ProcessStepTotal(leader.process, len(steps), steps.wall_ns), *map(_total_of, others)]
     return SteadyState(
@@ -185,8 +185,7 @@ def _interval(turns: Integers) -> int | None:
 
 
 def _outside(leader: ProcessSteps, steps: Scope, whole: Scope) -> OutsideSteps:
-    time = whole.graph.time
-    trace, warm = whole.window(time), steps.window(time)
+    trace, warm = whole.window, steps.window
     warm_up_start = np.clip(leader.step.bounds[0], trace.start[0], warm.start[0]) if leader.warm_up else warm.start[0]
     before_ns = max(int(warm_up_start - trace.start[0]), 0)
     warm_up_ns = int(warm.start[0] - warm_up_start)

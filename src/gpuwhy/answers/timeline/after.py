@@ -51,7 +51,7 @@ def after_fixing(context: Context, problem: Problem, edits: list[Edit]) -> Predi
     nodes = graph.nodes
     scope = context.scope
     timeline = context.replayer.replay(edits)
-    recorded_start, recorded_end = scope.spans(graph.time)
+    recorded_start, recorded_end = scope.recorded_spans
     predicted_start, predicted_end = scope.spans(timeline.time)
     worst_start = int(context.program.calls.start[problem.worst])
     instance = _last_opened(scope.opens.recorded, worst_start)

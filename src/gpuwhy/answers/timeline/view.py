@@ -56,7 +56,7 @@ def lay_out(analysis: Analysis, range_name: str | None) -> LaidOutEvents:
     scope = analysis.scope(range_name)
     program = analysis.graph.program
     ranges = program.trace.ranges
-    touches_scope = scope.window(analysis.graph.time).overlap(ranges.start, ranges.end) > 0
+    touches_scope = scope.window.overlap(ranges.start, ranges.end) > 0
     in_scope = np.concatenate([scope.calls, scope.activities, touches_scope]) | (range_name is None)
     return LaidOutEvents(events_of(analysis.context(scope)), tracks_of(program), program.strings, in_scope)
 
@@ -69,7 +69,7 @@ def timeline_view(analysis: Analysis, range_name: str | None) -> TimelineView:
         highlights = tuple(_highlight(entry, ranking) for entry in ranking.entries)
     critical = activities_on(analysis.graph.program, contexts.whole.scope.pooled_path)
     focus = contexts.focus.scope
-    window = focus.window(analysis.graph.time)
+    window = focus.window
     return TimelineView(
         report=report,
         laid_out=lay_out(analysis, range_name),

@@ -6,7 +6,7 @@ loop, such as its loss or its upload, is there in every turn. The calls from one
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -38,7 +38,9 @@ _COUNT_STEP = 1.1
 # Of two anchors for one loop, that with more turns of exactly one size wins if it has nearly as much work. Such turns
 # add up to this share to its merit. The share is a judgement: an anchor that every kind of step has must still win.
 _EXACTNESS_BONUS: Threshold[float] = 0.1
+_ALL_BUT_LITTLE = 0.98
 _SAMPLES = 9
+_GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 _HASH_FACTOR = np.uint32(2_654_435_761)
 _HASH_BITS = 20
 
@@ -66,16 +68,24 @@ class _Repeats(NamedTuple):
 
 def anchors(sequence: Sequence) -> list[Anchor]:
     """Return the anchors whose turns are alike and hold enough work. Many may stand for the same loop."""
-    found = list(_candidates(sequence, sequence.symbols))
-    if len(sequence.names) > 1:
-        runs = _candidates(sequence, _runs(sequence.symbols))
-        found += [_with_missed_turns(sequence.symbols, anchor) for anchor in runs]
-    return [anchor for anchor in found if not _comes_in_a_rhythm(anchor) and _has_like_turns(sequence, anchor)]
+    found = _sound(sequence, _candidates(sequence, sequence.symbols))
+    # Runs are for loops in which every kernel repeats. They take time, and add little where one kernel is all the work.
+    if any(anchor.size == 1 and anchor.work >= _ALL_BUT_LITTLE for anchor in found):
+        return found
+    runs = _candidates(sequence, _runs(sequence.symbols))
+    return found + _sound(sequence, (_with_missed_turns(sequence.symbols, anchor) for anchor in runs))
+
+
+def _sound(sequence: Sequence, candidates: Iterable[Anchor]) -> list[Anchor]:
+    return [anchor for anchor in candidates if not _comes_in_a_rhythm(anchor) and _has_like_turns(sequence, anchor)]
 
 
 def sampled(count: int) -> Rows:
-    """Return a few of so many rows, evenly spread."""
-    return np.unique(np.linspace(0, count - 1, _SAMPLES).astype(int))
+    """Return a few of so many rows. They are well spread, but not evenly, which could fall in step with a loop."""
+    if count <= _SAMPLES:
+        return np.arange(count)
+    shares = _GOLDEN_RATIO * np.arange(1, _SAMPLES + 1) % 1
+    return np.unique((shares * count).astype(int))
 
 
 def _runs(symbols: Ids) -> Ids:

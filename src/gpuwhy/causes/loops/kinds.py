@@ -24,14 +24,21 @@ _PREFILL_SHARE: Threshold[float] = 0.2
 _DECODES_A_PREFILL: Threshold[int] = 7
 
 
-def step_kinds(loop: Loop, sequence: Sequence, pattern: Pattern | None) -> tuple[StepKind, ...] | None:
-    """Return the kind of each step, or None if all are of one kind. An annotated loop has no pattern."""
+def kinds_by_gradients(loop: Loop) -> tuple[StepKind, ...] | None:
+    """Tell training from validation, or return None if the loop lacks either."""
+    return _training_kinds(_computes_gradients(loop))
+
+
+def _training_kinds(trains: Mask) -> tuple[StepKind, ...] | None:
+    # A single step without gradients is more likely one that the recording cut short.
+    return _labelled(trains, "training", "validation") if np.count_nonzero(~trains) > 1 else None
+
+
+def step_kinds(loop: Loop, sequence: Sequence, pattern: Pattern) -> tuple[StepKind, ...] | None:
+    """Return the kind of each turn of a loop that was found as this pattern, or None if all are of one kind."""
     trains = _computes_gradients(loop)
     if trains.any():
-        # A single step without gradients is more likely one that the recording cut short.
-        return _labelled(trains, "training", "validation") if np.count_nonzero(~trains) > 1 else None
-    if pattern is None:
-        return None
+        return _training_kinds(trains)
     is_prefill = _prefills(sequence, pattern)
     if is_prefill.any():
         return _labelled(is_prefill, "prefill", "decode")

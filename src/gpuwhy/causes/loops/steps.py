@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from gpuwhy.causes.annotations import StepRanges, step_ranges
 from gpuwhy.causes.graph import Graph
 from gpuwhy.causes.loops.anchors import FEWEST_TURNS
 from gpuwhy.causes.loops.annotated import annotated_loop
-from gpuwhy.causes.loops.kinds import step_kinds, with_lone_turns_folded
+from gpuwhy.causes.loops.kinds import kinds_by_gradients, step_kinds, with_lone_turns_folded
 from gpuwhy.causes.loops.loop import Loop, ProcessWork
 from gpuwhy.causes.loops.patterns import Pattern, patterns_in, step_among
 from gpuwhy.causes.loops.sequence import Sequence, leading_sequence
@@ -29,11 +30,22 @@ _LEADING_SHARE: Threshold[float] = 0.1
 
 @dataclass(frozen=True, eq=False)
 class ProcessSteps:
-    """These are the loops of a process that has a step, outermost first. The step's first `warm_up` turns are cold."""
+    """This is the step of a process, whose first `warm_up` turns are cold."""
 
-    loops: tuple[Loop, ...]
     step: Loop
     warm_up: int
+    found_loops: list[Loop] | None  # These are all patterns in the launches, if the search for the step needed them.
+
+    @cached_property
+    def loops(self) -> tuple[Loop, ...]:
+        """These are the step and the loops around and within it, outermost first."""
+        found = self.found_loops
+        if found is None:
+            sequence = leading_sequence(self.step.work)
+            found = [_loop_of(sequence, pattern) for pattern in patterns_in(sequence)]
+        outer = _chain(self.step, reversed(found), lambda last, loop: last.count_in(loop) >= FEWEST_TURNS)
+        inner = _chain(self.step, found, lambda last, loop: loop.count_in(last) >= FEWEST_TURNS)
+        return (*reversed(outer), self.step, *inner)
 
     @property
     def process(self) -> int:
@@ -80,21 +92,19 @@ def _work_by_process(graph: Graph) -> Iterator[ProcessWork]:
 
 
 def _steps_of(graph: Graph, work: ProcessWork, named: StepRanges) -> ProcessSteps | None:
+    if step := annotated_loop(work, named):
+        step = replace(step, kinds=step.kinds or kinds_by_gradients(step))
+        return ProcessSteps(step, warm_up_turns(graph, step), found_loops=None)
     sequence = leading_sequence(work)
     patterns = patterns_in(sequence)
-    loops = {pattern: _loop_of(sequence, pattern) for pattern in patterns}
-    step = annotated_loop(work, named)
-    pattern = None if step else step_among(sequence, patterns)
-    if pattern:
-        pattern = with_lone_turns_folded(sequence, pattern)
-        step = _loop_of(sequence, pattern)
-    if step is None:
+    pattern = step_among(sequence, patterns)
+    if pattern is None:
         return None
-    step = replace(step, kinds=step.kinds or step_kinds(step, sequence, pattern))
-    outer = _chain(step, reversed(loops.values()), lambda last, loop: last.count_in(loop) >= FEWEST_TURNS)
-    inner = _chain(step, loops.values(), lambda last, loop: loop.count_in(last) >= FEWEST_TURNS)
-    steps = ProcessSteps((*reversed(outer), step, *inner), step, warm_up_turns(graph, step))
-    return None if pattern and _is_incidental(steps) else steps
+    pattern = with_lone_turns_folded(sequence, pattern)
+    step = _loop_of(sequence, pattern)
+    step = replace(step, kinds=step_kinds(step, sequence, pattern))
+    steps = ProcessSteps(step, warm_up_turns(graph, step), [_loop_of(sequence, one) for one in patterns])
+    return None if _is_incidental(steps) else steps
 
 
 def _chain(first: Loop, loops: Iterable[Loop], comes_next: Callable[[Loop, Loop], bool]) -> list[Loop]:

@@ -123,7 +123,7 @@ def _kernel_durations(scope: Scope) -> dict[str, Times]:
 
 
 def _instance_durations(scope: Scope) -> Times:
-    start, end = scope.spans(scope.graph.time)
+    start, end = scope.recorded_spans
     durations: Times = end - start
     return durations
 

@@ -116,7 +116,7 @@ def _owners(scope: Scope, process: Ids) -> Ids:
 
 def _without_one_offs(scope: Scope, calls: Rows) -> tuple[Rows, int]:
     """Leave out of these calls, and of the scope's time, any step or pass that is far longer than nearly all others."""
-    times = scope.instance_times(scope.graph.time)
+    times = scope.recorded_times
     own = np.flatnonzero(times)  # A pass that lies within another has no time of its own.
     is_one_off = np.zeros(len(times), bool)
     for rows in split_by(scope.process, own):
@@ -142,7 +142,7 @@ def _idle_behind(context: Context, calls: Rows, work: Times) -> tuple[Times, int
     """
     scope = context.scope
     program = context.program
-    windows = scope.windows(context.graph.time)
+    windows = scope.windows
     owner = _owners(scope, program.calls.process[calls])
     end = program.calls.start[calls]
     window = last_at_or_before(windows.process, windows.start, owner, end)
