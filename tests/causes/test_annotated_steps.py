@@ -123,3 +123,11 @@ def test_a_misspelt_kind_of_step_gets_the_right_one_suggested():
     trace = traced([("step[DECODE bs=1]", "a"), ("step[EXTEND bs=1]", "b")] * 3)
     with pytest.raises(gpuwhy.GpuwhyError, match="Try 'decode'"):
         gpuwhy.report(trace, range="decod")
+
+
+def test_the_loops_within_many_annotated_steps_are_counted_from_a_part(monkeypatch):
+    monkeypatch.setattr("gpuwhy.causes.loops.steps._SUBMITS_SEARCHED", 200)
+    step, inner = gpuwhy.report(
+        traced([(f"step {number}", ["embed", "mask", *LAYERS]) for number in range(50)])
+    ).scope.loops
+    assert (step.count, inner.count, inner.count_in_outer) == (50, pytest.approx(300, rel=0.05), 6)

@@ -15,7 +15,7 @@ from gpuwhy.causes.rules.hardware import Claims
 from gpuwhy.causes.rules.ordering import Operations
 from gpuwhy.causes.startup import startup_time
 from gpuwhy.columns.arrays import all_rows, mask_of, scattered, take, translated
-from gpuwhy.columns.compact import sparse
+from gpuwhy.columns.compact import constant, sparse
 from gpuwhy.columns.types import NULL, ROW, Ids, Mask, Rows, Times
 from gpuwhy.trace.tables.stalls import StallKind
 
@@ -126,6 +126,8 @@ class Graph:
     def _first_copy(self) -> Rows:
         """For each call that returned behind its own copy, this is the first copy that it made. Others have NULL."""
         calls = np.flatnonzero(self._returned_via == Edge.TRANSFER)
+        if not len(calls):
+            return constant(NULL, self.nodes.calls)
         return scattered(first_activities(self.program, calls), calls, self.nodes.calls)
 
     @cached_property

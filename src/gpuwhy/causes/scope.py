@@ -66,6 +66,13 @@ class _OwnedActivities(NamedTuple):
     stop: Rows
 
 
+class _DeviceUse(NamedTuple):
+    """A device ran a scope's work for `busy_ns` of the time that the scope covers on it."""
+
+    busy_ns: int
+    available_ns: int
+
+
 class Windows(NamedTuple):
     """These are the stretches of time that a scope's instances cover, for each process apart."""
 
@@ -258,10 +265,6 @@ class Scope:
         mask: Mask = self.activities & (self.graph.program.activities.kind != ActivityKind.HOST_FUNCTION)
         return mask
 
-    @cached_property
-    def _work_by_device(self) -> list[Rows]:
-        return split_by(self.graph.program.activities.device, rows_where(self.gpu_work)) if self.gpu_work.any() else []
-
     def _window_of_device(self, work: Rows) -> Intervals:
         """Return the time that the scope covers in the processes that ran this work."""
         start, end = self.recorded_spans
@@ -271,25 +274,29 @@ class Scope:
         return Intervals(start, end)
 
     @cached_property
-    def gpu_busy_ns(self) -> int:
-        """This is the time in which a device runs any of the scope's work, summed over the devices."""
+    def _use_of_devices(self) -> list[_DeviceUse]:
         activities = self.graph.program.activities
-        total = 0
-        for work in self._work_by_device:
+        uses = []
+        for work in split_by(activities.device, rows_where(self.gpu_work)) if self.gpu_work.any() else ():
             busy = Intervals(take(activities.start, work), take(activities.end, work))
             window = self._window_of_device(work)
-            total += int(busy.overlap(window.start, window.end).sum())
-        return total
+            uses.append(_DeviceUse(int(busy.overlap(window.start, window.end).sum()), window.length))
+        return uses
 
-    @cached_property
+    @property
+    def gpu_busy_ns(self) -> int:
+        """This is the time in which a device runs any of the scope's work, summed over the devices."""
+        return sum(use.busy_ns for use in self._use_of_devices)
+
+    @property
     def gpu_available_ns(self) -> int:
         """This is the most that `gpu_busy_ns` could be: the scope's time on each device that it uses, summed."""
-        return sum(self._window_of_device(work).length for work in self._work_by_device) or self.wall_ns
+        return sum(use.available_ns for use in self._use_of_devices) or self.wall_ns
 
     @property
     def gpus(self) -> int:
         """This is the number of devices that run any of the scope's work."""
-        return len(self._work_by_device)
+        return len(self._use_of_devices)
 
     def critical_path(self, timeline: Timeline, pooled: bool = False) -> CausalPath:
         """Walk back through each stretch of time that the scope covers. `walk_back` says what a pooled path is."""

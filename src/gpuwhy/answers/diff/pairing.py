@@ -182,7 +182,7 @@ def _same_rounds(first: Analysis, second: Analysis, before: ProcessSteps, after:
 
     A solver that needs more iterations, or an epoch with smaller batches, changes in that way.
     """
-    if not before.outer or not after.outer or len(before.outer) != len(after.outer):
+    if not before.outer or not after.outer or before.count_of(before.outer) != after.count_of(after.outer):
         return None
     counts = before.step.count_in(before.outer), after.step.count_in(after.outer)
     if counts[0] == counts[1]:
@@ -259,7 +259,7 @@ def _whole_loops(first: Analysis, second: Analysis, before: ProcessSteps, after:
     for steps in (before, after):
         work = steps.step.work
         start, stop = work.submits_before(steps.step.bounds[[0, -1]])
-        if not _are_about_equal(int(work.gpu_time[work.submits[start:stop]].sum()), work.gpu_ns):
+        if not _are_about_equal(int(work.gpu_time[start:stop].sum()), work.gpu_ns):
             return None
     turns = _turns_of(first, before.step), _turns_of(second, after.step)
     counts = turns[0].total, turns[1].total

@@ -3,7 +3,6 @@
 import copy
 import re
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -111,17 +110,6 @@ class Report(Result):
         return "it saves more than the time that is explained" if part.saving_ns > explained_ns else None
 
 
-class _Totals(NamedTuple):
-    """These are the parts of a report that need no replay."""
-
-    calls: tuple[CallTotal, ...]
-    activities: tuple[ActivityTotal, ...]
-    counts: Counts
-    gpu_busy_ns: int
-    damage: tuple[Damage, ...]
-    loops: tuple[LoopSummary, ...]
-
-
 def report(analysis: Analysis, range_name: str | None = None) -> Report | SummaryReport:
     if analysis.trace.is_summary:
         return summary_report(analysis.trace, range_name)
@@ -137,7 +125,7 @@ def timeline_report(analysis: Analysis, range_name: str | None) -> Report:
     trace = analysis.trace
     replayer = analysis.replayer
     size = analysis.graph.nodes.count
-    in_parallel(size, lambda: analysis.steps(range_name), replayer.untraced)
+    loops, _ = in_parallel(size, lambda: _loops(analysis, range_name), replayer.untraced)
     contexts = analysis.contexts(range_name)
     focus = contexts.focus.scope
     devices = _devices_used(scope)
@@ -146,16 +134,13 @@ def timeline_report(analysis: Analysis, range_name: str | None) -> Report:
         replayer.measure([scope, focus], [])
         return _kernel_gains(contexts.focus, devices), analysis.ranking(contexts)
 
-    def add_up() -> _Totals:
-        loops = () if focus is scope else loop_summaries(analysis.steps_by_process[0], focus)
-        damage = describe_damage(damage_counts(analysis.graph))
-        return _Totals(call_totals(scope), activity_totals(scope), counts_of(scope), scope.gpu_busy_ns, damage, loops)
+    def add_up() -> tuple[tuple[CallTotal, ...], tuple[ActivityTotal, ...], dict[str, int]]:
+        return call_totals(scope), activity_totals(scope), damage_counts(analysis.graph)
 
     with stage("Looking for problems"):
         in_parallel(size, lambda: plausible_problems(*contexts), lambda: (scope.pooled_path, focus.pooled_path))
     with stage("Predicting what each fix saves"):
-        predictions, totals = in_parallel(size, predict, add_up)
-    gains, ranking = predictions
+        (gains, ranking), (calls, activities, damage) = in_parallel(size, predict, add_up)
     path = scope.pooled_path
     baseline = replayer.wall(focus, [])
     lacks_cuda = range_name is None and not len(trace.calls) and not len(trace.activities)
@@ -164,14 +149,14 @@ def timeline_report(analysis: Analysis, range_name: str | None) -> Report:
         tracer=trace.origin.tracer.name,
         devices=tuple("" if name == NULL else trace.strings[name] for name in devices.name),
         settings=dict(trace.origin.settings),
-        scope=_scope_summary(analysis, contexts, baseline, ranking, totals.loops),
+        scope=_scope_summary(analysis, contexts, baseline, ranking, loops),
         wall_ns=scope.wall_ns,
-        gpu_busy_ns=totals.gpu_busy_ns,
-        counts=totals.counts,
+        gpu_busy_ns=scope.gpu_busy_ns,
+        counts=counts_of(scope),
         critical_path=by_category(path),
         critical_kernels=activities_on(program, path, is_among(path.category, KERNEL_CATEGORIES)),
-        api_calls=totals.calls,
-        activities=totals.activities,
+        api_calls=calls,
+        activities=activities,
         limit=limit_of(program, focus.pooled_path),
         communication=communication_in(focus),
         baseline_ns=baseline,
@@ -180,12 +165,17 @@ def timeline_report(analysis: Analysis, range_name: str | None) -> Report:
         saving_together_ns=ranking.saving_together_ns,
         kernel_gains=gains,
         unfinished=unfinished_in(program),
-        quality=totals.damage,
+        quality=describe_damage(damage),
         recording_advice=trace.origin.tracer.advice_without_cuda if lacks_cuda else None,
         language=label_name(Language, analysis.software.language),
         gpus=scope.gpus,
         gpu_available_ns=scope.gpu_available_ns,
     )
+
+
+def _loops(analysis: Analysis, range_name: str | None) -> tuple[LoopSummary, ...]:
+    steps = analysis.steps(range_name)
+    return loop_summaries(analysis.steps_by_process[0], steps) if steps else ()
 
 
 def _scope_summary(

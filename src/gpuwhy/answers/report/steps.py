@@ -208,7 +208,7 @@ def loop_summaries(steps: ProcessSteps, scope: Scope) -> tuple[LoopSummary, ...]
     ]
     counts_in_outer = [None, *(inner.count_in(outer) for outer, inner in itertools.pairwise(steps.loops))]
     return tuple(
-        LoopSummary(len(loop), round(mean), loop.source, loop.name, loop is steps.step, count_in_outer)
+        LoopSummary(steps.count_of(loop), round(mean), loop.source, loop.name, loop is steps.step, count_in_outer)
         for loop, mean, count_in_outer in zip(steps.loops, means, counts_in_outer, strict=True)
     )
 

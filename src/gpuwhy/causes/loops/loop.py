@@ -1,6 +1,6 @@
 """A loop of one process, and the work by which its turns are timed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, TypeAlias
 
@@ -23,29 +23,33 @@ class ProcessWork:
     process: int
     calls: Rows
     submits: Rows
-    gpu_time: Times  # This is what the activities of each call of the trace take, for all processes.
-
-    @cached_property
-    def submitted_at(self) -> Times:
-        return take(self.program.calls.start, self.submits)
-
-    @cached_property
-    def _done_by(self) -> Times:
-        """For each submit, this is when its work and all the work before it had ended."""
-        program = self.program
-        return np.maximum.accumulate(take(program.activities.end, take(program.own_activity, self.submits)))
+    gpu_time: Times  # This is what the activities of each submit take.
 
     def submits_before(self, time: Times) -> Rows:
-        return np.searchsorted(self.submitted_at, time)
+        return np.searchsorted(self.submits, np.searchsorted(self.program.calls.start, time).astype(self.submits.dtype))
 
     def caught_up_with(self, time: Times) -> Times:
         """Return when the GPU had done all that the host gave it before each of these times, or that time if later."""
-        caught_up: Times = np.maximum(time, take(self._done_by, self.submits_before(time) - 1, 0))
+        program = self.program
+        done_by = np.maximum.accumulate(take(program.activities.end, take(program.own_activity, self.submits)))
+        caught_up: Times = np.maximum(time, take(done_by, self.submits_before(time) - 1, 0))
         return caught_up
+
+    def part(self, start: int, most_submits: int) -> "ProcessWork":
+        """Return the work from this time on, up to so many submits, or all of it if there are no more than that."""
+        if len(self.submits) <= most_submits:
+            return self
+        first = min(int(self.submits_before(np.array([start]))[0]), len(self.submits) - most_submits)
+        chosen = slice(first, first + most_submits)
+        submits = self.submits[chosen]
+        first_call, last_call = np.searchsorted(self.calls, submits[[0, -1]])
+        return replace(
+            self, calls=self.calls[first_call : last_call + 1], submits=submits, gpu_time=self.gpu_time[chosen]
+        )
 
     @property
     def gpu_ns(self) -> int:
-        return int(take(self.gpu_time, self.submits).sum())
+        return int(self.gpu_time.sum())
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -73,7 +77,10 @@ class Loop:
 
     def count_in(self, outer: "Loop") -> int:
         """Return how many of these turns end within a typical turn of another loop."""
-        return median(np.diff(np.searchsorted(self.bounds[1:], outer.bounds, "right")))
+        counts = np.diff(np.searchsorted(self.bounds[1:], outer.bounds, "right"))
+        # This loop may have been sought in only a part of the work.
+        first, last = self.work.program.calls.start[self.work.submits[[0, -1]]]
+        return median(counts[(outer.bounds[1:] > first) & (outer.bounds[:-1] < last)])
 
     @property
     def turns(self) -> Ranges:

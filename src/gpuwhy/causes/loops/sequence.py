@@ -112,7 +112,7 @@ def leading_sequence(work: ProcessWork) -> Sequence:
     first_uses = find((symbols,), (distinct(symbols),))
     names = ["" if index == NULL else program.strings[index] for index in name[first_uses]]
     is_launch = is_among(take(program.role, calls), (Role.LAUNCH, Role.GRAPH_LAUNCH))
-    return Sequence(work, calls, symbols, names, take(work.gpu_time, calls) * is_launch)
+    return Sequence(work, calls, symbols, names, take(work.gpu_time, find((work.submits,), (calls,)), 0) * is_launch)
 
 
 def take_turns(overlaps: Mask, changes_thread: Mask) -> bool:
@@ -136,6 +136,7 @@ def _leading_thread(work: ProcessWork) -> int:
     """Return the thread that gives work over the longest time, among the threads that give enough of it."""
     thread = take(work.program.thread, work.submits)
     counts = np.bincount(thread)
-    lifetime = max_by(thread, work.submitted_at, len(counts)) - min_by(thread, work.submitted_at, len(counts))
+    start = take(work.program.calls.start, work.submits)
+    lifetime = max_by(thread, start, len(counts)) - min_by(thread, start, len(counts))
     gives_enough = _BUSIEST_FACTOR * counts >= counts.max()
     return int(np.argmax(np.where(gives_enough, lifetime, NULL)))

@@ -26,6 +26,8 @@ _BRIEF_SHARE: Threshold[float] = 0.05
 # A process speaks for the program only if it has this share of the busiest one's GPU time. The share is a judgement:
 # it admits a rank whose peers spend longer in collectives, and keeps out a helper.
 _LEADING_SHARE: Threshold[float] = 0.1
+# Other loops only describe annotated steps, so they are sought in no more than this many submits.
+_SUBMITS_SEARCHED = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +43,7 @@ class ProcessSteps:
         """These are the step and the loops around and within it, outermost first."""
         found = self.found_loops
         if found is None:
-            sequence = leading_sequence(self.step.work)
+            sequence = leading_sequence(self.step.work.part(self.step.bounds[self.warm_up], _SUBMITS_SEARCHED))
             found = [_loop_of(sequence, pattern) for pattern in patterns_in(sequence)]
         outer = _chain(self.step, reversed(found), lambda last, loop: last.count_in(loop) >= FEWEST_TURNS)
         inner = _chain(self.step, found, lambda last, loop: loop.count_in(last) >= FEWEST_TURNS)
@@ -50,6 +52,10 @@ class ProcessSteps:
     @property
     def process(self) -> int:
         return self.step.work.process
+
+    def count_of(self, loop: Loop) -> int:
+        """Return the number of turns of one of the loops, as estimated from the part of the work that was searched."""
+        return round(len(loop) * len(self.step.work.submits) / len(loop.work.submits))
 
     @property
     def outer(self) -> Loop | None:
@@ -88,7 +94,7 @@ def _work_by_process(graph: Graph) -> Iterator[ProcessWork]:
     for calls in split_by(program.calls.process, all_rows(len(program.calls))):
         submits = calls[take(program.gives_work, calls)]
         if len(submits):
-            yield ProcessWork(program, int(program.calls.process[calls[0]]), calls, submits, gpu_time)
+            yield ProcessWork(program, int(program.calls.process[calls[0]]), calls, submits, gpu_time[submits])
 
 
 def _steps_of(graph: Graph, work: ProcessWork, named: StepRanges) -> ProcessSteps | None:

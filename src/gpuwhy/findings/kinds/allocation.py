@@ -43,6 +43,7 @@ _POOL_ADVICE = Advice(
     "cudaDeviceGetMemPool(&pool, 0); uint64_t all = UINT64_MAX; "
     "cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &all);",
 )
+_LAUNCHES_SAMPLED = 10_000  # So many give a usual launch as well as millions do.
 
 
 @dataclass(frozen=True)
@@ -181,6 +182,7 @@ def _usual_launch(context: Context, left_out: Rows) -> _Launch:
     program = context.program
     costs = context.replayer.machine.costs
     others = np.flatnonzero(context.calls & program.is_launch & ~mask_of(left_out, len(program.calls)))
+    others = others[:: len(others) // _LAUNCHES_SAMPLED + 1]
     work = program.own_activity[others]
     found_idle = graph.timeline.via[graph.nodes.activity_start(work)] == Edge.LAUNCH
     latency = program.activities.start[work[found_idle]] - program.calls.end[others[found_idle]]
