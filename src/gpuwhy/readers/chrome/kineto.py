@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from gpuwhy.columns.arrays import distinct, group_ids, take
+from gpuwhy.columns.arrays import distinct, take
 from gpuwhy.columns.compact import constant
 from gpuwhy.columns.types import NULL, Integers
 from gpuwhy.platforms.names import without_cuda_version
-from gpuwhy.platforms.roles import SUBMITS, role_of
 from gpuwhy.readers import cupti
+from gpuwhy.readers.chrome.collisions import launches_of_idle_processes, repeated_launches
 from gpuwhy.readers.chrome.events import (
     ChromeEvent,
     events_of,
@@ -262,25 +262,6 @@ def _stalls(events: list[_KinetoEvent]) -> Stalls:
     return Stalls.of(**time_columns(events), process=_lanes(events), kind=kinds)
 
 
-def _repeated_launches(calls: Calls, activities: Activities) -> int:
-    """Count the calls that repeat another's launch in name and correlation id, as in ranks merged under one pid."""
-    if (np.diff(calls.correlation) > 0).all():
-        return 0
-    launches = calls.rows(np.isin(calls.correlation, activities.correlation) & (calls.correlation > 0))
-    return len(launches) - len(distinct(group_ids(launches.process, launches.correlation, launches.name)))
-
-
-def _launches_of_idle_processes(calls: Calls, activities: Activities, strings: tuple[str, ...]) -> int:
-    """Count the launches of processes that got no work, although there is work with their correlation ids.
-
-    That is left of ranks whose events are interleaved, and whose GPUs all have one pid.
-    """
-    idle = calls.rows(~np.isin(calls.process, activities.process))
-    launching = [name for name in distinct(idle.name) if name != NULL and role_of(strings[name]) in SUBMITS]
-    launches = idle.rows(np.isin(idle.name, launching) & (idle.correlation > 0))
-    return int(np.isin(launches.correlation, activities.correlation).sum())
-
-
 class _KinetoTables:
     """This turns each batch of events into columns at once, so that memory follows the tables and not the text."""
 
@@ -317,7 +298,7 @@ class _KinetoTables:
             activities = replace(activities, process=self.processes.launching_processes(calls, activities, stated))
             stalls = replace(stalls, process=take(stated, stalls.process))
             if (stated == NULL).any():
-                orphaned = _launches_of_idle_processes(calls, activities, draft.strings.freeze())
+                orphaned = launches_of_idle_processes(calls, activities, draft.strings.freeze())
                 draft.damage["repeated-correlation"] += orphaned
         else:
             operands = replace(operands, process=constant(callers[0], len(operands), calls.process.dtype))
@@ -327,7 +308,7 @@ class _KinetoTables:
         draft[Activities] = [activities]
         draft[Stalls] = [stalls]
         draft.add(with_own_gpus(draft, gpus) if is_merged else gpus, self.places_in_job(callers, job))
-        draft.damage["repeated-correlation"] += _repeated_launches(calls, activities)
+        draft.damage["repeated-correlation"] += repeated_launches(calls, activities)
         draft[Ranges] = [with_frames(Ranges.join(draft[Ranges]), draft.strings.freeze(), draft.stacks)]
         return draft.finish(Origin(TORCH_PROFILER))
 
