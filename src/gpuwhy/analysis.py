@@ -71,7 +71,7 @@ class Analysis:
         if not len(spans):
             spans = steps_of_kind(self.steps_by_process, name)
         if not len(spans):
-            kinds = {kind for steps in self.steps_by_process for kind in (steps.step.kinds or ())[steps.warm_up :]}
+            kinds = {kind for steps in self.steps_by_process for kind in steps.warm_kinds}
             raise unknown_range(self.trace, name, sorted(kinds))
         return between(self.graph, "range", name, spans)
 

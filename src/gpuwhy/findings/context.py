@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from gpuwhy.causes.annotations import annotations
 from gpuwhy.causes.graph import Graph
 from gpuwhy.causes.program import Program
 from gpuwhy.causes.scope import Scope, between
@@ -16,7 +17,6 @@ from gpuwhy.findings.wording import Repeats
 from gpuwhy.platforms.roles import SYNCS, Role
 from gpuwhy.platforms.software import Software
 from gpuwhy.replay.predict import Replayer
-from gpuwhy.trace.tables.ranges import RangeKind
 
 T = TypeVar("T")
 DEFAULT_STREAMS = 3  # This is one each for uploads, kernels and downloads.
@@ -78,7 +78,7 @@ class Context:
         if self.scope.kind != "steps":
             is_wait = program.has_role(*SYNCS) | (self.graph.poll_ended_by != NULL)
             closing = self.scope.after_last_launch() & is_wait
-        ranges = program.trace.ranges.rows(program.trace.ranges.kind == RangeKind.ANNOTATION)
+        ranges = annotations(program.trace)
         if self.scope.kind != "range" and len(ranges):  # A device-wide sync that ends a range is there to time it.
             closes_a_range = between(self.graph, "range", None, ranges).after_last_launch()
             closing |= closes_a_range & program.has_role(Role.DEVICE_SYNC)

@@ -92,7 +92,7 @@ def _steps_phrase(analysis: Analysis) -> str:
 
 
 def _mean_step(steps: ProcessSteps) -> float:
-    return float(steps.step.times[steps.warm_up :].mean())
+    return float(steps.warm_times.mean())
 
 
 def _steps_to_compare(first: Analysis, second: Analysis) -> tuple[ProcessSteps, ProcessSteps] | None:
@@ -153,9 +153,10 @@ def _shared_range(first: Analysis, second: Analysis, steps: tuple[ProcessSteps, 
 
 
 def _turns_of(analysis: Analysis, loop: Loop) -> _Turns:
+    if loop is analysis.steps_by_process[0].step and (steps := analysis.steps()):
+        return _Turns(steps, len(loop))
     warm = loop.turns.rows(np.arange(warm_up_turns(analysis.graph, loop), len(loop)))
-    is_the_step = loop is analysis.steps_by_process[0].step
-    return _Turns((is_the_step and analysis.steps()) or between(analysis.graph, "steps", None, warm), len(loop))
+    return _Turns(between(analysis.graph, "steps", None, warm), len(loop))
 
 
 def _same_loop(first: Analysis, second: Analysis, before: ProcessSteps, after: ProcessSteps) -> Pairing | None:

@@ -152,13 +152,13 @@ def _spread(times: Times) -> StepSpread:
 
 
 def _total_of(steps: ProcessSteps) -> ProcessStepTotal:
-    times = steps.step.times[steps.warm_up :]
+    times = steps.warm_times
     return ProcessStepTotal(steps.process, len(times), int(times.sum()))
 
 
 def _kind_totals(steps: ProcessSteps, times: Times) -> tuple[StepKindTotal, ...]:
     """Add up the warm steps by kind, the most time first."""
-    kinds = (steps.step.kinds or ())[steps.warm_up :]
+    kinds = steps.warm_kinds
     column = np.array(kinds)
     totals = [StepKindTotal(kind, kinds.count(kind), int(times[column == kind].sum())) for kind in sorted(set(kinds))]
     return tuple(sorted(totals, key=lambda total: -total.ns))

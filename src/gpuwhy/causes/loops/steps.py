@@ -16,7 +16,8 @@ from gpuwhy.causes.loops.patterns import Pattern, patterns_in, step_among
 from gpuwhy.causes.loops.sequence import Sequence, leading_sequence
 from gpuwhy.causes.loops.warm_up import warm_up_turns
 from gpuwhy.columns.arrays import all_rows, split_by, sum_by, take
-from gpuwhy.columns.types import NULL
+from gpuwhy.columns.types import NULL, Times
+from gpuwhy.platforms.step_names import StepKind
 from gpuwhy.support.thresholds import Threshold
 from gpuwhy.trace.tables.ranges import Ranges
 
@@ -64,6 +65,15 @@ class ProcessSteps:
         return self.loops[place - 1] if place else None
 
     @property
+    def warm_times(self) -> Times:
+        return self.step.times[self.warm_up :]
+
+    @property
+    def warm_kinds(self) -> tuple[StepKind, ...]:
+        """This has the kind of each warm step, and is empty if none is known."""
+        return (self.step.kinds or ())[self.warm_up :]
+
+    @property
     def warm_turns(self) -> Ranges:
         return self.step.turns.rows(np.arange(self.warm_up, len(self.step)))
 
@@ -78,11 +88,7 @@ def steps_by_process(graph: Graph) -> list[ProcessSteps]:
 
 def steps_of_kind(processes: list[ProcessSteps], kind: str) -> Ranges:
     """Return the warm steps of one kind in all processes, of which there may be none."""
-    parts = [
-        steps.warm_turns.rows(np.array(steps.step.kinds[steps.warm_up :]) == kind)
-        for steps in processes
-        if steps.step.kinds
-    ]
+    parts = [steps.warm_turns.rows(np.array(steps.warm_kinds) == kind) for steps in processes if steps.step.kinds]
     return Ranges.join(parts)
 
 
@@ -143,7 +149,7 @@ def _is_incidental(steps: ProcessSteps) -> bool:
     """Tell whether a pattern is brief, and either has hardly any warm turns or only sets up for more work."""
     work = steps.step.work
     calls = work.program.calls
-    warm = steps.step.times[steps.warm_up :]
+    warm = steps.warm_times
     before, until_end = work.submits_before(steps.step.bounds[[0, -1]])
     is_set_up = len(work.submits) - until_end > until_end - before
     if len(warm) >= FEWEST_TURNS and not is_set_up:
