@@ -29,7 +29,23 @@ def test_the_plot_counts_the_launches_of_its_finding_and_their_panel_says_why(op
     expect(tab.locator("#launch-legend")).to_contain_text(f"{finding.count} slow after a stretch of host code")
     tab.click("button.minor >> text=Slow launches")
     expect(tab.locator("#details")).to_contain_text(f"This launch is slow. It is one of {finding.count} after")
-    expect(tab.locator("#details p.bad")).to_contain_text(gpuwhy.explain(trace, finding.event).slow_launch.verdict)
+    verdict = gpuwhy.explain(trace, finding.event).slow_launch.verdict
+    assert tab.locator("#details").inner_text().count(verdict) == 1
+    tab.evaluate("viewer.change({ finding: '' })")
+    expect(tab.locator("#details")).not_to_contain_text("Slow launches")
+    assert tab.locator("#details").inner_text().count(verdict) == 1
+
+
+@pytest.mark.parametrize("name", ["malloc_launch", "train", "bank_conflicts", "uploads"])
+def test_no_finding_has_a_sentence_of_its_advice_twice_in_the_panel(opened, name):
+    trace = gpuwhy.load(EXAMPLES / f"{name}.gpuwhy")
+    tab = opened(trace)
+    findings = gpuwhy.report(trace).findings
+    assert findings
+    for place, finding in enumerate(findings):
+        tab.evaluate("(place) => viewer.choose(viewer.model.content.findings[place], false)", place)
+        shown = tab.locator("#details").inner_text()
+        assert {shown.count(sentence) for sentence in finding.advice.split(". ")} == {1}
 
 
 def test_the_keys_walk_the_plot_and_a_long_launch_is_not_usual(opened):

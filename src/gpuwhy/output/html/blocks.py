@@ -14,6 +14,11 @@ def text_block(text: str, style: str = "") -> Block:
     return {"text": printable(text), "style": style}
 
 
+def advice_block(text: str, kind: str) -> Block:
+    """Return the advice of a kind of finding. The panel leaves it out while it shows that finding itself."""
+    return text_block(text) | {"adviceOf": kind}
+
+
 def table_block(rows: Sequence[Sequence[str]], align: str, has_header: bool = False) -> Block:
     """`align` has a < or > for each column."""
     return {"rows": [[printable(cell) for cell in row] for row in rows], "align": align, "hasHeader": has_header}

@@ -9,7 +9,7 @@ from gpuwhy.answers.explain.call import WAIT_REASONS, WaitsByName
 from gpuwhy.answers.explain.launch_speed import SlowLaunch
 from gpuwhy.columns.arrays import distinct, is_among, sum_by, take
 from gpuwhy.columns.types import NULL, Ids, Integers, Mask, Rows
-from gpuwhy.output.html.blocks import Block, table_block, text_block
+from gpuwhy.output.html.blocks import Block, advice_block, table_block, text_block
 from gpuwhy.output.html.forms import forms_of, label_slot, share_slot, time_slot
 from gpuwhy.output.terminal import call_phrases as phrases
 from gpuwhy.output.terminal.activity_text import NAMES_SHOWN
@@ -84,6 +84,8 @@ def _blocks(case: _Case, facts: Sequence[object]) -> Iterator[Block]:
     yield text_block(f"{label_slot('name')}: {time_slot('length')}", "title")
     if case.slowness != NULL and isinstance(slow := facts[case.slowness], SlowLaunch):
         yield text_block(phrases.slow_launch(slow), "warning" if slow.is_slower else "")
+        if slow.verdict:
+            yield advice_block(slow.verdict, "slow-launch")
     rows = [(label, time_slot(value), share_slot(value, "length")) for label, value in _parts(case)]
     yield table_block(rows, "<>>")
     if case.reason != NULL:

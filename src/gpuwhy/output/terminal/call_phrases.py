@@ -114,12 +114,12 @@ def host_code_before(time: str, is_repeated: bool = False) -> str:
 
 
 def slow_launch(slow: SlowLaunch) -> str:
-    """Say that a launch is slow, and why."""
+    """Say that a launch is slow, and why. For one of a slow group, its `verdict` says the rest."""
     if group := slow.group:
         verdict = "is slow. It is" if slow.is_slower else "was not slow itself, but is"
         return (
             f"This launch {verdict} one of {group.count:,} after {group.after}, which typically take "
-            f"{duration(group.typical_ns)}, against {duration(group.usual_ns)} with nothing before. {slow.verdict}"
+            f"{duration(group.typical_ns)}, against {duration(group.usual_ns)} with nothing before."
         )
     usual = "" if slow.usual_ns is None else f": a typical one takes {duration(slow.usual_ns)}"
     if slow.cause == "cold_start":

@@ -19,8 +19,10 @@ def show_call(screen: Screen, call: CallExplanation) -> None:
     screen.paragraph(f"{call.name}: {counted(call.calls, 'call')}, {duration(call.total_ns)}{each}", style="bold")
     screen.table([(label, duration(ns), percent(ns, call.total_ns)) for label, ns in _parts_of(call)], "<>>")
     screen.line()
-    if call.slow_launch:
-        screen.paragraph(phrases.slow_launch(call.slow_launch))
+    if slow := call.slow_launch:
+        screen.paragraph(phrases.slow_launch(slow))
+        if slow.verdict:
+            screen.paragraph(slow.verdict)
     if call.wait_reason:
         screen.paragraph(phrases.why_it_waits(call.wait_reason, call.inferred))
     if call.pool_ns:

@@ -19,9 +19,10 @@ export function panelOf(viewer) {
   const comparison = compare ? finding?.predicted : null;
   const sections = [];
   if (comparison && selected < 0) sections.push(elementsOf(comparison.blocks));
-  if (finding && (selected < 0 || (selected === finding.worst && !comparison))) sections.push(findingDetails(finding));
+  const advised = selected < 0 || (selected === finding?.worst && !comparison) ? finding : undefined;
+  if (advised) sections.push(findingDetails(advised));
   if (comparison && selected >= 0) sections.push(predictedTimes(viewer, selected, comparison));
-  if (selected >= 0) sections.push(...eventSections(viewer, selected));
+  if (selected >= 0) sections.push(...eventSections(viewer, selected, advised));
   const shown = sections.filter((parts) => parts.length);
   return shown.length ? shown.flatMap((parts, index) => (index ? [el("hr"), ...parts] : parts)) : introduction();
 }
@@ -30,10 +31,13 @@ export function panelOf(viewer) {
  * One event's form with its figures, and its note.
  * @param {Model} model
  * @param {number} event
+ * @param {Finding} [advised] the finding whose advice stands above already
  */
-export function explanationOf(model, event) {
+export function explanationOf(model, event, advised) {
   const { content, events, panel } = model;
-  const [title, ...rest] = elementsOf(content.panel.forms[panel.form[event]], (text) => filled(model, event, text));
+  const isNews = (/** @type {Block} */ block) => !("adviceOf" in block) || block.adviceOf !== advised?.kind;
+  const form = content.panel.forms[panel.form[event]].filter(isNews);
+  const [title, ...rest] = elementsOf(form, (text) => filled(model, event, text));
   const [name, label] = [content.names, content.labels].map((texts) => texts[events.name[event]]);
   title.prepend(dot(content.kinds[events.kind[event]]));
   if (events.correlation[event] >= 0) title.append(el("span.quiet", ` @${events.correlation[event]}`));
@@ -45,11 +49,12 @@ export function explanationOf(model, event) {
  * An event with the way back to its cause, and after a call the last activity that it launched.
  * @param {Viewer} viewer
  * @param {number} event
+ * @param {Finding} [advised]
  */
-function eventSections(viewer, event) {
+function eventSections(viewer, event, advised) {
   const { model } = viewer;
   const { content, events } = model;
-  const parts = explanationOf(model, event);
+  const parts = explanationOf(model, event, advised);
   if (events.cause[event]) {
     const cause = event + events.cause[event];
     const label = content.labels[events.name[cause]].slice(0, LONGEST_BUTTON);

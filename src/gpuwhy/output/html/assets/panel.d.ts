@@ -1,7 +1,7 @@
 // What blocks.py, panel.py and comparison.py put into the page.
 
 type TableBlock = { rows: string[][]; align: string; hasHeader: boolean };
-type Block = { text: string; style: string } | TableBlock;
+type Block = { text: string; style: string; adviceOf?: string } | TableBlock;
 
 type PanelContent = {
   columns: PackedColumns;
