@@ -112,7 +112,7 @@ from gpuwhy.experiments.trial.results import (
 from gpuwhy.findings.context import DEFAULT_STREAMS
 from gpuwhy.findings.finding import Finding as Finding, Place as Place
 from gpuwhy.kernels.inside.use import HardwareUse as HardwareUse
-from gpuwhy.output.display import screen_of, show_results_as_text
+from gpuwhy.output.display import html_of, show_results_as_text
 from gpuwhy.output.html.document import in_a_frame, timeline_document
 from gpuwhy.readers.loading import load as load
 from gpuwhy.recording.in_process import Recording as Recording, record as record
@@ -251,7 +251,7 @@ def try_changes(
 def _in_a_notebook(trace: Trace) -> str:
     events = len(trace.calls) + len(trace.activities) + len(trace.ranges)
     if trace.is_summary or trace.large_file or events > _NOTEBOOK_EVENTS:
-        return screen_of(report(trace)).html()
+        return html_of(report(trace))
     return in_a_frame(timeline_document(timeline_view(_analyses.of(without_home_folders(trace)), None)))
 
 

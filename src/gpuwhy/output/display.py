@@ -20,6 +20,7 @@ from gpuwhy.answers.summary_log.report import SummaryReport
 from gpuwhy.answers.whatif import WhatIf
 from gpuwhy.experiments.bench.results import Benchmark
 from gpuwhy.experiments.trial.results import Trial
+from gpuwhy.output.html.text_page import HtmlScreen
 from gpuwhy.output.terminal.bench_text import show_benchmark
 from gpuwhy.output.terminal.diff_text import show_diff
 from gpuwhy.output.terminal.explain_text import show_explanation
@@ -53,22 +54,32 @@ _SHOWN_BY: dict[tuple[type, ...], Callable[[Screen, Any], None]] = {
 }
 
 
-def screen_of(result: Result) -> Screen:
-    """Return a screen that holds the result's text. It suggests no commands, since a result has no file to name."""
-    show = next(show for kinds, show in _SHOWN_BY.items() if isinstance(result, kinds))
+def text_of(result: Result) -> str:
+    """Return the result's text. It suggests no commands, since a result has no file to name."""
     screen = Screen(io.StringIO(), suggests_commands=False)
+    _show(screen, result)
+    return screen.text()
+
+
+def html_of(result: Result) -> str:
+    screen = HtmlScreen()
+    _show(screen, result)
+    return screen.html()
+
+
+def _show(screen: Screen, result: Result) -> None:
+    show = next(show for kinds, show in _SHOWN_BY.items() if isinstance(result, kinds))
     show_window(screen, result)
     show(screen, result)
     show_withheld(screen, result)
-    return screen
 
 
 def show_results_as_text() -> None:
     """Give each result type its display methods. They are added here, since results know nothing of presentation."""
-    methods = {
-        "__str__": lambda result: screen_of(result).text(),
+    methods: dict[str, Callable[..., object]] = {
+        "__str__": text_of,
         "_repr_pretty_": lambda result, printer, _: printer.text(str(result)),
-        "_repr_html_": lambda result: screen_of(result).html(),
+        "_repr_html_": html_of,
     }
     for kind in itertools.chain.from_iterable(_SHOWN_BY):
         for name, method in methods.items():

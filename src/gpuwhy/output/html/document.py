@@ -9,7 +9,7 @@ from pathlib import Path
 from gpuwhy.answers.ranks.side_by_side.view import JobView
 from gpuwhy.answers.summary_log.report import SummaryReport
 from gpuwhy.answers.timeline.view import TimelineView
-from gpuwhy.output.display import screen_of
+from gpuwhy.output.display import html_of
 from gpuwhy.output.html.content import content_of
 from gpuwhy.output.html.job_content import job_content
 from gpuwhy.support.progress import stage
@@ -60,8 +60,11 @@ def _document(subject: str, content: object) -> str:
 
 def summary_document(report: SummaryReport) -> str:
     """Return the report as a page, since a log of totals has no timeline to draw."""
-    head = '<!doctype html><meta charset="utf-8"><meta name="color-scheme" content="light dark">'
-    return f"{head}<title>{_title(report.program)}</title>{screen_of(report).html()}"
+    head = (
+        '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="color-scheme" content="light dark">'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">'
+    )
+    return f"{head}<title>{_title(report.program)}</title>{html_of(report)}"
 
 
 def in_a_frame(document: str) -> str:

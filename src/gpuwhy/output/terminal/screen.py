@@ -1,6 +1,5 @@
 """Text for a terminal. Names come from traces, so nothing here is ever read as markup or as a control sequence."""
 
-import html
 import re
 import shlex
 import shutil
@@ -14,15 +13,6 @@ from rich.text import Text
 
 _LEAST_WIDTH = 60
 _MOST_WIDTH = 120
-# These colours can be read on light and dark backgrounds alike.
-_CSS = {
-    "bold": "font-weight:bold",
-    "dim": "opacity:.7",
-    "green": "color:#2e9e57",
-    "red": "color:#d9534f",
-    "yellow": "color:#b8860b",
-    "cyan": "color:#1b95a8",
-}
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _SPACE_BEFORE_UNIT = re.compile(r"(?<=\d) (?=[nµm]?s\b|[kMG]?B\b)")
 _VERB = re.compile(r"(?:^| && )gpuwhy (\w+) ")  # Another program may have to run first.
@@ -34,6 +24,11 @@ _NO_BREAK_SPACE = "\xa0"
 def printable(text: str) -> str:
     """Replace each control character with its escape sequence."""
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def with_units_attached(text: str) -> str:
+    """Join each number to its unit by a space at which no line breaks."""
+    return _SPACE_BEFORE_UNIT.sub(_NO_BREAK_SPACE, text)
 
 
 def with_end_cut(text: str, width: int) -> str:
@@ -55,7 +50,7 @@ def command(verb: str, file: str, range_name: str | None, *words: str) -> str:
 
 
 class Screen:
-    """A screen collects styled lines, and then writes them to its stream or returns them as text or HTML."""
+    """A screen collects styled lines, and then writes them to its stream or returns them as text."""
 
     def __init__(
         self, stream: TextIO, suggests_commands: bool = True, ncu_file: str | None = None, window: str | None = None
@@ -81,7 +76,7 @@ class Screen:
         wrapper = textwrap.TextWrapper(
             self.width, indent, " " * len(indent), break_long_words=False, break_on_hyphens=False
         )
-        for line in wrapper.wrap(_SPACE_BEFORE_UNIT.sub(_NO_BREAK_SPACE, printable(text))):
+        for line in wrapper.wrap(with_units_attached(printable(text))):
             self.line(line.replace(_NO_BREAK_SPACE, " "), style)
 
     def table(self, rows: Sequence[Sequence[str]], align: str, has_header: bool = False) -> None:
@@ -110,14 +105,6 @@ class Screen:
 
     def text(self) -> str:
         return "\n".join(line.plain for line in self._lines)
-
-    def html(self) -> str:
-        def styled(line: Text) -> str:
-            rules = ";".join(_CSS[word] for word in str(line.style).split())
-            return f'<span style="{rules}">{html.escape(line.plain)}</span>'
-
-        body = "\n".join(map(styled, self._lines))
-        return f'<pre class="tex2jax_ignore mathjax_ignore" style="line-height:1.35">{body}</pre>'
 
     def show(self) -> None:
         console = Console(file=self._stream, width=self.width, soft_wrap=True, highlight=False)
