@@ -18,6 +18,7 @@ from gpuwhy.readers.io import table_blocks
 from gpuwhy.readers.io.database import Database
 from gpuwhy.readers.windows.fitting import chosen_window
 from gpuwhy.readers.windows.in_memory import MemoryStore
+from gpuwhy.support.units import duration
 from gpuwhy.trace import saved
 from gpuwhy.trace.tables.ranges import RangeKind
 
@@ -246,7 +247,17 @@ def test_results_say_that_they_are_of_a_window_also_once_it_is_saved():
     for result in (*(ask(trace) for ask in asked), gpuwhy.whatif(trace, faster={"work": 2}), gpuwhy.diff(trace, trace)):
         window = {"start_ns": 20_000_000, "end_ns": 30_500_000, "trace_ns": 400_012_000, "is_automatic": False}
         assert json.loads(result.to_json())["window"] == window
-        assert "This is only the window 20ms:30.5ms of the trace's 400.0 ms." in str(result)
+        assert "This is only the window 20ms:30.5ms of a trace that ends at 400.0 ms." in str(result)
+
+
+@pytest.mark.parametrize("name", ["train", "malloc_launch"])
+def test_a_window_around_everything_gives_the_trace_no_second_length(name):
+    file = Path(__file__).parents[2] / "examples" / f"{name}.gpuwhy"
+    whole, windowed = (gpuwhy.report(gpuwhy.load(file, window=window)) for window in (None, (0, 100 * 10**9)))
+    assert windowed.wall_ns == whole.wall_ns
+    assert duration(windowed.window.trace_ns) != duration(whole.wall_ns)
+    assert "The window 0s:100s holds the whole trace." in str(windowed)
+    assert duration(windowed.window.trace_ns) not in str(windowed)
 
 
 def test_an_empty_window_gives_the_extent_of_the_trace():

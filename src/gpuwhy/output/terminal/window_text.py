@@ -12,14 +12,16 @@ _ALIKE_SHARE = 0.1
 
 
 def window_sentence(window: Window) -> str:
+    """Say where the trace ends, which is not its length: a report counts from the first call, and a window from 0."""
+    end = duration(window.trace_ns)
     if window.is_automatic:
         return (
-            f"The trace's {duration(window.trace_ns)} are too much for memory, so this is only the window {window}. "
-            "--window chooses another."
+            f"The trace is too much for memory, so this is only the window {window}. "
+            f"--window chooses another, up to the trace's end at {end}."
         )
     if window.start_ns == 0 and window.end_ns >= window.trace_ns:
-        return f"The window {window} holds all of the trace's {duration(window.trace_ns)}."
-    return f"This is only the window {window} of the trace's {duration(window.trace_ns)}."
+        return f"The window {window} holds the whole trace."
+    return f"This is only the window {window} of a trace that ends at {end}."
 
 
 def show_window(screen: Screen, result: object) -> None:
@@ -39,7 +41,7 @@ def _survey_sentences(survey: Survey, window: Window) -> str:
     share = percent(survey.analyzed_records, survey.records)
     agreement = "They agree, and this is" if _agree(survey) else "They differ, and this is the most typical,"
     return (
-        f"The trace's {survey.records:,} records over {duration(window.trace_ns)} are too many for memory, so "
+        f"The trace ends at {duration(window.trace_ns)}. Its {survey.records:,} records are too many for memory, so "
         f"{counted(len(survey.windows), 'window')} across it, with {share} of them, "
         + (f"were analysed. {agreement} {window}." if len(survey.windows) > 1 else f"was analysed: {window}.")
     )
