@@ -74,3 +74,15 @@ def test_only_the_bounds_that_rows_have_are_explained(fixtures):
     text = str(gpuwhy.list_kernels(gpuwhy.load(fixtures.parents[1] / "examples" / "vit.gpuwhy")))
     assert "  memory or L2: " in text
     assert "  L2: " not in text
+
+
+def test_every_column_of_figures_sorts_by_its_figure(opened):
+    trace = two_precisions()
+    groups = gpuwhy.list_kernels(trace).groups
+    columns = opened(trace).evaluate("viewer.model.content.sideViews.operators.columns")
+    values = {column["title"]: column["values"] for column in columns}
+    assert [title for title, figures in values.items() if figures is None] == ["bound"]
+    assert values["time"] == [group.ns for group in groups]
+    assert values["kernels"] == [group.runs for group in groups]
+    assert values["of limit"] == values["reaches"] == [group.limit_share or 0 for group in groups]
+    assert values["FLOPs"][0] == 160e9

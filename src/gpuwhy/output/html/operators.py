@@ -1,6 +1,5 @@
 """The content of the table by operator, which is that of `kernels` with each row's FLOPs and bytes."""
 
-from collections.abc import Callable
 from typing import Any
 
 from gpuwhy.answers.kernels.groups import KernelGroup
@@ -11,7 +10,8 @@ from gpuwhy.output.html.roofline import roofline
 from gpuwhy.output.html.tables import TableColumn
 from gpuwhy.output.html.timeline_data import TimelineData
 from gpuwhy.output.terminal.bound_text import flops_text, is_all
-from gpuwhy.output.terminal.kernel_table import UNIT_COLUMNS, cells_of, filled_columns, group_label
+from gpuwhy.output.terminal.kernel_columns import BYTES, FLOPS, Column
+from gpuwhy.output.terminal.kernel_table import cells_of, filled_columns, group_label
 from gpuwhy.output.terminal.kernels_text import (
     OFF_THE_PATH,
     is_bound_by_kernels,
@@ -24,27 +24,6 @@ from gpuwhy.support.units import size
 
 _LONGEST_NAME = 600
 _LONGEST_LABEL = 80
-
-
-def _of_hardware(field: str) -> Callable[[KernelGroup], float | None]:
-    return lambda group: getattr(group.hardware, field, None)
-
-
-# The other columns sort by their words.
-_SORTED_BY: dict[str, Callable[[KernelGroup], float | None]] = {
-    "time": lambda group: group.ns,
-    "of path": lambda group: group.critical_ns,
-    "runs": lambda group: group.runs,
-    "kernels": lambda group: group.runs,
-    "occupancy": lambda group: group.occupancy,
-    "waves": lambda group: group.waves,
-    "of limit": lambda group: group.limit_share,
-    "reaches": lambda group: group.limit_share,
-    "FLOPs": lambda group: group.needed_flops,
-    "bytes": lambda group: group.bytes,
-    "GB/s": _of_hardware("memory_bytes_per_ns"),
-    **{column: _of_hardware(unit) for column, unit in UNIT_COLUMNS.items()},
-}
 
 
 def operators(kernels: KernelViews | None, timeline: TimelineData) -> dict[str, Any] | None:
@@ -72,19 +51,17 @@ def _columns(listing: KernelListing) -> list[TableColumn]:
     groups = listing.groups
     cells = [row | _work_cells(group, listing) for row, group in zip(cells_of(listing, groups), groups, strict=True)]
 
-    def column(title: str) -> TableColumn:
-        value_of = _SORTED_BY.get(title)
-        texts = [row[title] for row in cells]
-        values = [value_of(group) or 0 for group in groups] if value_of else None
-        return {"title": title, "cells": texts, "values": values}
+    def content(column: Column) -> TableColumn:
+        values = [column.figure(group) or 0 for group in groups] if column.figure else None
+        return {"title": column.title, "cells": [row[column] for row in cells], "values": values}
 
-    return [*map(column, filled_columns(listing, cells))]
+    return [*map(content, filled_columns(listing, cells))]
 
 
-def _work_cells(group: KernelGroup, listing: KernelListing) -> dict[str, str]:
+def _work_cells(group: KernelGroup, listing: KernelListing) -> dict[Column, str]:
     """Give a group's work, which is a lower limit if some of its kernels have no shapes."""
     least = "\N{GREATER-THAN OR EQUAL TO} " if group.shaped_ns and not is_all(group.shaped_ns, group.ns) else ""
     return {
-        "FLOPs": least + flops_text(group.needed_flops / listing.instances) if group.needed_flops else "",
-        "bytes": least + size(group.bytes / listing.instances) if group.bytes else "",
+        FLOPS: least + flops_text(group.needed_flops / listing.instances) if group.needed_flops else "",
+        BYTES: least + size(group.bytes / listing.instances) if group.bytes else "",
     }

@@ -4,30 +4,22 @@ from collections.abc import Mapping, Sequence
 
 from gpuwhy.answers.kernels.groups import KernelGroup
 from gpuwhy.answers.kernels.listing import KernelListing
+from gpuwhy.output.terminal import kernel_columns as known
 from gpuwhy.output.terminal.bound_text import MATH_NAMES, bound_phrase, byte_rate, flop_rate, waves_text
+from gpuwhy.output.terminal.kernel_columns import Column
 from gpuwhy.output.terminal.screen import Screen, aligned, with_end_cut, with_start_cut
 from gpuwhy.platforms.kernel_names import short_name
 from gpuwhy.support.units import duration, percent
 
 _LEAST_NAME_WIDTH = 24
 _LONGEST_NAME = 64
-WORD_COLUMNS = ("bound", "family", "reaches")
-UNIT_COLUMNS = {
-    "SMs": "multiprocessors",
-    "tensor": "tensor",
-    "FP32": "fp32",
-    "FP64": "fp64",
-    "L1": "l1",
-    "L2": "l2",
-    "PCIe": "link",
-    "memory": "memory",
-}
 # These units have a column only if some row uses this share of them.
-_SHOWN_FROM = {"FP32": 0.3, "FP64": 0.1, "L1": 0.3, "L2": 0.3, "PCIe": 0.1}
+_SHOWN_FROM = {known.FP32: 0.3, known.FP64: 0.1, known.L1: 0.3, known.L2: 0.3, known.PCIE: 0.1}
 # Where the counters make the table too wide, columns go in this order.
 _DISPENSABLE = (
-    *("waves", "occupancy", "family", "runs", "kernels"),
-    *("FP32", "L1", "L2", "reaches", "of path", "FP64", "PCIe", "GB/s", "SMs", "tensor"),
+    *(known.WAVES, known.OCCUPANCY, known.FAMILY, known.RUNS, known.KERNELS),
+    *(known.FP32, known.L1, known.L2, known.REACHES, known.OF_PATH),
+    *(known.FP64, known.PCIE, known.MEMORY_RATE, known.SMS, known.TENSOR),
 )
 
 
@@ -41,61 +33,61 @@ def show_kernel_table(screen: Screen, listing: KernelListing, shown: Sequence[Ke
     cells = cells_of(listing, shown)
     if rest := listing.groups[len(shown) :]:
         critical = percent(sum(group.critical_ns for group in rest), listing.wall_ns)
-        cells.append({"time": duration(sum(group.ns for group in rest) / listing.instances), "of path": critical})
+        cells.append(
+            {known.TIME: duration(sum(group.ns for group in rest) / listing.instances), known.OF_PATH: critical}
+        )
     columns = filled_columns(listing, cells)
     if _units_shown(shown):
         wanted = max(len(group_label(listing, group, _LEAST_NAME_WIDTH)) for group in shown)
         columns = _fitting(columns, cells, screen.width - wanted)
     figures = _figures(columns, cells)
-    align = "".join("<" if column in WORD_COLUMNS else ">" for column in columns)
+    align = "".join("<" if column.is_left_aligned else ">" for column in columns)
     width = min(max(screen.width - _width(columns, cells), _LEAST_NAME_WIDTH), _LONGEST_NAME)
     names = [listing.by, *(group_label(listing, group, width) for group in shown)]
     names += [f"{len(rest):,} more (--all)"] if rest else []
     screen.table([(name, *row) for name, row in zip(names, figures, strict=True)], "<" + align, has_header=True)
 
 
-def cells_of(listing: KernelListing, groups: Sequence[KernelGroup]) -> list[dict[str, str]]:
+def cells_of(listing: KernelListing, groups: Sequence[KernelGroup]) -> list[dict[Column, str]]:
     """Return each group's cells by column."""
     units = _units_shown(groups)
     return [_cells(listing, group) | _unit_cells(group, units) for group in groups]
 
 
-def filled_columns(listing: KernelListing, cells: Sequence[Mapping[str, str]]) -> list[str]:
+def filled_columns(listing: KernelListing, cells: Sequence[Mapping[Column, str]]) -> list[Column]:
     columns = [column for column in cells[0] if any(row.get(column) for row in cells)]
-    return [column for column in columns if column != "of path" or has_critical_path(listing)]
+    return [column for column in columns if column is not known.OF_PATH or has_critical_path(listing)]
 
 
-def _figures(columns: Sequence[str], cells: Sequence[Mapping[str, str]]) -> list[Sequence[str]]:
-    return [columns, *([row.get(column, "") for column in columns] for row in cells)]
+def _figures(columns: Sequence[Column], cells: Sequence[Mapping[Column, str]]) -> list[Sequence[str]]:
+    return [[column.title for column in columns], *([row.get(column, "") for column in columns] for row in cells)]
 
 
-def _width(columns: Sequence[str], cells: Sequence[Mapping[str, str]]) -> int:
+def _width(columns: Sequence[Column], cells: Sequence[Mapping[Column, str]]) -> int:
     """Return the width of the table without its names."""
     return len(aligned(_figures(columns, cells), "<" * len(columns))[0]) + len("  ") * 2
 
 
-def _fitting(columns: list[str], cells: Sequence[Mapping[str, str]], width: int) -> list[str]:
+def _fitting(columns: list[Column], cells: Sequence[Mapping[Column, str]], width: int) -> list[Column]:
     idle = [column for column in columns if all(row.get(column, "") in ("", "0%", "<1%") for row in cells)]
     for needless in (*idle, *_DISPENSABLE):
         if _width(columns, cells) > width:
-            columns = [column for column in columns if column != needless]
+            columns = [column for column in columns if column is not needless]
     return columns
 
 
-def _units_shown(groups: Sequence[KernelGroup]) -> list[str]:
-    def is_shown(column: str, unit: str) -> bool:
-        shares = [getattr(group.hardware, unit) for group in groups if group.hardware]
-        return any(share is not None and share >= _SHOWN_FROM.get(column, 0) for share in shares)
+def _units_shown(groups: Sequence[KernelGroup]) -> list[Column]:
+    def is_shown(unit: Column) -> bool:
+        return any(share is not None and share >= _SHOWN_FROM.get(unit, 0) for share in map(unit.figure_of, groups))
 
-    return [column for column, unit in UNIT_COLUMNS.items() if is_shown(column, unit)]
+    return list(filter(is_shown, known.UNITS))
 
 
-def _unit_cells(group: KernelGroup, columns: Sequence[str]) -> dict[str, str]:
-    use = group.hardware
-    shares = {column: getattr(use, UNIT_COLUMNS[column]) if use else None for column in columns}
-    cells = {column: "" if share is None else percent(share, 1) for column, share in shares.items()}
-    rate = use.memory_bytes_per_ns if use else None
-    return cells | {"GB/s": "" if rate is None else "<1" if 0 < rate < 1 else f"{rate:,.0f}"}
+def _unit_cells(group: KernelGroup, units: Sequence[Column]) -> dict[Column, str]:
+    shares = {unit: unit.figure_of(group) for unit in units}
+    cells = {unit: "" if share is None else percent(share, 1) for unit, share in shares.items()}
+    rate = known.MEMORY_RATE.figure_of(group)
+    return cells | {known.MEMORY_RATE: "" if rate is None else "<1" if 0 < rate < 1 else f"{rate:,.0f}"}
 
 
 def group_label(listing: KernelListing, group: KernelGroup, width: int) -> str:
@@ -105,24 +97,24 @@ def group_label(listing: KernelListing, group: KernelGroup, width: int) -> str:
     return with_start_cut(group.name, width) if listing.by == "module" else with_end_cut(group.name, width)
 
 
-def _cells(listing: KernelListing, group: KernelGroup) -> dict[str, str]:
+def _cells(listing: KernelListing, group: KernelGroup) -> dict[Column, str]:
     runs = group.runs / listing.instances
     cells = {
-        "time": duration(group.ns / listing.instances),
-        "of path": percent(group.critical_ns, listing.wall_ns),
-        "runs" if listing.by == "kernel" else "kernels": f"{runs:,.0f}" if runs >= 1 else "<1",
+        known.TIME: duration(group.ns / listing.instances),
+        known.OF_PATH: percent(group.critical_ns, listing.wall_ns),
+        known.RUNS if listing.by == "kernel" else known.KERNELS: f"{runs:,.0f}" if runs >= 1 else "<1",
     }
     has_limits = listing.total.limit_share is not None or (listing.has_shapes and listing.total.least_ns > 0)
     has_limits = has_limits or listing.total.judged_ns > 0
     if not has_limits:
-        cells["family"] = "" if group.family == "other" else group.family
+        cells[known.FAMILY] = "" if group.family == "other" else group.family
     if listing.total.limit_share is None:
-        cells["occupancy"] = "" if group.occupancy is None else percent(group.occupancy, 1)
-        cells["waves"] = "" if group.waves is None else waves_text(group.waves)
-    cells["bound"] = "" if group.bound == "unknown" and not has_limits else bound_phrase(group)
+        cells[known.OCCUPANCY] = "" if group.occupancy is None else percent(group.occupancy, 1)
+        cells[known.WAVES] = "" if group.waves is None else waves_text(group.waves)
+    cells[known.BOUND] = "" if group.bound == "unknown" and not has_limits else bound_phrase(group)
     if has_limits:
-        cells["of limit"] = "" if group.limit_share is None else percent(group.limit_share, 1)
-        cells["reaches"] = _rate(group) if listing.total.limit_share else ""
+        cells[known.OF_LIMIT] = "" if group.limit_share is None else percent(group.limit_share, 1)
+        cells[known.REACHES] = _rate(group) if listing.total.limit_share else ""
     return cells
 
 
