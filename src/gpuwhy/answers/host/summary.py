@@ -6,10 +6,10 @@ import numpy as np
 
 from gpuwhy.causes.host.pieces import Pieces
 from gpuwhy.causes.path import by_category
-from gpuwhy.columns.arrays import sum_by
+from gpuwhy.columns.arrays import is_among, sum_by
 from gpuwhy.columns.compact import constant
 from gpuwhy.columns.table import label_name
-from gpuwhy.columns.types import NULL
+from gpuwhy.columns.types import NULL, Mask
 from gpuwhy.findings.context import Context
 from gpuwhy.findings.finding import Place
 from gpuwhy.findings.host.hotspots import hotspot_of, place_ids
@@ -48,19 +48,26 @@ def critical_pieces(context: Context) -> Pieces:
     return host_time(context).before(every_call, with_closing=True, only_critical=True)
 
 
+def is_known(pieces: Pieces) -> Mask:
+    """Select the pieces that have a stack, or whose kind of work says something by itself."""
+    known: Mask = (pieces.node != NULL) | ~is_among(pieces.work, (Work.PROGRAM, Work.DISPATCH))
+    return known
+
+
+def host_function(context: Context, pieces: Pieces) -> HostFunction:
+    """Name pieces that have one kind of work and one place."""
+    return HostFunction(label_name(Work, pieces.work[0]), int(pieces.ns.sum()), hotspot_of(context, pieces).place)
+
+
 def host_functions(context: Context, pieces: Pieces, most: int = _FUNCTIONS_LISTED) -> tuple[HostFunction, ...]:
     """Add up pieces by their work and their place, the longest first. Those of which nothing is known are left out."""
-    is_known = (pieces.node != NULL) | ~np.isin(pieces.work, (Work.PROGRAM, Work.DISPATCH))
-    known = pieces.rows(is_known)
+    known = pieces.rows(is_known(pieces))
     if not len(known):
         return ()
     place = place_ids(context, known)
     totals = sum_by(place, known.ns, int(place.max()) + 1)
     parts = [known.rows(place == one) for one in np.argsort(-totals, kind="stable")[:most]]
-    return tuple(
-        HostFunction(label_name(Work, part.work[0]), int(part.ns.sum()), hotspot_of(context, part).place)
-        for part in parts
-    )
+    return tuple(host_function(context, part) for part in parts)
 
 
 def host_summary(context: Context) -> HostSummary:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuwhy.answers.host.summary import HostFunction
+from gpuwhy.answers.host.summary import HostFunction, host_function, is_known
 from gpuwhy.causes.host.call_tree import is_native_library
 from gpuwhy.causes.host.pieces import Pieces
 from gpuwhy.columns.arrays import (
@@ -19,12 +19,11 @@ from gpuwhy.columns.arrays import (
     sum_by,
     take,
 )
-from gpuwhy.columns.table import label_name
 from gpuwhy.columns.types import NULL, Ids, Mask, Rows, Times
 from gpuwhy.findings.context import Context
-from gpuwhy.findings.host.hotspots import Places, hotspot_of, place_ids, places_in
+from gpuwhy.findings.host.hotspots import Places, place_ids, places_in
 from gpuwhy.findings.host.profile import host_time
-from gpuwhy.platforms.host_work import PAUSES, Work
+from gpuwhy.platforms.host_work import PAUSES
 from gpuwhy.platforms.source_files import function_name, is_telling, library_function_name
 from gpuwhy.trace.call_stacks import Frame
 from gpuwhy.trace.tables.frames import Language
@@ -65,14 +64,14 @@ NO_GAPS = HostGaps(_NONE, _NONE, _NONE, _NONE, ())
 def host_gaps(context: Context) -> HostGaps:
     """Name a scope's host code by the places that `gpuwhy explain TRACE host` lists."""
     pieces = host_time(context).pieces
-    is_known = (pieces.node != NULL) | ~is_among(pieces.work, (Work.PROGRAM, Work.DISPATCH))
-    pieces = pieces.rows(is_known & (pieces.thread != NULL) & (pieces.ns > 0) & ~_has_borrowed_sample(context, pieces))
+    has_a_time = (pieces.thread != NULL) & (pieces.ns > 0)
+    pieces = pieces.rows(is_known(pieces) & has_a_time & ~_has_borrowed_sample(context, pieces))
     if not len(pieces):
         return NO_GAPS
     pieces = pieces.rows(order_by(pieces.thread, pieces.start))
     function = _by_falling_time(place_ids(context, pieces), pieces.ns)
     pieces, function = pieces.rows(function < _MOST_PLACES), function[function < _MOST_PLACES]
-    functions = [_function(context, pieces.rows(rows)) for rows in split_by(function, all_rows(len(pieces)))]
+    functions = [host_function(context, pieces.rows(rows)) for rows in split_by(function, all_rows(len(pieces)))]
     called, names = _called(context, pieces)
     place = group_ids(function, called)
     examples = np.unique(place, return_index=True)[1]
@@ -142,7 +141,3 @@ def _by_falling_time(group: Ids, ns: Times) -> Ids:
     """Number the groups again, from the longest."""
     totals = sum_by(group, ns, int(group.max()) + 1)
     return np.argsort(np.argsort(-totals, kind="stable"))[group]
-
-
-def _function(context: Context, pieces: Pieces) -> HostFunction:
-    return HostFunction(label_name(Work, pieces.work[0]), int(pieces.ns.sum()), hotspot_of(context, pieces).place)

@@ -1,7 +1,6 @@
 """Everything that the page says, in the command line's words."""
 
-import io
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -25,7 +24,7 @@ from gpuwhy.output.terminal.finding_text import saving_phrase
 from gpuwhy.output.terminal.overlap_text import show_overlap
 from gpuwhy.output.terminal.path_text import CATEGORY_NAMES
 from gpuwhy.output.terminal.quality_text import damage_sentence
-from gpuwhy.output.terminal.screen import Screen, printable
+from gpuwhy.output.terminal.screen import printable
 from gpuwhy.output.terminal.withheld_text import withheld_sentences
 from gpuwhy.platforms.api_names import plain_function
 from gpuwhy.platforms.kernel_names import short_name
@@ -33,19 +32,10 @@ from gpuwhy.support.units import duration
 
 _LONGEST_NAME = 600
 _LONGEST_LABEL = 80
-_NO_WRAPPING = 10_000
 _NS_PER_MS = 1_000_000
 # The page has a finding's words. Its place would add full paths to a file that gets sent around.
 _UNSHOWN_KEYS = ("facts", "place")
 _CODE_KEYS = ("before", "after")
-
-
-def lines_of(show: Callable[[Screen], None]) -> list[str]:
-    """Return the lines that a function would show in a terminal of any width."""
-    screen = Screen(io.StringIO(), suggests_commands=False)
-    screen.width = _NO_WRAPPING
-    show(screen)
-    return screen.text().split("\n")
 
 
 def content_of(view: TimelineView) -> dict[str, Any]:
@@ -56,7 +46,7 @@ def content_of(view: TimelineView) -> dict[str, Any]:
     path = (report.scope.steady_state or report).critical_path
     has_copies = bool(view.overlap.directions)
     return viewer_content(view.laid_out, timeline, view.gaps, view.counters) | {
-        "verdict": lines_of(lambda screen: verdict_text.show_verdict(screen, report)),
+        "verdict": [block["text"] for block in blocks_of(lambda screen: verdict_text.show_verdict(screen, report))],
         "pathTitle": report_text.path_heading(unit),
         "path": [
             {"category": category, "label": CATEGORY_NAMES[category], "ns": time / instances}
