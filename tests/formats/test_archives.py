@@ -63,11 +63,6 @@ def test_a_verb_for_one_trace_says_how_to_name_one(kind, cli):
     assert "is the input" in cli("html", member, "-o", archive).stderr
 
 
-def test_the_file_that_a_verb_suggests_is_no_log(cli):
-    archive = packed(next(iter(KINDS)), {"a.log": b"started", "b.json": torch_json().encode()})
-    assert cli("kernels", archive).stderr.endswith("/b.json.\n")
-
-
 @pytest.mark.parametrize("kind", KINDS)
 def test_one_trace_with_notes_or_with_its_source_is_one_trace(kind, cli):
     files = {"a.sqlite": torch_json().encode(), "a.nsys-rep": b"closed", "README.md": b"#", "train.py": b"pass"}

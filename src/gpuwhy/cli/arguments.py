@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, TextIO
 
 import typer
 
+from gpuwhy.cli.printing import warn_of_choice
 from gpuwhy.support.errors import GpuwhyError
 from gpuwhy.support.files import STDOUT
 
@@ -56,7 +57,7 @@ def load(file: str, window: str | None, ncu: str | None = None) -> "Trace":
     """Open the trace that a verb's arguments name."""
     from gpuwhy.readers import loading
 
-    return loading.load(file, ncu=ncu, window=window_ns(window))
+    return loading.load_telling(file, ncu, window_ns(window), warn_of_choice)
 
 
 def table_writer(format_name: str) -> Callable[["ResultTable", TextIO], None]:

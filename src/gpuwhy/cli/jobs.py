@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from gpuwhy.cli.printing import warn
+from gpuwhy.cli.printing import warn_of_choice
 from gpuwhy.support.errors import GpuwhyError
 
 Traces = Annotated[
@@ -34,15 +34,10 @@ def only_trace(traces: list[str], is_job: bool, ncu: str | None) -> Iterator[str
 
 
 def _only_trace_at(path: str) -> str | None:
-    from gpuwhy.readers.io.opening import is_archive_of_several
-
-    if not os.path.isdir(path) and not is_archive_of_several(path):
-        return path
-    from gpuwhy.answers.ranks.inputs import only_trace_among_logs, only_xplane
-
     if os.path.isdir(path):
+        from gpuwhy.answers.ranks.inputs import only_xplane
+
         return only_xplane(path)
-    trace = only_trace_among_logs(path)
-    if trace:
-        warn(f"Reading only {trace}, since the archive's other files are logs with no timeline.")
-    return trace
+    from gpuwhy.readers.io.opening import only_trace_at
+
+    return only_trace_at(path, warn_of_choice)

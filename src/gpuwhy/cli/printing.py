@@ -16,6 +16,10 @@ def say_saved(output: str) -> None:
         warn(f"Saved {output}")
 
 
+def warn_of_choice(trace: str) -> None:
+    warn(f"Reading only {trace}, since the archive's other files are logs with no timeline.")
+
+
 def warn_of_damage(trace: "Trace") -> None:
     """Describe the trace's damage on stderr, for a verb whose output has no place for it."""
     from gpuwhy.answers.common import describe_damage

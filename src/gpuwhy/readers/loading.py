@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 
-from gpuwhy.readers.io.database import is_database
 from gpuwhy.readers.io.input_stream import InputStream
-from gpuwhy.readers.io.opening import STDIN, opened
+from gpuwhy.readers.io.opening import STDIN, OnChoice, opened
 from gpuwhy.readers.named_spans import with_named_spans
+from gpuwhy.readers.recognizing import store_of
 from gpuwhy.readers.registry import readers
 from gpuwhy.readers.windows.fitting import chosen_window, most_records
-from gpuwhy.readers.windows.in_memory import MemoryStore
 from gpuwhy.readers.windows.large_file import OpenLargeFile
 from gpuwhy.readers.windows.store import Store
 from gpuwhy.support.errors import GpuwhyError, NotATraceError, UnknownFormatError, UnreadableError
@@ -34,12 +33,22 @@ def load(
     the end of the part to read, in nanoseconds from the trace's start. Of a trace that would not fit in memory, gpuwhy
     chooses a window itself, and results say so.
     """
+    return load_telling(path, ncu, window, on_choice=None)
+
+
+def load_telling(
+    path: str | os.PathLike[str],
+    ncu: str | os.PathLike[str] | None,
+    window: tuple[int, int] | None,
+    on_choice: OnChoice | None,
+) -> Trace:
+    """Do as `load` does, and tell which file that reads of an archive that has logs beside its trace."""
     if path == STDIN and ncu == STDIN:
         raise GpuwhyError("The trace and ncu's output cannot both be standard input. Save one of them to a file.")
     edges = None if window is None else _edges(window)
     naming_errors = partial(_naming_errors, path, "a trace file", "record a trace with `gpuwhy run`")
     with stage("Reading the trace"), naming_errors(), ExitStack() as cleanup:
-        store = _store_unless_from_ncu(opened(path, cleanup))
+        store = _store_unless_from_ncu(opened(path, cleanup, on_choice))
         if edges:
             return _with_ncu(ncu, chosen_window(store, *edges))
         if store.records <= most_records():
@@ -90,7 +99,7 @@ def _naming_errors(path: str | os.PathLike[str], expected: str, how_to_make: str
 
 def _store_unless_from_ncu(stream: InputStream) -> Store:
     try:
-        return _store(stream)
+        return store_of(stream)
     except UnreadableError as error:
         from gpuwhy.readers.ncu.pages import is_from_ncu
 
@@ -99,15 +108,3 @@ def _store_unless_from_ncu(stream: InputStream) -> Store:
                 "is from ncu, which records no timeline. Record one with `gpuwhy run`, and pass this file with --ncu."
             ) from error
         raise
-
-
-def _store(stream: InputStream) -> Store:
-    if not stream.head:
-        raise UnreadableError("is cut off before its content. Copy it again." if stream.is_cut_off else "is empty.")
-    for reader in readers():
-        if reader.recognizes(stream):
-            content = reader.read(stream)
-            return content if isinstance(content, Store) else MemoryStore(content)
-    if is_database(stream):
-        raise UnreadableError("is a SQLite file, but not from Nsight Systems or nvprof. Record with `gpuwhy run`.")
-    raise NotATraceError

@@ -1,11 +1,9 @@
 """Which files make up a job, how they are read, and which ranks a trace holds."""
 
 import os
-import re
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
 from gpuwhy.answers.records import one_process
@@ -13,12 +11,11 @@ from gpuwhy.columns.arrays import distinct
 from gpuwhy.readers.io.archives import XPLANE, distinct_traces
 from gpuwhy.readers.io.opening import STDIN, archive_at, opened
 from gpuwhy.readers.loading import load
-from gpuwhy.readers.logs.lines import is_text
+from gpuwhy.readers.recognizing import holding
 from gpuwhy.support.errors import GpuwhyError, UnreadableError
 from gpuwhy.trace.home_folders import without_home_folders
 from gpuwhy.trace.model import Trace
 
-_OPENS_JSON = re.compile(r"\s*(\{|\[\s*\{)")
 _PAGE_SUFFIX = ".html"  # A job's page is often written into its folder.
 
 
@@ -62,26 +59,11 @@ def named_files(paths: Sequence[str | os.PathLike[str]]) -> list[str]:
     return list(by_real_path.values())
 
 
-def only_trace_among_logs(archive: str) -> str | None:
-    """Return the one file of an archive that may have a timeline, if all others are logs that have none."""
-    with ExitStack() as cleanup:
-        files = _in_archive(archive, cleanup)
-        traces = list(islice((name for name in files if not is_log(name)), 2))
-    return traces[0] if len(traces) == 1 else None
-
-
 def is_log(file: str) -> bool:
-    """Tell whether a file is text with no timeline. JSON and binary files are not read to find out."""
-    try:
-        with ExitStack() as cleanup:
-            stream = opened(file, cleanup)
-            if not is_text(stream) or _OPENS_JSON.match(stream.head_text):
-                return False
-        return load(file).is_summary
-    except GpuwhyError:
-        return True
-    except (UnreadableError, OSError):  # This may be a rank that is damaged, which the job's report then says.
-        return False
+    """Tell whether a file is text with no timeline. One that cannot be opened may be a damaged rank, and is not."""
+    with suppress(UnreadableError, OSError), ExitStack() as cleanup:
+        return holding(opened(file, cleanup)) != "timeline"
+    return False
 
 
 def only_xplane(path: str) -> str | None:

@@ -3,28 +3,30 @@
 import os
 import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
+from typing import TypeAlias
 
 from gpuwhy.readers.io.archives import Archive, is_archive
 from gpuwhy.readers.io.input_stream import InputStream
+from gpuwhy.readers.recognizing import Holding, holding
 from gpuwhy.support import input_limits
 from gpuwhy.support.errors import UnreadableError
 
 STDIN = "-"
-_LOG_SUFFIXES = (".log", ".txt", ".out", ".err")
+OnChoice: TypeAlias = Callable[[str], None]  # This is told the path of a trace that was chosen from among logs.
 
 _reused: ContextVar[tuple[str, Archive] | None] = ContextVar("reused", default=None)
 
 
-def opened(path: str | os.PathLike[str], cleanup: ExitStack) -> InputStream:
-    """Return the stream that lies inside all compression, and inside an archive that holds one trace."""
+def opened(path: str | os.PathLike[str], cleanup: ExitStack, on_choice: OnChoice | None = None) -> InputStream:
+    """Return the stream that lies inside all compression, and inside an archive of one trace, alone or beside logs."""
     archive = _reused_archive(os.fspath(path))
-    stream = _only_trace(archive) if archive else _packed(path, cleanup)
+    stream = _only_trace(archive, on_choice) if archive else _packed(path, cleanup)
     for _ in range(input_limits.CONTAINERS + 1):
-        inner = _only_trace(Archive(stream)) if is_archive(stream) else stream.decompressed()
+        inner = _only_trace(Archive(stream), on_choice) if is_archive(stream) else stream.decompressed()
         if not inner:
             return stream
         stream = inner
@@ -57,12 +59,17 @@ def _reused_archive(file: str) -> Archive | None:
     return reused[1] if reused and reused[0] == file else None
 
 
-def is_archive_of_several(file: str) -> bool:
-    """Tell whether a file is an archive of several traces. A file that cannot be read is not."""
-    with suppress(UnreadableError, OSError), ExitStack() as cleanup:
+def only_trace_at(file: str, on_choice: OnChoice) -> str | None:
+    """Return the path of what `opened` would read of a file, or None if the file is an archive of several traces."""
+    with suppress(UnreadableError, OSError), ExitStack() as cleanup:  # What is wrong is said when the file is read.
         archive = archive_at(file, cleanup)
-        return archive is not None and len(archive.names) > 1
-    return False
+        if archive and len(archive.names) > 1:
+            names = _likely_traces(archive)
+            if len(names) > 1:
+                return None
+            file = f"{file}/{names[0]}"
+            on_choice(file)
+    return file
 
 
 def holding_file(path: str | os.PathLike[str]) -> Path | None:
@@ -87,12 +94,34 @@ def _file(path: str, cleanup: ExitStack) -> InputStream:
     return InputStream(path, content.read, cleanup, seekable)
 
 
-def _only_trace(archive: Archive) -> InputStream:
-    if len(archive.names) == 1:
-        return archive.open(archive.names[0], archive.shown)
+def _only_trace(archive: Archive, on_choice: OnChoice | None) -> InputStream:
+    names = _likely_traces(archive)
+    if len(names) == 1:
+        if on_choice and len(archive.names) > 1:
+            on_choice(names[0] if archive.shown == STDIN else f"{archive.shown}/{names[0]}")
+        return archive.open(names[0], archive.shown)
     several = f"is an archive of {len(archive.names):,} files."
     if not Path(archive.shown).is_file():
         raise UnreadableError(f"{several} Save it as a file of its own, and give that to `gpuwhy report`.")
-    example = min(archive.names, key=lambda name: name.endswith(_LOG_SUFFIXES))  # Few verbs can use a log.
-    one = shlex.quote(f"{archive.shown}/{example}")
+    one = shlex.quote(f"{archive.shown}/{names[0]}")
     raise UnreadableError(f"{several} Only `report` and `html` take it whole. Name one of its files, as in {one}.")
+
+
+def _likely_traces(archive: Archive) -> list[str]:
+    """Return the first two files that may have a timeline, or else the logs of totals, or else all files."""
+    if len(archive.names) == 1:
+        return archive.names
+    found: dict[Holding, list[str]] = {"timeline": [], "totals": [], "nothing": []}
+    for name in archive.names:
+        found[_holding_of(archive, name)].append(name)
+        if len(found["timeline"]) > 1:
+            break
+    return found["timeline"] or found["totals"] or found["nothing"]
+
+
+def _holding_of(archive: Archive, name: str) -> Holding:
+    try:
+        stream = archive.open(name, name)
+        return holding(stream.decompressed() or stream)
+    except (UnreadableError, OSError):  # This may be a rank that is damaged, which a job's report then says.
+        return "timeline"
