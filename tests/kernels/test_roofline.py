@@ -5,11 +5,12 @@ from written_models import IMAGES, UNNAMED, Model, network, tensor
 
 import gpuwhy
 from gpuwhy.analysis import Analysis
+from gpuwhy.answers.timeline.host_gaps import NO_GAPS
 from gpuwhy.answers.timeline.side_views import side_views
 
 
 def kernel_views(trace):
-    return side_views(Analysis(trace), None).kernels
+    return side_views(Analysis(trace), None, NO_GAPS).kernels
 
 
 def test_a_conversion_counts_for_the_precision_of_the_convolution_that_it_serves():

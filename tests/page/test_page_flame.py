@@ -87,3 +87,47 @@ def test_host_code_of_which_next_to_nothing_is_known_gets_no_graph(opened):
     tab = opened(trace)
     expect(tab.locator("#calls")).to_be_visible()
     expect(tab.locator("#flame")).to_have_count(0)
+
+
+LIT_GAPS = """viewer.model.rows.flatMap(({ gaps }) => [...(gaps?.start.keys() ?? [])]
+  .filter((index) => viewer.timeline.emphasis.hasGap(gaps, index))
+  .map((index) => [gaps.start[index], gaps.end[index], viewer.timeline.nameOf(gaps, index)]))"""
+
+
+@pytest.mark.parametrize(
+    ("label", "names", "length_ns"),
+    [("decode", {"load"}, 6e6), ("train.py:21 in load", {"augment"}, 3e6)],
+)
+def test_a_frame_lights_the_gaps_that_have_its_time(opened, label, names, length_ns):
+    trace = loop(step)
+    steps = gpuwhy.explain(trace, "host").instances
+    tab = opened(trace)
+    frame(tab, label).click()
+    expect(tab.locator("#matches")).to_contain_text(f"{label}: {steps} found")
+    lit = tab.evaluate(LIT_GAPS)
+    assert {name for _, _, name in lit} == names
+    assert sum(end - start for start, end, _ in lit) == pytest.approx(steps * length_ns, rel=0.1)
+    expect(frame(tab, label)).to_be_focused()
+    tab.keyboard.press("Escape")
+    expect(tab.locator("#matches")).to_be_empty()
+
+
+def test_a_second_pick_goes_to_a_frames_gaps_and_enter_steps_through_them(opened):
+    def shows(gap):
+        is_shown = """([start, end]) => {
+          const { measured, view } = viewer;
+          return measured?.[0] === start && measured[1] === end && view.from <= start && end <= view.to;
+        }"""
+        tab.wait_for_function(is_shown, arg=gap[:2])
+
+    tab = opened(loop(step))
+    frame(tab, "augment").click()
+    expect(tab.locator("#matches")).to_contain_text("augment")
+    lit = tab.evaluate(LIT_GAPS)
+    tab.keyboard.press("Enter")
+    shows(lit[0])
+    expect(tab.locator("#timeline")).to_be_focused()
+    for key, gap in [("Enter", lit[1]), ("Shift+Enter", lit[0]), ("Shift+Enter", lit[-1])]:
+        tab.keyboard.press(key)
+        shows(gap)
+    tab.wait_for_function("() => location.hash.includes('pick=flame-')")

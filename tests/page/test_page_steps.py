@@ -75,3 +75,30 @@ def test_among_more_steps_than_pixels_no_slow_one_is_lost_and_each_can_be_reache
     tab.fill("#steps input", "2501")
     tab.keyboard.press("Enter")
     framed(tab, slowest.start_ns, slowest.ns)
+
+
+def test_under_a_range_the_strip_has_its_passes(opened):
+    host, starts = Host(), []
+    for length in (100, 5000, 300, 100):
+        host.work(700)
+        starts.append(host.now)
+        host.launch(length)
+        host.sync_stream()
+        host.written.range("solve", (starts[-1], host.now))
+    trace = host.written.trace()
+    times = trace.ranges.duration.tolist()
+    assert sum(times) == gpuwhy.report(trace, range="solve").wall_ns
+    tab = opened(trace, "--range", "solve")
+    expect(tab.locator("#steps h2")).to_contain_text("Passes")
+    expect(tab.locator("#steps .legend > span")).to_have_text(["4 passes"])
+    tab.focus("#steps [role=slider]")
+    for place, ns in enumerate(times):
+        tab.keyboard.press("ArrowRight")
+        expect(tab.locator("#steps .chosen")).to_have_text(f"Pass {place + 1} takes {duration(ns)}.")
+        framed(tab, int(trace.ranges.start[place]), ns)
+
+
+def test_a_range_with_one_pass_has_no_strip(opened):
+    tab = opened(steps(5, {}), "--range", "step 3")
+    expect(tab.locator("#calls")).to_be_visible()
+    expect(tab.locator("#steps")).to_have_count(0)

@@ -12,9 +12,9 @@ from gpuwhy.answers.host.summary import HostSummary, critical_pieces, host_summa
 from gpuwhy.answers.result import Result
 from gpuwhy.causes.host.call_tree import CallTree, is_native_library, is_range
 from gpuwhy.causes.host.pieces import Pieces
-from gpuwhy.columns.arrays import distinct, sum_by, take
+from gpuwhy.columns.arrays import distinct, split_by, take
 from gpuwhy.columns.table import label_name
-from gpuwhy.columns.types import NULL
+from gpuwhy.columns.types import NULL, Rows
 from gpuwhy.findings.host.profile import host_time
 from gpuwhy.platforms.host_work import PAUSES, Work, operator_of
 from gpuwhy.platforms.source_files import function_name, library_function_name
@@ -59,6 +59,14 @@ class HostExplanation(Result):
     tree: tuple[HostNode, ...]
 
 
+@dataclass(frozen=True, eq=False)
+class PlacedPieces:
+    """Each of these `pieces` is the own time of one `node` of an explanation's tree, or of none if that is NULL."""
+
+    pieces: Pieces
+    node: Rows
+
+
 _Key = tuple[NodeKind, str, str | None, int | None]
 
 
@@ -66,6 +74,7 @@ _Key = tuple[NodeKind, str, str | None, int | None]
 class _Branch:
     by_work: Counter[int] = field(default_factory=Counter)
     below: dict[_Key, "_Branch"] = field(default_factory=lambda: defaultdict(_Branch))
+    own_pieces: list[Rows] = field(default_factory=list)
 
     @property
     def ns(self) -> int:
@@ -74,16 +83,28 @@ class _Branch:
 
 def explain_host(analysis: Analysis, range_name: str | None) -> HostExplanation:
     """Explain the host code on the critical path of the steps, or else of the scope."""
+    return explain_host_by_piece(analysis, range_name)[0]
+
+
+def explain_host_by_piece(analysis: Analysis, range_name: str | None) -> tuple[HostExplanation, PlacedPieces]:
+    """Explain the host code, and tell where in the tree each piece of it went."""
     context = analysis.contexts(range_name).focus
     scope = context.scope
-    return HostExplanation(
+    pieces = critical_pieces(context)
+    listed = list(_listed(_merged(host_time(context).tree, pieces)))
+    node = np.full(len(pieces), NULL)
+    for place, (_, branch) in enumerate(listed):
+        for rows in branch.own_pieces:
+            node[rows] = place
+    explanation = HostExplanation(
         subject="host",
         instances=len(scope),
         unit="step" if scope.kind == "steps" else "pass",
         wall_ns=scope.wall_ns,
         host=host_summary(context),
-        tree=tuple(_listed(_merged(host_time(context).tree, critical_pieces(context)))),
+        tree=tuple(one for one, _ in listed),
     )
+    return explanation, PlacedPieces(pieces, node)
 
 
 def _key(frame: Frame) -> _Key:
@@ -105,7 +126,8 @@ def _merged(tree: CallTree, pieces: Pieces) -> _Branch:
     root = _Branch()
     branches = {NULL: root}
     for work in distinct(pieces.work).tolist():
-        own = pieces.rows(pieces.work == work)
+        rows = np.flatnonzero(pieces.work == work)
+        own = pieces.rows(rows)
         # Where a pause struck, native frames show only how it waits.
         node = take(tree.innermost(~tree.select(is_native_library)), own.node) if work in PAUSES else own.node
         inclusive = tree.inclusive(node, own.ns)
@@ -115,20 +137,22 @@ def _merged(tree: CallTree, pieces: Pieces) -> _Branch:
             repeats = above != NULL and key[0] == "native" and key == keys[frame[above]]
             branches[one] = branches[above] if repeats else branches[above].below[key]
             branches[one].by_work[work] += 0 if repeats else int(inclusive[one])
-        if work in PAUSES:
-            struck, place = np.unique(node, return_inverse=True)
-            for one, ns in zip(struck.tolist(), sum_by(place, own.ns, len(struck)).tolist(), strict=True):
-                branches[one].below["pause", label_name(Work, work), None, None].by_work[work] += ns
+        for part in filter(len, split_by(node, np.flatnonzero(own.ns > 0))):
+            branch = branches[int(node[part[0]])]
+            if work in PAUSES:
+                branch = branch.below["pause", label_name(Work, work), None, None]
+                branch.by_work[work] += int(own.ns[part].sum())
+            branch.own_pieces.append(rows[part])
     return root
 
 
-def _listed(root: _Branch) -> Iterator[HostNode]:
-    """Yield the nodes in order. A stack can be deeper than Python lets a function recurse."""
+def _listed(root: _Branch) -> Iterator[tuple[HostNode, _Branch]]:
+    """Yield the nodes in order, each with its branch. A stack can be deeper than Python lets a function recurse."""
     pending = [(0, key, branch) for key, branch in _shortest_first(root)]
     while pending:
         depth, key, branch = pending.pop()
         own_ns = branch.ns - sum(one.ns for one in branch.below.values())
-        yield HostNode(depth, *key, branch.ns, own_ns, label_name(Work, branch.by_work.most_common(1)[0][0]))
+        yield HostNode(depth, *key, branch.ns, own_ns, label_name(Work, branch.by_work.most_common(1)[0][0])), branch
         pending += [(depth + 1, *below) for below in _shortest_first(branch)]
 
 

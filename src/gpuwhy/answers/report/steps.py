@@ -136,7 +136,7 @@ def steady_state(
     steps = context.scope
     leader, *others = processes
     times = steps.recorded_times
-    overlap = np.count_nonzero(times == 0) >= _OVERLAPPING_SHARE * len(times)
+    overlap = do_overlap(times)
     totals = [ProcessStepTotal(leader.process, len(steps), steps.wall_ns), *map(_total_of, others)]
     return SteadyState(
         steps=len(steps),
@@ -153,6 +153,11 @@ def steady_state(
         outside=_outside(leader, steps, whole),
         processes=tuple(totals),
     )
+
+
+def do_overlap(times: Times) -> bool:
+    """Tell from what each step or pass adds to the wall time whether they have no times of their own."""
+    return bool(np.count_nonzero(times == 0) >= _OVERLAPPING_SHARE * len(times))
 
 
 def _spread(times: Times) -> StepSpread:

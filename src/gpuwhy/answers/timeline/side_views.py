@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuwhy.analysis import Analysis
-from gpuwhy.answers.host.tree import HostExplanation, explain_host
+from gpuwhy.answers.host.tree import HostExplanation, explain_host_by_piece
 from gpuwhy.answers.kernels.groups import figures_of
 from gpuwhy.answers.kernels.listing import KernelListing, list_kernels, places_in
 from gpuwhy.answers.kernels.roofline import RooflinePoint, roofline_points
-from gpuwhy.answers.timeline.step_times import StepTimes, step_times
+from gpuwhy.answers.timeline.gaps_of_functions import GapsOfFunctions, gaps_of_functions
+from gpuwhy.answers.timeline.host_gaps import HostGaps
+from gpuwhy.answers.timeline.step_times import StepTimes, pass_times, step_times
 from gpuwhy.columns.types import NULL, Ids, Rows
 from gpuwhy.kernels.inside.join import is_measured
 
@@ -33,18 +35,20 @@ class SideViews:
     activities: Rows
     steps: StepTimes | None
     host: HostExplanation | None
+    host_gaps: GapsOfFunctions
     kernels: KernelViews | None
 
 
-def side_views(analysis: Analysis, range_name: str | None) -> SideViews:
+def side_views(analysis: Analysis, range_name: str | None, gaps: HostGaps) -> SideViews:
     scope = analysis.scope(range_name)
     program = analysis.graph.program
-    host = explain_host(analysis, range_name)
+    host, pieces = explain_host_by_piece(analysis, range_name)
     return SideViews(
         calls=np.flatnonzero(scope.calls & program.is_outermost),
         activities=len(program.calls) + np.flatnonzero(scope.activities),
-        steps=step_times(analysis, range_name),
+        steps=step_times(analysis) if range_name is None else pass_times(scope),
         host=host if host.tree else None,
+        host_gaps=gaps_of_functions(pieces, gaps, program.thread),
         kernels=_kernel_views(analysis, range_name),
     )
 

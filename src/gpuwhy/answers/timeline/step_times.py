@@ -1,14 +1,17 @@
-"""The time of every step, warm-up included, and what differed in the slow ones."""
+"""The time of every step, warm-up included, and what differed in the slow ones; or that of a range's every pass."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from gpuwhy.analysis import Analysis
 from gpuwhy.answers.report.slow_causes import SlowCause, SlowCauses
+from gpuwhy.answers.report.steps import do_overlap
 from gpuwhy.causes.loops.steps import ProcessSteps
 from gpuwhy.causes.loops.warm_up import slow_turns, usual_times
 from gpuwhy.causes.scope import Scope
+from gpuwhy.columns.arrays import distinct, median
 from gpuwhy.columns.types import Integers, Mask, Times
 from gpuwhy.findings.context import Context
 from gpuwhy.platforms.step_names import StepKind
@@ -25,6 +28,7 @@ class StepTimes:
     `usual` has the median of the warm steps of each step's kind. `causes` has those of the slowest steps, by place.
     """
 
+    unit: Literal["step", "pass"]
     numbers: Integers
     kinds: tuple[StepKind, ...] | None
     ends: Times
@@ -35,10 +39,28 @@ class StepTimes:
     causes: dict[int, SlowCause]
 
 
-def step_times(analysis: Analysis, range_name: str | None) -> StepTimes | None:
-    """Return the steps that the verdict is about, or None unless there are several."""
-    scope = analysis.steps(range_name)
-    if scope is None or len(analysis.steps_by_process[0].step) < 2:
+def pass_times(scope: Scope) -> StepTimes | None:
+    """Return the passes of a range, if several follow one another. As in its report, none counts as cold or slow."""
+    times = scope.recorded_times
+    if len(scope) < 2 or len(distinct(scope.process)) > 1 or do_overlap(times):
+        return None
+    return StepTimes(
+        unit="pass",
+        numbers=np.arange(1, len(times) + 1),
+        kinds=None,
+        ends=np.maximum.accumulate(scope.recorded_spans[1]),
+        times=times,
+        warm_up=0,
+        usual=np.full(len(times), median(times)),
+        is_slow=np.zeros(len(times), bool),
+        causes={},
+    )
+
+
+def step_times(analysis: Analysis) -> StepTimes | None:
+    """Return the steps that the verdict is about, if several follow one another."""
+    scope = analysis.steps()
+    if scope is None or len(analysis.steps_by_process[0].step) < 2 or do_overlap(scope.recorded_times):
         return None
     steps = analysis.steps_by_process[0]
     loop, warm_up = steps.step, steps.warm_up
@@ -47,6 +69,7 @@ def step_times(analysis: Analysis, range_name: str | None) -> StepTimes | None:
     causes = _causes(analysis.context(scope), times - usual, is_slow)
     cold_bounds = _bounds_of_warm_up(steps, scope, analysis.scope())
     return StepTimes(
+        unit="step",
         numbers=loop.numbers,
         kinds=loop.kinds,
         ends=np.concatenate([cold_bounds[1:], np.maximum.accumulate(scope.recorded_spans[1])]),

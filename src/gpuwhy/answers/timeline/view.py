@@ -80,6 +80,7 @@ def timeline_view(analysis: Analysis, range_name: str | None) -> TimelineView:
     with stage("Replaying each fix"):
         highlights = tuple(highlight(entry, ranking, window) for entry in ranking.entries)
     critical = activities_on(analysis.graph.program, contexts.whole.scope.pooled_path)
+    gaps = host_gaps(contexts.whole)
     return TimelineView(
         report=report,
         laid_out=laid_out,
@@ -88,8 +89,8 @@ def timeline_view(analysis: Analysis, range_name: str | None) -> TimelineView:
         critical_ns_by_name={work.name: work.ns for work in critical},
         window=window,
         home=focus.window.hull,
-        side_views=side_views(analysis, range_name),
-        gaps=host_gaps(contexts.whole),
+        side_views=side_views(analysis, range_name, gaps),
+        gaps=gaps,
         counters=counter_tracks(analysis.trace),
     )
 

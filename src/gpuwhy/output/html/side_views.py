@@ -15,7 +15,7 @@ def side_views_content(view: TimelineView, timeline: TimelineData) -> dict[str, 
     views = view.side_views
     return {
         "steps": step_strip(views.steps, view.report.scope.steady_state),
-        "flame": flame_graph(views.host),
+        "flame": flame_graph(views.host, views.host_gaps),
         "operators": operators(views.kernels, timeline),
         "activities": activities_table(view, timeline),
         "calls": calls_table(view, timeline),

@@ -20,6 +20,7 @@ _UNMARKED = [work.name.lower() for work in (Work.PROGRAM, Work.DISPATCH, *PAUSES
 @dataclass
 class Branch:
     node: HostNode
+    place: int  # The node has this place in the tree's list.
     below: list["Branch"] = field(default_factory=list)
     leads_to_user: bool = False  # It or a branch below it is the user's code.
 
@@ -39,12 +40,12 @@ def branches_of(nodes: Sequence[HostNode], least_ns: float) -> list[Branch]:
     """Rebuild the tree of the nodes with enough time. A Python library's native code is no concern of its user's."""
     roots: list[Branch] = []
     above: list[Branch] = []
-    for node in nodes:
+    for place, node in enumerate(nodes):
         del above[node.depth :]
         is_inside_library = node.kind == "native" and above and above[-1].node.kind == "library"
         if len(above) < node.depth or node.ns < least_ns or is_inside_library:
             continue
-        branch = Branch(node)
+        branch = Branch(node, place)
         (above[-1].below if above else roots).append(branch)
         above.append(branch)
         for caller in above if node.kind == "user" else ():

@@ -1,10 +1,26 @@
-/** A set of events that stay bright while the rest fade. */
+/** A set of events, or of host gaps, that stay bright while the rest fade. */
 export class Emphasis {
-  /** @param {Uint8Array} flags per event */
-  constructor(flags) {
+  /**
+   * @param {Uint8Array} flags per event
+   * @param {Set<number>} [gaps] by their numbers
+   */
+  constructor(flags, gaps) {
     this.flags = flags;
+    this.gaps = gaps;
     /** @type {WeakMap<Int32Array, Int32Array>} */
     this.totals = new WeakMap();
+  }
+
+  get size() {
+    return this.gaps?.size ?? this.flags.reduce((sum, flag) => sum + flag, 0);
+  }
+
+  /**
+   * @param {Row} row of gaps
+   * @param {number} index
+   */
+  hasGap({ number }, index) {
+    return Boolean(number && this.gaps?.has(number[index]));
   }
 
   /**

@@ -2,6 +2,7 @@
 import { el, legend } from "./dom.js";
 import { explainItems } from "./item_tooltips.js";
 import { rove } from "./roving.js";
+import { CLEARED } from "./viewer.js";
 
 const ROW_HEIGHT = 19;
 // A frame with less of the zoomed frame's time would be too narrow to see.
@@ -51,8 +52,11 @@ function neighbour(frames, boxes, key, place) {
   return found < 0 ? place : found;
 }
 
-/** @param {FlameGraph} graph */
-export function flameGraph({ frames, legend: kinds, summary }) {
+/**
+ * @param {FlameGraph} graph
+ * @param {import("./viewer.js").Viewer} viewer
+ */
+export function flameGraph({ frames, legend: kinds, summary }, viewer) {
   const holder = el("div.frames");
   const describe = (/** @type {number} */ frame) => {
     const { label, figures, detail } = frames[frame];
@@ -73,7 +77,7 @@ export function flameGraph({ frames, legend: kinds, summary }) {
     holder.style.height = `${ROW_HEIGHT * (1 + boxes.reduce((deepest, box) => Math.max(deepest, box.depth), 0))}px`;
     holder.replaceChildren(...items);
     const move = (/** @type {string} */ key, /** @type {number} */ place) => neighbour(frames, boxes, key, place);
-    rove(holder, items, (place) => zoom(boxes[place].frame), move);
+    rove(holder, items, (place) => pick(boxes[place].frame), move);
     explainItems(holder, items, (place) => describe(boxes[place].frame));
     return items[boxes.findIndex((box) => box.frame === zoomed)];
   };
@@ -83,13 +87,24 @@ export function flameGraph({ frames, legend: kinds, summary }) {
     item.focus({ preventScroll: true });
     scroller.scrollTop = item.offsetTop - 3 * ROW_HEIGHT;
   };
+  // The page stays where it is at the first pick, or else nobody could zoom from frame to frame.
+  const pick = async (/** @type {number} */ frame) => {
+    const hasGaps = frames[frame].firstGap < frames[frame].stopGap;
+    if (hasGaps && frame === zoomed) return viewer.pick("flame", frame);
+    zoom(frame);
+    const { top } = scroller.getBoundingClientRect();
+    if (hasGaps) await viewer.change({ ...CLEARED, pick: `flame-${frame}` });
+    else if (viewer.view.pick.startsWith("flame-")) await viewer.change({ pick: "" });
+    // The toolbar above can gain or lose a line, which would put another frame under the pointer.
+    scrollBy(0, scroller.getBoundingClientRect().top - top);
+  };
 
   const scroller = el("div.flames", holder);
   scroller.tabIndex = -1;
   scroller.onkeydown = (event) => {
     if (event.key !== "Escape" || !zoomed) return;
     event.preventDefault();
-    zoom(0);
+    pick(0);
   };
   draw();
   return [el("p", summary), scroller, legend(Object.entries(kinds))];

@@ -19,26 +19,31 @@ function selectedSpan({ timeline, model, view }) {
 }
 
 /**
- * Scrolls the rows and the page to the selection.
+ * Scrolls the rows and the page to the selection, or to another row.
  * @param {Viewer} viewer
  */
-export function revealSelection(viewer) {
-  const slice = viewer.timeline.selectedSlice;
-  const [scroller, top] = [byId("scroller"), (slice && viewer.timeline.placeOfRow(slice.row)?.top) ?? 0];
+export function revealSelection(viewer, row = viewer.timeline.selectedSlice?.row) {
+  const [scroller, top] = [byId("scroller"), (row && viewer.timeline.placeOfRow(row)?.top) ?? 0];
   if (top < scroller.scrollTop + 40 || top > scroller.scrollTop + scroller.clientHeight - 60)
     scroller.scrollTop = top - scroller.clientHeight / 2;
   viewer.scrollPage();
 }
 
 /**
- * Zooms in or out, and pans, only if the selection would otherwise be too thin to see or not wholly in view.
+ * Zooms in or out, and pans, only if a span would otherwise be too thin to see or not wholly in view.
  * @param {Viewer} viewer
+ * @param {Span} span
  */
-export function jumpToSelection(viewer) {
-  const [[start, end], { from, to }] = [selectedSpan(viewer), viewer.view];
+export function jumpToSpan(viewer, [start, end]) {
+  const { from, to } = viewer.view;
   const [least, most] = JUMP_WIDTHS.map((times) => times * Math.max(end - start, SHORTEST_JUMP_NS));
   const width = Math.min(Math.max(to - from, least), most);
   if (start < from || end > to || width < to - from) viewer.show((start + end - width) / 2, (start + end + width) / 2);
+}
+
+/** @param {Viewer} viewer */
+export function jumpToSelection(viewer) {
+  jumpToSpan(viewer, selectedSpan(viewer));
   revealSelection(viewer);
 }
 

@@ -6,6 +6,7 @@ const FAINTEST = 0.22; // so that a lone slice shows, and a mostly idle pixel st
 const WAITING = 0.2;
 const FADED = 0.4;
 const HOST_CODE = 0.25;
+const LIT_HOST_CODE = 0.55;
 
 /**
  * @typedef {{ from: number, scale: number, width: number, colorOf: (event: number) => number, lit: Int32Array | null }} Frame
@@ -68,20 +69,21 @@ export function rasterize({ event, start, end, busy, waited }, { from, scale, wi
 }
 
 /**
- * Fills the host gaps that are wide enough to point at, and returns them.
+ * Fills the host gaps that are wide enough to point at, and returns them. A lit one shows however thin it is.
  * @param {Row} gaps
  * @param {Frame} frame
- * @param {number} rgb
+ * @param {{ rgb: number, litRgb: number, isLit: (index: number) => boolean }} paint
  * @param {Uint32Array} body
  */
-export function fillGaps({ start, end }, { from, scale, width }, rgb, body) {
+export function fillGaps({ start, end }, { from, scale, width }, { rgb, litRgb, isLit }, body) {
   const wide = [];
   for (let index = firstAtLeast(end, from); (start[index] - from) * scale < width; index++) {
     const left = Math.max(Math.round((start[index] - from) * scale), 0);
     const right = Math.min(Math.round((end[index] - from) * scale), width + 1);
-    if (right - left < WIDE_PIXELS) continue;
-    body.fill(withOpacity(rgb, HOST_CODE), left, right - 1);
-    wide.push({ index, left, right });
+    const isWide = right - left >= WIDE_PIXELS;
+    if (isLit(index)) body.fill(withOpacity(litRgb, LIT_HOST_CODE), left, Math.max(right - 1, left + 1));
+    else if (isWide) body.fill(withOpacity(rgb, HOST_CODE), left, right - 1);
+    if (isWide) wide.push({ index, left, right });
   }
   return wide;
 }

@@ -97,9 +97,10 @@ export function recordedRows(tracks, events, gaps, counters) {
   const copies = rowsOf(tracks, { ...events, track: events.engine, lane: events.engineLane });
   const rows = [...rowsOf(tracks, events), ...copies].sort((a, b) => a.track - b.track);
   const zeros = new Int8Array(gaps.start.length);
-  for (const named of rowsOf(tracks, { ...gaps, event: gaps.place, lane: zeros, waiting: zeros })) {
+  for (const named of rowsOf(tracks, { ...gaps, lane: zeros, waiting: zeros })) {
     const calls = rows.find(({ track }) => track === named.track);
-    if (calls) calls.gaps = { ...named, kind: "gaps" };
+    const event = named.event.map((gap) => gaps.place[gap]);
+    if (calls) calls.gaps = { ...named, kind: "gaps", event, number: named.event };
   }
   return rows.flatMap((row, index) =>
     row.group === rows[index + 1]?.group ? [row] : [row, ...counters.filter(({ group }) => group === row.group)],

@@ -36,7 +36,7 @@ export async function showSideViews(viewer) {
   };
   const wide = [
     steps && card("steps", steps, await stepStrip(steps, viewer)),
-    flame && card("flame", flame, flameGraph(flame)),
+    flame && card("flame", flame, flameGraph(flame, viewer)),
     operators && card("operators", operators, operatorParts(operators, viewer)),
   ];
   const paired = [

@@ -1,4 +1,4 @@
-// Which event a key leads to from the selected one.
+// Which event or gap a key leads to from the selected one.
 import { firstAtLeast } from "./rows.js";
 
 /** @typedef {import("./timeline.js").Timeline} Timeline */
@@ -20,6 +20,22 @@ export function nextLit({ model, view, emphasis }, direction) {
     if (isAhead && (next < 0 || order(event, next) < 0)) next = event;
   });
   return next >= 0 ? next : wrapped;
+}
+
+/**
+ * The next lit gap in time, starting again at the end, with the row of calls that it lies in.
+ * @param {Timeline} timeline
+ * @param {Span | null} measured the gap from which to go on, if one was gone to
+ * @param {number} direction 1 for the next, and -1 for the one before
+ */
+export function nextLitGap({ model, view, emphasis }, measured, direction) {
+  const lit = model.rows.flatMap((calls) => {
+    const row = calls.gaps;
+    const all = row ? Array.from(row.start, (start, index) => ({ calls, row, index, start })) : [];
+    return all.filter((gap) => emphasis?.hasGap(gap.row, gap.index));
+  });
+  lit.sort((a, b) => direction * (a.start - b.start));
+  return lit.find(({ start }) => direction * (start - (measured?.[0] ?? view.from - direction)) > 0) ?? lit.at(0);
 }
 
 /**

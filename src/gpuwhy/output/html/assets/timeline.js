@@ -172,7 +172,7 @@ export class Timeline {
     const image = new ImageData(width, 2 * visible.length || 1);
     const pixels = new Uint32Array(image.data.buffer);
     const palette = content.kinds.flatMap((kind) => SHADES.map((shade) => pixel(kind, kind === "call" ? 1 : shade)));
-    const gapColor = pixel("host_code");
+    const gapColors = { rgb: pixel("host_code"), litRgb: pixel("bad") };
     const passColor = pixel("annotation");
     const colorOf = (/** @type {number} */ event) =>
       event < 0 ? passColor : palette[events.kind[event] * SHADES.length + (events.name[event] % SHADES.length)];
@@ -193,7 +193,8 @@ export class Timeline {
           body,
         );
       }
-      const gaps = row.gaps ? fillGaps(row.gaps, frame, gapColor, body) : [];
+      const isLit = (/** @type {number} */ index) => Boolean(row.gaps && this.emphasis?.hasGap(row.gaps, index));
+      const gaps = row.gaps ? fillGaps(row.gaps, frame, { ...gapColors, isLit }, body) : [];
       return { gaps, events: rasterize(row, frame, body, waits) };
     });
     [this.strips.width, this.strips.height] = [image.width, image.height];

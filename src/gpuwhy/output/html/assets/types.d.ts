@@ -46,7 +46,8 @@ type Content = Record<"verdict" | "notes" | "names" | "labels" | "kinds", string
 type Model = { content: Content; events: Columns; waitedFor: Columns; overview: Columns; panel: Columns; rows: Row[] };
 
 // One lane of a track. Its slices do not overlap, and `busy` and `waited` are running totals.
-// In a row of gaps, `event` is an index into their labels. A counter has a `percent` for each slice, or -1 if unknown.
+// In a row of gaps, `event` is an index into their labels, and `number` is a gap's place among those of all rows.
+// A counter has a `percent` for each slice, or -1 if unknown.
 type Row = {
   track: number;
   lane: number;
@@ -60,6 +61,7 @@ type Row = {
   busy: Float64Array;
   waited: Float64Array;
   gaps?: Row;
+  number?: Int32Array;
   percent?: Column;
 };
 type Slice = { row: Row; index: number };

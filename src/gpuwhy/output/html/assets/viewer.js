@@ -5,12 +5,12 @@ import { byId, canvasOf } from "./dom.js";
 import { emphasize, involving, matching } from "./emphasis.js";
 import { count } from "./format.js";
 import { saveFragment, viewFromFragment } from "./fragment.js";
-import { jumpToSelection, revealSelection } from "./jumps.js";
+import { jumpToSelection, jumpToSpan, revealSelection } from "./jumps.js";
 import { drawMinimap } from "./minimap.js";
 import { drawMeasure, drawSelection } from "./overlays.js";
 import { picked } from "./picks.js";
 import { isActiveIn } from "./rows.js";
-import { neighbour, nextLit } from "./stepping.js";
+import { neighbour, nextLit, nextLitGap } from "./stepping.js";
 import { Timeline } from "./timeline.js";
 import { refreshTooltip } from "./tooltip.js";
 import { unpack } from "./unpack.js";
@@ -61,7 +61,7 @@ export class Viewer {
   }
 
   /**
-   * Lights exactly the events of a table's row or a plot's dot, and goes to the first.
+   * Lights exactly the events of a table's row or a plot's dot, or the gaps of a flame graph's frame, and goes to the first.
    * @param {string} view
    * @param {number} place
    */
@@ -144,7 +144,7 @@ export class Viewer {
     const { model, view, finding } = this;
     const pick = view.pick ? await picked(model, view.pick) : null;
     const found = view.query ? matching(model, view.query) : pick?.emphasis;
-    const matches = found?.flags.reduce((sum, flag) => sum + flag, 0);
+    const matches = found?.size;
     const [prefix, suffix] = [pick ? `${pick.label}: ` : "", matches ? " · Enter for the next" : ""];
     byId("matches").textContent = matches === undefined ? "" : `${prefix}${count(matches)} found${suffix}`;
     if (found) return found;
@@ -260,7 +260,12 @@ export class Viewer {
   /** @param {number} direction 1 for the next match, and -1 for the one before */
   async findNext(direction) {
     const next = nextLit(this.timeline, direction);
-    if (next >= 0) await this.goTo(next);
+    if (next >= 0) return this.goTo(next);
+    const gap = nextLitGap(this.timeline, this.measured, direction);
+    if (!gap) return;
+    await this.selectSlice(gap);
+    jumpToSpan(this, [gap.start, gap.row.end[gap.index]]);
+    revealSelection(this, gap.calls);
   }
 
   redraw() {

@@ -26,8 +26,9 @@ type StepStrip = Headed & {
   causes: Record<number, string>;
 };
 
-type FlameFrame = { parent: number; kind: string; label: string; ns: number; figures: string; detail: string };
-type FlameGraph = Headed & { summary: string; legend: Record<string, string>; frames: FlameFrame[] };
+type FlameFrame = Record<"parent" | "ns" | "firstGap" | "stopGap", number> &
+  Record<"kind" | "label" | "figures" | "detail", string>;
+type FlameGraph = Headed & { summary: string; legend: Record<string, string>; frames: FlameFrame[]; gaps: Packed };
 
 type LogAxis = { title: string; low: number; high: number; ticks: { value: number; label: string }[] };
 type RooflinePoint = Record<"label" | "name" | "math", string> &
