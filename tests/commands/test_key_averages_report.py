@@ -85,7 +85,8 @@ def test_a_cut_table_may_hide_whether_its_footer_counts_annotations():
 def test_rows_that_are_no_work_are_named(row, expected):
     result = report(table([row, *TRAINING]))
     assert expected in said(result)
-    assert (result.gpu_busy_ns, result.counts.kernels, result.quality) == (83 * MS, 60, ())
+    assert (result.gpu_busy_ns, result.counts.kernels) == (83 * MS, 60)
+    assert [damage.kind for damage in result.quality] == ["cut-name"]
 
 
 @pytest.mark.parametrize("titles", [OLDEST, OLD, (*OLD, "Input Shapes"), USUAL])

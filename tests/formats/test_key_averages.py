@@ -35,7 +35,9 @@ def assert_is_training(result):
     counts = result.counts
     assert (counts.api_calls, counts.kernels, counts.copies, counts.memsets) == (100, 60, 20, 5)
     assert (result.gpu_busy_ns, result.table.self_cpu_ns) == (83 * MS, 90 * MS)
-    assert (result.quality, result.scope.instances) == ((), 1)
+    # Two of the kernels differ only after the width at which PyTorch cuts names by default.
+    is_merged = any(activity.count == 30 + 10 for activity in result.activities)
+    assert ([damage.kind for damage in result.quality], result.scope.instances) == (["cut-name"] * is_merged, 1)
     assert (result.operators[0].name, result.operators[0].self_gpu_ns) == ("aten::addmm", 50 * MS)
     assert result.activities[0].name == "ampere_sgemm_128x64_tn"
 
@@ -123,7 +125,7 @@ def test_a_real_table_gives_the_counts_and_the_time_of_its_trace():
     result = gpuwhy.report(gpuwhy.load(Path(__file__).parents[2] / "examples" / "key_averages.txt"))
     counts = result.counts
     assert (counts.api_calls, counts.kernels, counts.copies, counts.memsets) == (353, 232, 24, 32)
-    assert (result.gpu_busy_ns, result.quality) == (138_391_000, ())
+    assert (result.gpu_busy_ns, [damage.kind for damage in result.quality]) == (138_391_000, ["cut-name"])
 
 
 @pytest.mark.parametrize("is_in_footer", [True, False])

@@ -1,5 +1,6 @@
 """The rows of PyTorch's `key_averages` tables in a log, and what they add up to."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -53,6 +54,7 @@ class Averages:
     table: LoggedTable
     gpu_ns: int | None  # Kernels, copies and memsets took this long.
     printed_gpu_ns: int | None
+    shared_names: int  # So many cut names stand for several kernels each.
 
     def of_kind(self, *kinds: AverageKind) -> list[LoggedOperator]:
         return [row for kind in kinds for row in self.rows.get(kind, [])]
@@ -81,7 +83,15 @@ def averages_of(trace: Trace, range_name: str | None) -> Averages | None:
         table=LoggedTable(_known_sum(footers.self_cpu), _known_sum(missing.self_cpu), _known_sum(missing.self_gpu)),
         gpu_ns=_known_sum(footers.self_gpu),
         printed_gpu_ns=_known_sum(footers.gpu_total),
+        shared_names=_count_shared_names(trace, table.rows(table.kind == AverageKind.KERNEL)),
     )
+
+
+def _count_shared_names(trace: Trace, kernels: KeyAverages) -> int:
+    """PyTorch prints one row for each kernel and grouping, so two rows that read alike are two kernels."""
+    columns = (kernels.name, kernels.run, kernels.shapes, kernels.source)
+    rows = Counter(zip(*(column.tolist() for column in columns), strict=True))
+    return len({name for (name, *_), count in rows.items() if count > 1 and trace.strings[name].endswith(CUT)})
 
 
 def _known_sum(times: Times) -> int | None:
@@ -153,6 +163,11 @@ def with_missing_time(quality: tuple[Damage, ...], averages: Averages) -> tuple[
     return tuple(replace(damage, meaning=meaning) if damage.kind == "missing-rows" else damage for damage in quality)
 
 
+def cut_name_damage(averages: Averages) -> tuple[Damage, ...]:
+    meaning = "Kernels whose names PyTorch cut to the same text count as one; raise max_name_column_width"
+    return (Damage("cut-name", averages.shared_names, meaning),) if averages.shared_names else ()
+
+
 def _part(ns: int, whole_ns: int | None) -> str:
     return f"{duration(ns)} ({percent(ns, max(whole_ns or 0, ns))})"
 
@@ -161,7 +176,8 @@ def comparison_cautions(trace: Trace, range_name: str | None) -> list[str]:
     """Return what weakens a comparison of a table's kernels. Refuse a table that leaves out too many of them."""
     averages = averages_of(trace, range_name)
     if not averages:
-        return []
+        is_mixed = "cut-name" in trace.damage
+        return ["A log cut the kernels' names, so some may be mixed or unmatched. Print it as CSV."] if is_mixed else []
     missing_ns = averages.table.missing_gpu_ns or 0
     gpu_ns = max(averages.gpu_ns or 0, missing_ns)
     if missing_ns > _MOST_MISSING_TO_COMPARE * gpu_ns:

@@ -12,6 +12,7 @@ from gpuwhy.answers.summary_log.averages import (
     LoggedOperator,
     LoggedTable,
     averages_of,
+    cut_name_damage,
     ranked_operators,
     totals_with_missing_work,
     with_missing_time,
@@ -135,7 +136,7 @@ def _with_averages(report: SummaryReport, averages: Averages, totals: Totals) ->
     return replace(
         report,
         counts=counts,
-        quality=with_missing_time(report.quality, averages),
+        quality=with_missing_time(report.quality, averages) + cut_name_damage(averages),
         gpu_busy_ns=averages.gpu_ns,
         counted_twice=tuple(map(double_count_sentence, double_counts(averages))),
         operators=ranked_operators(averages),

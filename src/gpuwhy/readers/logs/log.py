@@ -10,6 +10,7 @@ import numpy as np
 from gpuwhy.columns.arrays import find, group_ids, max_by, min_by, sum_by, take
 from gpuwhy.columns.types import NULL, Ids, Integers, Mask
 from gpuwhy.platforms.software import with_command
+from gpuwhy.readers.cut_names import shared_cut_names
 from gpuwhy.readers.logs.headers import OTHER
 from gpuwhy.readers.logs.numbers import TableNumbers, read_numbers
 from gpuwhy.readers.logs.omissions import lacks_rows, lines_without_names
@@ -97,6 +98,7 @@ class Log:
         self.has_table = False
         self.managed = ManagedLog()
         self.lost_lines: list[int] = []  # These are the numbers of the rows that cannot be read.
+        self.cut_names: set[str] = set()  # Each of these may stand for several kernels.
         self.says_nothing_ran = False
         self.has_summary = False  # It has a table that gives no timeline.
         self.is_in_nvtx_section = False
@@ -179,6 +181,9 @@ class Log:
         kind = np.array([subject.kind for subject in subjects], np.int8)
         self.lost_lines += [table.rows[row].line_number for row in np.flatnonzero(is_lost & (kind != NULL))]
         kind[is_lost] = NULL
+        kernels = [subjects[row].name for row in np.flatnonzero(kind == TotalKind.KERNEL)]
+        has_one_row_each = needed == _SUMMARY_COLUMNS and _LAUNCH_SHAPE_COLUMN not in table.columns
+        self.cut_names |= shared_cut_names(kernels, has_one_row_each)
 
         self.begin_report(_report_key(table, needed, kind))
         if needed == _TRACE_COLUMNS and numbers.start_resolution_ns <= _EXACT_NS and self.run == 1:
@@ -196,6 +201,7 @@ class Log:
     def trace(self) -> Trace:
         draft = self.draft
         draft.damage["unreadable-record"] += len(self.lost_lines)
+        draft.damage["cut-name"] = len(self.cut_names)
         calls = Calls.join(draft[Calls])
         activities = Activities.join(draft[Activities])
         # Only the table of calls has a column for the process.

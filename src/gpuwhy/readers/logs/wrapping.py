@@ -7,6 +7,7 @@ mail program, is refused: its names would be read in part.
 import re
 from collections.abc import Iterator
 
+from gpuwhy.readers.cut_names import ELLIPSES, has_open_bracket
 from gpuwhy.readers.logs.cells import RULE, CellSplitter, form_of
 from gpuwhy.readers.logs.headers import OTHER, TableHeader, parse_header
 from gpuwhy.readers.logs.messages import ends_table, nvprof_message
@@ -89,11 +90,11 @@ def _gains_a_name(header: TableHeader | None, longer: TableHeader | None) -> boo
 
 def _is_open(text: str) -> bool:
     """Tell whether a row ends in the midst of its name, other than where a profiler has cut that short."""
-    if text.rstrip(' "').endswith(("…", "...")):
+    if text.rstrip(' "').endswith(ELLIPSES):
         return False
     if text.endswith(" void"):
         return True
-    return text.count('"') % 2 == 1 or any(text.count(left) > text.count(right) for left, right in ("()", "<>", "[]"))
+    return text.count('"') % 2 == 1 or has_open_bracket(text)
 
 
 class _Table:
