@@ -53,6 +53,11 @@ def test_names_that_cannot_have_merged_get_no_warning(lines):
     assert cut_names(loaded(lines)) == 0
 
 
+def test_the_report_says_what_a_cut_name_means_and_what_to_do():
+    text = " ".join(str(gpuwhy.report(loaded(summary([name[:20] for name in PLAIN])))).split())
+    assert "may count as one; print the table as CSV" in text
+
+
 def test_pytorchs_cut_names_are_counted():
     """Seven rows of this table begin as `vectorized_elementwise_kernel<4, at...`, and no other kernel has two."""
     assert cut_names(gpuwhy.load(EXAMPLES / "key_averages.txt")) == 1

@@ -11,6 +11,8 @@ MEANINGS = {
     "it on its own",
     "excess-rows": "The table's rows add up to more than its footer, as when several processes print at once, so "
     "totals are too high",
+    "cut-name": "Kernels' names are cut short, so those that begin alike may count as one; print the table as CSV, to "
+    "a file",
     "event-limit": "The profiler stopped writing this file at its limit of events, so the run's end is missing; open "
     "the xplane.pb beside it",
     "unrecorded-waits": "This profiler records no waits, so the host is blamed only while the GPU has nothing to do; "

@@ -10,7 +10,7 @@ _UNITS = (("s", 10**9), ("ms", 10**6), ("us", 10**3))
 
 @dataclass(frozen=True)
 class Window:
-    """A window lasts from `start_ns` to `end_ns` of a trace that lasts `trace_ns`.
+    """A window lasts from `start_ns` to `end_ns` of a trace that ends at `trace_ns`.
 
     It `is_automatic` if gpuwhy chose it, because the whole trace would not fit in memory.
     """
