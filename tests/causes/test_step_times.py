@@ -13,7 +13,7 @@ from gpuwhy.answers.timeline.step_times import step_times
 def test_the_steps_are_those_of_the_report(program, seed):
     trace = trace_of(program(seed))
     steady = gpuwhy.report(trace).scope.steady_state
-    steps = step_times(Analysis(trace), None)
+    steps = step_times(Analysis(trace))
     cold, warm = steps.times[: steps.warm_up], steps.times[steps.warm_up :]
     assert (len(warm), warm.sum()) == (steady.steps, steady.wall_ns)
     assert (len(cold), cold.sum()) == (steady.outside.warm_up_steps, steady.outside.warm_up_ns)

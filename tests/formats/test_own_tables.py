@@ -60,6 +60,11 @@ def totals(trace, kinds=("call", *GPU_WORK)):
     return {key: value for key, value in sums.items() if key[0] in kinds}
 
 
+def repeated_cut_names(trace):
+    names = Counter(trace.table("activities")["name"].to_pylist())
+    return [name for name, count in names.items() if name.endswith("…") and count > 1]
+
+
 @pytest.mark.parametrize("form", ["table", "csv", "json"])
 @pytest.mark.parametrize("report", REPORTS)
 def test_each_report_of_stats_opens_or_is_refused_by_its_name(report, form):
@@ -71,7 +76,9 @@ def test_each_report_of_stats_opens_or_is_refused_by_its_name(report, form):
         trace = loaded(printed(file, report, form))
         rounding = 1e-4 if report == "cuda_kern_exec_sum" else 0  # It has averages, and no totals.
         assert totals(trace) == pytest.approx(totals(original(file), KINDS[report]), rel=rounding, abs=0), file
-        assert trace.damage == {}
+        cut = repeated_cut_names(trace)
+        assert form == "table" or not cut
+        assert trace.damage == ({"cut-name": len(cut)} if cut else {})
         assert gpuwhy.report(trace).counts
 
 
