@@ -76,7 +76,7 @@ def test_a_rank_is_aligned_through_another_with_which_it_shares_a_group():
     view = view_of(folder)
     ends = collectives_by_row(view, "end")
     assert not view.unaligned
-    assert np.allclose(np.append(ends["rank 0"], ends["rank 2"]), ends["rank 1"], atol=2000, rtol=0)
+    assert np.allclose(np.concatenate([ends["rank 0"], ends["rank 2"]]), ends["rank 1"], atol=2000, rtol=0)
 
 
 def test_clocks_that_drift_agree_where_the_page_opens():

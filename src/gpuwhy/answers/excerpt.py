@@ -68,7 +68,7 @@ def _widening_stretches(scope: Scope) -> Iterator[Intervals]:
     launched = np.minimum(take(program.calls.start, program.launcher, NEVER), activities.start)
     by_launch = order_by(launched)
     first_unfinished = np.searchsorted(np.maximum.accumulate(activities.end[by_launch]), window.start)
-    oldest_launch = np.append(launched[by_launch], NEVER)[first_unfinished]
+    oldest_launch = np.concatenate([launched[by_launch], [NEVER]])[first_unfinished]
     busy = Intervals(launched, activities.end)
     last_idle = take(busy.start, busy.holding(window.start), NEVER)
     tried = NULL
@@ -98,7 +98,7 @@ def _launches_during(trace: Trace, times: Intervals) -> Rows:
 def _with_shaped_steps(trace: Trace, stretches: Intervals) -> Intervals:
     """Add the steps from which the others' kernels get their operators."""
     steps = trace[Operators].shaped_steps
-    return Intervals(np.append(stretches.start, steps.start), np.append(stretches.end, steps.end))
+    return Intervals(np.concatenate([stretches.start, steps.start]), np.concatenate([stretches.end, steps.end]))
 
 
 def _cut(program: Program, stretches: Intervals) -> Trace:

@@ -43,7 +43,8 @@ def spread(group: Ids, values: Integers, size: int) -> Spread:
     count = np.bincount(group, minlength=size)
     total = np.zeros(size, np.int64)
     np.add.at(total, group, values)
-    ordered = np.append(values[order_by(group, values)], 0)  # The extra value keeps an empty last group in bounds.
+    # The extra value keeps an empty last group in bounds.
+    ordered = np.concatenate([values[order_by(group, values)], [0]])
     first = np.cumsum(count) - count
     mean = total / np.maximum(count, 1)
     squares = np.bincount(group, (values - mean[group]) ** 2, size)

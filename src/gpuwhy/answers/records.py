@@ -28,7 +28,9 @@ def within(analysis: Analysis, range_name: str | None) -> Trace:
     is_inside = on_host.overlap(trace.ranges.start, trace.ranges.end) == trace.ranges.duration
     activities = trace.activities.rows(launch_rows(part) != NULL)
     # The counters go with the range's work, which can run long after the host has left the range.
-    at_work = Intervals(np.append(on_host.start, activities.start), np.append(on_host.end, activities.end))
+    at_work = Intervals(
+        np.concatenate([on_host.start, activities.start]), np.concatenate([on_host.end, activities.end])
+    )
     counters = trace[Counters].rows(at_work.overlap(trace[Counters].start, trace[Counters].end) > 0)
     return part.with_tables(activities, trace.ranges.rows(is_inside), counters)
 

@@ -59,7 +59,7 @@ def _during_captures(calls: Calls, role: Ids) -> Rows:
         return all_rows(0)
     is_open = np.zeros(len(calls), bool)
     for own in split_by(calls.process, switches):
-        depth = np.cumsum(np.append(0, np.where(role[own] == Role.BEGIN_CAPTURE, 1, -1)))
+        depth = np.cumsum(np.concatenate([[0], np.where(role[own] == Role.BEGIN_CAPTURE, 1, -1)]))
         depth -= depth.min()  # A trace can begin in the middle of a capture.
         lengths = np.diff(own, prepend=0, append=len(calls))
         is_open |= np.repeat(depth > 0, lengths) & (calls.process == calls.process[own[0]])

@@ -149,11 +149,11 @@ class _Search:
         """Tell for each launch whether the one before it had plainly ended by the time that it was ready."""
         start, end = self.activities.start[bodies], self.activities.end[bodies]
         following = np.searchsorted(start, ready)
-        idle_from = np.append(0, np.maximum.accumulate(end))[following]
+        idle_from = np.concatenate([[0], np.maximum.accumulate(end)])[following]
         idle_from[1:] = np.maximum(idle_from[1:], self.work_end[launches[:-1]])
         # A launch that has shown no work yet may still be held back, as by an event.
         has_run = idle_from > np.roll(self.calls.start[launches], 1)
-        idle_until = np.minimum(np.append(start, _LONGEST_PAUSE)[following], self.work_start[launches])
+        idle_until = np.minimum(np.concatenate([start, [_LONGEST_PAUSE]])[following], self.work_start[launches])
         waits = self.waits[self.calls.process[self.waits] == self.calls.process[launches[0]]]
         last_wait = take(waits, np.searchsorted(waits, launches) - 1)
         follows_a_wait = take(self.calls.end, last_wait) >= idle_from

@@ -60,7 +60,7 @@ def exposure_reasons(graph: Graph, kernels: Rows, copies: Rows) -> Ids:
 def _host_waited_between(graph: Graph, copies: Rows, kernels: Rows) -> Mask:
     """Tell for each copy and kernel whether a call waited for the GPU between their launches. A kernel may be NULL."""
     waited = is_among(graph.timeline.via[graph.nodes.call_ends], (Edge.WAIT, Edge.TRANSFER))
-    waits_before = np.append(0, np.cumsum(waited))
+    waits_before = np.concatenate([[0], np.cumsum(waited)])
     copy_call = graph.program.launcher[copies]
     kernel_call = take(graph.program.launcher, kernels)
     mask: Mask = (copy_call != NULL) & (kernel_call != NULL) & (waits_before[copy_call] != waits_before[kernel_call])

@@ -45,7 +45,7 @@ def around_worst(context: Context, problem: Problem) -> tuple[int, int]:
     worst = problem.worst
     launches = np.flatnonzero((program.thread == program.thread[worst]) & (program.own_activity != NULL))
     place = int(np.searchsorted(launches, worst))
-    shown = np.append(launches[max(place - 1, 0) : place + _LAUNCHES_SHOWN], worst)
+    shown = np.concatenate([launches[max(place - 1, 0) : place + _LAUNCHES_SHOWN], [worst]])
     start = min(calls.start[shown].min(), calls.start[worst] - context.graph.host_gap[worst])
     end = max(calls.end[shown].max(), program.per_call(program.activities.end)[shown].max())
     return int(start), int(end)

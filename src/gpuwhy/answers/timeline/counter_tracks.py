@@ -38,7 +38,7 @@ def counter_tracks(trace: Trace) -> list[CounterTracks]:
 
 def _of_device(title: str, counters: Counters, merged: int) -> CounterTracks:
     """Make one sample of every `merged` that follow one another without a pause."""
-    follows_pause = np.append(False, counters.start[1:] - counters.end[:-1] > counters.duration[1:])
+    follows_pause = np.concatenate([[False], counters.start[1:] - counters.end[:-1] > counters.duration[1:]])
     sample = np.cumsum(run_starts(np.arange(len(counters)) // merged) | follows_pause) - 1
     start, end = counters.start[run_starts(sample)], counters.end[run_ends(sample)]
     end[:-1] = np.minimum(end[:-1], start[1:])  # Rounded times can overlap a little.

@@ -69,7 +69,7 @@ def highlight(entry: Ranked, ranking: Ranking, window: tuple[int, int] | None) -
 
 def _calls_within(entry: Ranked, window: tuple[int, int] | None) -> Rows:
     """Return the problem's calls that start in the window. Its worst comes first, if that is among them."""
-    calls = np.append(entry.problem.worst, entry.problem.calls)
+    calls = np.concatenate([[entry.problem.worst], entry.problem.calls])
     start = entry.context.program.calls.start[calls]
     return calls[(start >= window[0]) & (start <= window[1])] if window else calls
 

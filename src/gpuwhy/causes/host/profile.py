@@ -42,7 +42,7 @@ class HostProfile:
         for is_critical in (True,) if only_critical else (True, False):
             is_wanted = take(is_chosen, dispatch.call) & (dispatch.is_critical == is_critical)
             ns = sum_by(dispatch.node, dispatch.ns * is_wanted, len(self.tree) + 1)
-            node = np.append(np.arange(len(self.tree)), NULL)
+            node = np.concatenate([np.arange(len(self.tree)), [NULL]])
             totals = Pieces.of(node=node, ns=ns, is_critical=is_critical, work=Work.DISPATCH, is_inferred=False)
             parts.append(totals.rows(ns > 0))
         return Pieces.join(parts)

@@ -100,8 +100,8 @@ class ThreadSamples:
         own_group = group[holder[hits]]
         reach = self._reach[hits]
         halfway = (place[:-1] + place[1:] + 1) // 2
-        low = np.where(run_starts(own_group), opens[own_group], np.append(0, halfway)[: len(place)])
-        high = np.where(run_ends(own_group), closes[own_group], np.append(halfway, 0)[: len(place)])
+        low = np.where(run_starts(own_group), opens[own_group], np.concatenate([[0], halfway])[: len(place)])
+        high = np.where(run_ends(own_group), closes[own_group], np.concatenate([halfway, [0]])[: len(place)])
         cells = disjoint_track(np.maximum(low, place - reach), np.minimum(high, place + reach), self._row[hits])
         cut = cells.cut(offset, offset + length)
         back = (start - offset)[cut.whole]
@@ -136,4 +136,4 @@ def _usual_spacing(thread: Ids, time: Times, threads: int) -> Times:
 
 def _without_overlaps(start: Times, end: Times, rows: Rows) -> Track:
     """Make a track of intervals that are in order. Only in a damaged file does one reach into the next."""
-    return disjoint_track(start, np.minimum(end, np.append(start[1:], end[-1:])), rows)
+    return disjoint_track(start, np.minimum(end, np.concatenate([start[1:], end[-1:]])), rows)

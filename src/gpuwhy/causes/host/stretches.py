@@ -102,6 +102,6 @@ def _threads_at_work(graph: Graph, after: Rows) -> Ids:
 def _disjoint(stretches: Stretches) -> Stretches:
     """Sort stretches, and cut off what an earlier one covers. A thread that wakes several others has such overlaps."""
     stretches = stretches.rows(np.lexsort((~stretches.is_critical, stretches.start)))
-    covered = np.append(0, np.maximum.accumulate(stretches.end))[:-1]
+    covered = np.concatenate([[0], np.maximum.accumulate(stretches.end)])[:-1]
     stretches = Stretches.of(**stretches.columns() | {"start": np.maximum(stretches.start, covered)})
     return stretches.rows(stretches.end > stretches.start)

@@ -81,7 +81,8 @@ def _or_null(rows: Rows, count: int) -> Rows:
 def disjoint_track(start: Times, end: Times, labels: Rows) -> Track:
     """Make a track of intervals that are in order and do not overlap."""
     between = np.full(len(labels), NULL)
-    return Track(np.stack([start, end], axis=1).ravel(), np.append(np.stack([between, labels], axis=1), NULL))
+    in_turns = np.stack([between, labels], axis=1).ravel()
+    return Track(np.stack([start, end], axis=1).ravel(), np.concatenate([in_turns, [NULL]]))
 
 
 class Nest(NamedTuple):

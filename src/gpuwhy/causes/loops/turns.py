@@ -25,7 +25,7 @@ def turn_cuts(sequence: Sequence, anchor: Anchor) -> Rows:
     model = typical[-1] - lead
     starts = _starts(sequence.symbols, places, model, lead)
     stop = _stop(sequence, starts, places[-1] + anchor.size - lead, sequence.symbols[model - 1])
-    cuts = starts if stop is None else np.append(starts, stop)
+    cuts = starts if stop is None else np.concatenate([starts, [stop]])
     return _without_stray_turns(sequence, cuts[cuts >= 0], anchor.size)
 
 

@@ -55,7 +55,7 @@ def _is_shaped(loop: Loop) -> Mask:
     if not len(shaped):
         return np.zeros(len(loop), bool)
     work = loop.work
-    next_submit = take(np.append(work.submits, NULL), work.submits_before(shaped.end))
+    next_submit = take(np.concatenate([work.submits, [NULL]]), work.submits_before(shaped.end))
     until = np.maximum(shaped.end, take(work.program.calls.start, next_submit))
     return Intervals(shaped.start, until).overlap(loop.bounds[:-1], loop.bounds[1:]) > 0
 

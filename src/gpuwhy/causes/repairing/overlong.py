@@ -80,7 +80,7 @@ def _running_at(program: Program, moments: Times) -> Rows:
     """Return the launched activities that run on well past one of these moments, which are in order."""
     activities = program.activities
     long = np.flatnonzero(activities.duration > LATENCY_LIMIT_NS)
-    moment = np.append(moments, NEVER)[np.searchsorted(moments, activities.start[long])]
+    moment = np.concatenate([moments, [NEVER]])[np.searchsorted(moments, activities.start[long])]
     rows = long[moment + LATENCY_LIMIT_NS < activities.end[long]]
     running: Rows = rows[(program.launcher[rows] != NULL) & (activities.unfinished[rows] != 1)]
     return running

@@ -78,8 +78,8 @@ class LaunchLog:
         lengths = np.diff(known_time)
         pace = lengths / np.diff(known)
         has_caught_up = known_time[1:] - made[known[1:]] <= _CAUGHT_UP_SHARE * lengths
-        earlier_pace = np.append(0, np.where(has_caught_up, 0, pace)[:-1])
-        pace = np.append(np.where(has_caught_up, np.minimum(pace, earlier_pace), pace), 0)
+        earlier_pace = np.concatenate([[0], np.where(has_caught_up, 0, pace)[:-1]])
+        pace = np.concatenate([np.where(has_caught_up, np.minimum(pace, earlier_pace), pace), [0]])
         places = np.arange(known[0], len(made))
         last_known = np.searchsorted(known, places, "right") - 1
         estimate = known_time[last_known] + (pace[last_known] * (places - known[last_known])).astype(np.int64)

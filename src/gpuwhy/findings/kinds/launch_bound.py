@@ -75,7 +75,7 @@ def _graphs_by_scenario(context: Context) -> dict[Scenario, tuple[Mask, Rows]]:
 
     def graphs_in(scenario: Scenario) -> tuple[Mask, Rows]:
         follows_work = take(program_work(context, scenario) > 0, order)
-        bounds = np.append(np.flatnonzero(opens_stretch | follows_work), len(order))
+        bounds = np.concatenate([np.flatnonzero(opens_stretch | follows_work), [len(order)]])
         launches_before = np.searchsorted(launches, bounds)
         is_graph = np.diff(launches_before) >= _SMALLEST_GRAPH
         captured = scattered(np.repeat(is_graph, np.diff(bounds)), order, len(fits), False)

@@ -146,5 +146,5 @@ def _ends(start: Times) -> Times:
         return np.full(len(start), NULL)
     intervals = np.diff(start)
     usual = median(intervals)
-    ends: Times = start + np.append(np.where(intervals > _LONGEST_INTERVAL * usual, usual, intervals), usual)
+    ends: Times = start + np.concatenate([np.where(intervals > _LONGEST_INTERVAL * usual, usual, intervals), [usual]])
     return ends

@@ -35,7 +35,7 @@ class StackTree:
     def add(self, chains: Chains, wanted: Ids) -> Rows:
         """Add these chains, and return the stack of each wanted one. One that has no frames gives NULL."""
         first = np.flatnonzero(run_starts(chains.chain))
-        stop = np.append(first[1:], len(chains.chain))[: len(first)]
+        stop = np.concatenate([first[1:], [len(chains.chain)]])[: len(first)]
         stack = np.full(len(first), NULL, ROW)
         # All chains grow together, by one frame in each round and from the outermost.
         growing = np.arange(len(first))
