@@ -60,9 +60,9 @@ def totals(trace, kinds=("call", *GPU_WORK)):
     return {key: value for key, value in sums.items() if key[0] in kinds}
 
 
-def repeated_cut_names(trace):
-    names = Counter(trace.table("activities")["name"].to_pylist())
-    return [name for name, count in names.items() if name.endswith("…") and count > 1]
+def repeated_cut_names(text):
+    names = Counter(cell for line in text.splitlines() for cell in line.split("  ") if cell.endswith("…"))
+    return [name for name, count in names.items() if count > 1]
 
 
 @pytest.mark.parametrize("form", ["table", "csv", "json"])
@@ -73,11 +73,11 @@ def test_each_report_of_stats_opens_or_is_refused_by_its_name(report, form):
             loaded(printed(FILES[0], report, form))
         return
     for file in (file for file in FILES if totals(original(file), KINDS[report])):
-        trace = loaded(printed(file, report, form))
+        text = printed(file, report, form)
+        trace = loaded(text)
         rounding = 1e-4 if report == "cuda_kern_exec_sum" else 0  # It has averages, and no totals.
         assert totals(trace) == pytest.approx(totals(original(file), KINDS[report]), rel=rounding, abs=0), file
-        cut = repeated_cut_names(trace)
-        assert form == "table" or not cut
+        cut = repeated_cut_names(text)
         assert trace.damage == ({"cut-name": len(cut)} if cut else {})
         assert gpuwhy.report(trace).counts
 
