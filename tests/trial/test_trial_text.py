@@ -103,3 +103,17 @@ def test_the_interval_of_the_best_is_given_as_one_of_its_speed_up(trial):
     measured = replace(trial.best.measured, before_ns=180_000_000, step=StepTime(40_000_000, 30_000_000, 60_000_000))
     text = " ".join(str(replace(trial, best=replace(trial.best, measured=measured))).split())
     assert "a step took 40.0 ms, which is 3.00 to 6.00 times as fast." in text
+
+
+def test_a_kept_change_says_when_it_repays_its_own_cost():
+    shares = {"mixed-precision": 0.8, "fusion": 0.1}
+    step_ms = by_factors(100, **{"half-precision": 0.2, "compile": 0.8})
+    trial = Program(step_ms, lambda made: shares, CHANGES, noise=0).trial()
+    text = " ".join(str(trial).split())
+    assert "compile: The first start takes 80.0 s longer, repaid after 20,00" in text
+    assert "With all these changes, the first start takes 80.0 s longer, repaid after 953 steps" in text
+
+
+def test_the_cost_of_the_only_kept_change_is_given_once():
+    trial = Program(by_factors(100, compile=0.5), lambda made: {"fusion": 0.5}, CHANGES).trial()
+    assert " ".join(str(trial).split()).count("first start takes") == 1

@@ -162,8 +162,10 @@ def _note(trial: Trial, change: TriedChange) -> str:
         return change.reason
     if change.results and change.outcome in ("drifts", "nan"):
         return _results_sentence(change.results)
-    if change.measured and change.measured.one_off and not change.is_kept:
-        return _cost_sentence(change.measured.one_off, trial.unit)
+    # The combination repays a cost with the gains of all its changes, which hides a change that is slow to pay.
+    is_all_of_best = change.is_kept and trial.best is not None and change.names == trial.best.names
+    if change.measured and change.measured.one_off and not is_all_of_best:
+        return f"The {_cost(change.measured.one_off, trial.unit)}."
     return ""
 
 
@@ -180,14 +182,14 @@ def _results_sentence(results: ResultsCheck) -> str:
     }[results.verdict]
 
 
-def _cost_sentence(cost: OneOffCost, unit: str) -> str:
+def _cost(cost: OneOffCost, unit: str) -> str:
     def repaid(steps: int | None) -> str:
         return f", repaid after {counted(steps, unit)}" if steps else ""
 
-    sentence = f"The first start takes {duration(cost.first_ns)} longer{repaid(cost.repaid_after_steps)}"
+    clause = f"first start takes {duration(cost.first_ns)} longer{repaid(cost.repaid_after_steps)}"
     if cost.later_ns is not None:
-        sentence += f"; later ones {duration(cost.later_ns)}{repaid(cost.later_repaid_after_steps)}"
-    return f"{sentence}."
+        clause += f"; later ones {duration(cost.later_ns)}{repaid(cost.later_repaid_after_steps)}"
+    return clause
 
 
 def _about_best(trial: Trial, best: BestCombination) -> str:
@@ -203,7 +205,8 @@ def _about_best(trial: Trial, best: BestCombination) -> str:
     if trial.baseline_peak_bytes and measured.peak_bytes:
         sentences.append(f"Peak memory: {size(trial.baseline_peak_bytes)} → {size(measured.peak_bytes)}.")
     if measured.one_off:
-        sentences.append(_cost_sentence(measured.one_off, trial.unit))
+        opening = "With all these changes, the" if len(best.names) > 1 else "The"
+        sentences.append(f"{opening} {_cost(measured.one_off, trial.unit)}.")
     return " ".join(sentences)
 
 
