@@ -59,6 +59,7 @@ class Program:
     fails: Callable = lambda made, number: None  # This gives an outcome, or raises. Runs are numbered from 1.
     loss: Callable = lambda made: 2.0
     has_trace: bool = True
+    pause: Callable = lambda made, number: None  # This gives a step, counted from 1, that takes two seconds more.
 
     def __post_init__(self):
         self.now = 0.0
@@ -86,9 +87,11 @@ class Program:
         noise = self.noise(made) if callable(self.noise) else self.noise
         ns = 1e6 * self.step_ms(made) * self.drift(self.now) * math.exp(self._random.normal(0, noise))
         durations = (ns * self.batches * self._random.normal(1, noise / 2, len(self.batches))).astype(np.int64)
+        if paused := self.pause(made, len(self.made)):
+            durations[paused - 1] += 2 * 10**9
         steps = Steps(
             durations,
-            slice(COLD, len(durations)),
+            slice(max(COLD, paused or 0), len(durations)),
             "AdamW.step",
             "step",
             round((self.start_up_seconds + compiling) * 1e9),

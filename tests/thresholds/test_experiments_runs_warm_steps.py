@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gpuwhy.experiments.runs.warm_steps import Series, is_enough, warm_steps
+from gpuwhy.experiments.runs.warm_steps import Series, is_enough, late_pause, steps_of, warm_steps
 
 
 def series(milliseconds, request_ends=None):
@@ -31,6 +31,22 @@ def test_a_slow_step_is_warm_up_unless_one_like_it_comes_later():
 def test_a_one_off_that_hardly_moves_the_mean_is_kept():
     assert warm_steps(steady(1000, {300: 80})).start == 10
     assert warm_steps(steady(1000, {300: 200})).start == 301
+
+
+@pytest.mark.parametrize(
+    ("timed", "step"),
+    [
+        (steady(60, {1: 2800, 21: 2000}), 22),
+        (steady(60, {10: 2000}), 11),
+        (steady(60, {9: 2000}), None),
+        (steady(60, {}), None),
+        (steady(600, dict.fromkeys(range(99, 600, 100), 400)), None),
+        (series([10] * 20 + [2000] + [10] * 99, [40, 80, 120]), None),
+    ],
+    ids=["late", "just-late", "settling", "even", "periodic", "first-request"],
+)
+def test_only_a_one_off_after_the_settling_steps_is_a_late_pause(timed, step):
+    assert late_pause(steps_of(timed, 0)) == step
 
 
 def test_periodic_work_has_its_true_share_among_hiccups():

@@ -117,3 +117,21 @@ def test_a_kept_change_says_when_it_repays_its_own_cost():
 def test_the_cost_of_the_only_kept_change_is_given_once():
     trial = Program(by_factors(100, compile=0.5), lambda made: {"fusion": 0.5}, CHANGES).trial()
     assert " ".join(str(trial).split()).count("first start takes") == 1
+
+
+def paused_trial(pause):
+    return Program(by_factors(100, compile=0.5), lambda made: {"fusion": 0.5}, CHANGES, pause=pause).trial()
+
+
+def test_a_late_pause_that_the_users_own_clock_would_count_is_named():
+    trial = paused_trial(lambda made, number: 14 if made else None)
+    assert trial.best.late_pause_step == 14
+    assert trial.best.measured.one_off.later_ns == pytest.approx(22e9, rel=0.01)
+    assert "Every run paused in step 14." in " ".join(str(trial).split())
+
+
+@pytest.mark.parametrize("step", [lambda number: 2, lambda number: 11 + number % 4], ids=["early", "anywhere"])
+def test_other_pauses_are_not_named(step):
+    trial = paused_trial(lambda made, number: step(number) if made else None)
+    assert trial.best.late_pause_step is None
+    assert "paused" not in str(trial)

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from gpuwhy.causes.loops.warm_up import SLOW_FACTOR
-from gpuwhy.columns.types import Floats, Times
+from gpuwhy.columns.types import Floats, Mask, Times
 from gpuwhy.experiments.runs.run import Steps
 from gpuwhy.recording.hook.step_clock import TURN_AFTER_STEPS
 from gpuwhy.support.thresholds import Threshold
@@ -80,6 +80,15 @@ def is_enough(series: Series, least_steps: int, least_seconds: float = 0) -> boo
     return bool(seconds >= _MOST_SECONDS or error <= _STEADY_ERROR * times.mean())
 
 
+def late_pause(steps: Steps) -> int | None:
+    """Return the number, from 1, of the last one-off that was left out although it came after the settling steps."""
+    if steps.unit == "token":  # The whole first request is warm-up, as users expect.
+        return None
+    times: Floats = steps.durations.astype(np.float64)
+    pauses = np.flatnonzero(_are_one_offs(times[_SETTLING_STEPS : steps.warm.start], times[steps.warm]))
+    return _SETTLING_STEPS + int(pauses[-1]) + 1 if len(pauses) else None
+
+
 def _whole_requests(series: Series) -> slice | None:
     """Choose whole requests after the first, so that each has its prefill, as by the program's own clock."""
     ends = [end for end in series.request_ends if end >= TURN_AFTER_STEPS]
@@ -109,14 +118,21 @@ def _single_steps(series: Series) -> slice:
 def _warm_up(times: Floats) -> int:
     """Count the slow times at the front, and all up to the last one-off, but no more than half."""
     half = len(times) // 2
-    usual = np.median(times[half:])
-    loss = times - usual
-    is_slow = times[:half] > SLOW_FACTOR * usual
-    is_one_off = is_slow & (loss[:half] > max(_ONE_OFF_FACTOR * loss[half:].max(), _ONE_OFF_SHARE * usual * len(times)))
-    count = int(np.flatnonzero(is_one_off).max(initial=-1)) + 1
+    early, later = times[:half], times[half:]
+    is_slow = early > SLOW_FACTOR * np.median(later)
+    count = int(np.flatnonzero(_are_one_offs(early, later)).max(initial=-1)) + 1
     while count < half and is_slow[count]:
         count += 1
     return count
+
+
+def _are_one_offs(early: Floats, later: Floats) -> Mask:
+    """Mark the early times that lose far more than any later one does, and enough to move the mean of all."""
+    usual = np.median(later)
+    beyond_later = _ONE_OFF_FACTOR * (later.max() - usual)
+    moves_mean = _ONE_OFF_SHARE * usual * (len(early) + len(later))
+    is_one_off: Mask = (early > SLOW_FACTOR * usual) & (early - usual > max(beyond_later, moves_mean))
+    return is_one_off
 
 
 def _whole_periods(durations: Times, start: int) -> slice:

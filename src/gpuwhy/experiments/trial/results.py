@@ -82,6 +82,7 @@ class BestCombination:
     """The best combination is measured against the original program, by fresh runs if it `is_confirmed`.
 
     Otherwise its gain is the product of its parts' gains, which were chosen for being large and so may flatter it.
+    `late_pause_step` is a step, counted from 1, in which every run paused once, after the usual warm-up. It is untimed.
     """
 
     names: tuple[str, ...]
@@ -89,6 +90,7 @@ class BestCombination:
     is_confirmed: bool
     results: ResultsCheck
     edits: tuple[Edit, ...]
+    late_pause_step: int | None = None
 
 
 @dataclass(frozen=True)

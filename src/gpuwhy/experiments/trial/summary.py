@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from gpuwhy.experiments.changes.notes import failure
 from gpuwhy.experiments.changes.pasting import edits_of
+from gpuwhy.experiments.runs.warm_steps import late_pause
 from gpuwhy.experiments.trial.attempts import AGAINST, Attempt
 from gpuwhy.experiments.trial.comparing import Comparison, Sample, chained, step_time, widened
 from gpuwhy.experiments.trial.measuring import Setup
@@ -120,7 +121,14 @@ def _best(kept: list[Attempt], confirmation: Comparison | None) -> BestCombinati
         is_confirmed=confirmation is not None,
         results=results,
         edits=edits_of([one.change for one in last.setup.made], last.setup.diagnosis),
+        late_pause_step=_late_pause_step(last.setup),
     )
+
+
+def _late_pause_step(setup: Setup) -> int | None:
+    """Return the step in which all runs paused, as for a second compilation. A busy host's pauses fall anywhere."""
+    pauses = {late_pause(sample.steps) for sample in setup.samples}
+    return pauses.pop() if len(pauses) == 1 else None
 
 
 def _measurement(comparison: Comparison, base: Setup, stages: list[Setup]) -> Measurement:

@@ -207,6 +207,8 @@ def _about_best(trial: Trial, best: BestCombination) -> str:
     if measured.one_off:
         opening = "With all these changes, the" if len(best.names) > 1 else "The"
         sentences.append(f"{opening} {_cost(measured.one_off, trial.unit)}.")
+    if step := best.late_pause_step:
+        sentences.append(f"Every run paused in step {step}. That counts as its start, so time only the steps after it.")
     return " ".join(sentences)
 
 
