@@ -33,8 +33,8 @@ MEANINGS = {
     "taken-over": "Another profiler took CUPTI over, so processes were recorded only until then",
     "unread-migration": "Migrations of managed memory are left out; kernel times include the waits for them",
     "no-api-calls": "The file has no API calls, so it cannot show why the GPU was idle",
-    "launch-without-activity": "Launches have no GPU record, so GPU time is too low and waits for them are unexplained",
-    "activity-without-launch": "GPU activities have no launch call, so they are in no range and gaps before them are "
+    "launch-without-activity": "Launches with no GPU record make GPU time too low, and waits for them are unexplained",
+    "activity-without-launch": "GPU activities with no launch call are in no range, and gaps before them are "
     "unexplained",
     "unexplained-delay": "GPU activities start long after every known cause, as behind work that was not recorded",
     "clock-offset": "GPU activities are moved to fit the host's clock; their lengths hold, but latencies are estimates",

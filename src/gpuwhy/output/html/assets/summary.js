@@ -59,7 +59,7 @@ export function showFindings({ findings, findingsTitle, notes }, choose) {
   byId("findings").append(
     el("h2", findingsTitle),
     el("div.cards", ...cards.map(({ card }) => card)),
-    el("p", notes.join(" "), minor.length > 0 && el("span.quiet", " Also seen:"), ...minor),
+    el("p", notes.join(" "), minor.length > 0 && el("span.quiet", " Also\u00a0seen:"), ...minor),
   );
   return (/** @type {View} */ view) => {
     for (const { finding, card, compare } of cards) {
