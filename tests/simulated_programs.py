@@ -59,6 +59,7 @@ class Program:
     fails: Callable = lambda made, number: None  # This gives an outcome, or raises. Runs are numbered from 1.
     loss: Callable = lambda made: 2.0
     has_trace: bool = True
+    total_steps: int | None = None
     pause: Callable = lambda made, number: None  # This gives a step, counted from 1, that takes two seconds more.
 
     def __post_init__(self):
@@ -95,6 +96,7 @@ class Program:
             "AdamW.step",
             "step",
             round((self.start_up_seconds + compiling) * 1e9),
+            self.total_steps,
         )
         notes = (("result", "losses", "0", "", str(self.loss(made))),)
         return Run("timed", seconds, steps, peak_bytes=(8 - len(made)) * 10**9, notes=notes)

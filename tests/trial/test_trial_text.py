@@ -110,28 +110,46 @@ def test_a_kept_change_says_when_it_repays_its_own_cost():
     step_ms = by_factors(100, **{"half-precision": 0.2, "compile": 0.8})
     trial = Program(step_ms, lambda made: shares, CHANGES, noise=0).trial()
     text = " ".join(str(trial).split())
-    assert "compile: The first start takes 80.0 s longer, repaid after 20,00" in text
+    assert "compile: The first start takes 80.0 s longer, repaid by its own gain after 20,00" in text
     assert "With all these changes, the first start takes 80.0 s longer, repaid after 953 steps" in text
 
 
 def test_the_cost_of_the_only_kept_change_is_given_once():
-    trial = Program(by_factors(100, compile=0.5), lambda made: {"fusion": 0.5}, CHANGES).trial()
+    trial = compilable().trial()
     assert " ".join(str(trial).split()).count("first start takes") == 1
 
 
-def paused_trial(pause):
-    return Program(by_factors(100, compile=0.5), lambda made: {"fusion": 0.5}, CHANGES, pause=pause).trial()
+def compilable(**traits):
+    return Program(by_factors(100, compile=0.5), lambda made: {"fusion": 0.5}, CHANGES, **traits)
+
+
+@pytest.mark.parametrize(("total", "is_too_short"), [(60, True), (1000, False), (None, False)])
+def test_a_program_that_ends_before_even_a_later_start_is_repaid_is_told_so(total, is_too_short):
+    trial = compilable(total_steps=total).trial()
+    assert trial.total_steps == total
+    assert (
+        f"ends after {total} steps. Only a longer run repays compile." in " ".join(str(trial).split())
+    ) == is_too_short
+
+
+def test_a_pause_in_the_only_run_is_not_named():
+    def interrupt(made, number):
+        if number == 5:
+            raise KeyboardInterrupt
+
+    trial = compilable(pause=lambda made, number: 14 if made else None, fails=interrupt).trial()
+    assert (trial.best.measured.runs, trial.best.late_pause_step) == (1, None)
 
 
 def test_a_late_pause_that_the_users_own_clock_would_count_is_named():
-    trial = paused_trial(lambda made, number: 14 if made else None)
+    trial = compilable(pause=lambda made, number: (15 if number == 3 else 14) if made else None).trial()
     assert trial.best.late_pause_step == 14
     assert trial.best.measured.one_off.later_ns == pytest.approx(22e9, rel=0.01)
-    assert "Every run paused in step 14." in " ".join(str(trial).split())
+    assert "Step 14 has a one-off pause" in " ".join(str(trial).split())
 
 
 @pytest.mark.parametrize("step", [lambda number: 2, lambda number: 11 + number % 4], ids=["early", "anywhere"])
 def test_other_pauses_are_not_named(step):
-    trial = paused_trial(lambda made, number: step(number) if made else None)
+    trial = compilable(pause=lambda made, number: step(number) if made else None).trial()
     assert trial.best.late_pause_step is None
-    assert "paused" not in str(trial)
+    assert "pause" not in str(trial)

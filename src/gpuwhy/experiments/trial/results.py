@@ -82,7 +82,7 @@ class BestCombination:
     """The best combination is measured against the original program, by fresh runs if it `is_confirmed`.
 
     Otherwise its gain is the product of its parts' gains, which were chosen for being large and so may flatter it.
-    `late_pause_step` is a step, counted from 1, in which every run paused once, after the usual warm-up. It is untimed.
+    `late_pause_step` is a step, counted from 1, in which most runs paused once, after the usual warm-up. It is untimed.
     """
 
     names: tuple[str, ...]
@@ -98,6 +98,7 @@ class Trial(Result):
     """A trial has the changes in the order in which they were tried, and the `best` combination if any gains.
 
     `program` is only a name, since a command's arguments may hold secrets. `reason` says more about the `ending`.
+    `total_steps` is the program's length, if a run of it reached its end.
     """
 
     program: str
@@ -112,3 +113,4 @@ class Trial(Result):
     seconds: float
     ending: Ending
     reason: str
+    total_steps: int | None = None

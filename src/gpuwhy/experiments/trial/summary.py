@@ -2,6 +2,7 @@
 
 import math
 import statistics
+from collections import Counter
 from dataclasses import replace
 
 from gpuwhy.experiments.changes.notes import failure
@@ -42,6 +43,8 @@ def summary(search: Search, ending: Ending, reason: str = "") -> Trial:
     shown = {name for change in tried for name in change.names}
     has_finished = ending in ("done", "out-of-time")
     passed_over = [change.name for change in search.asked if change.name not in shown and has_finished]
+    samples = [one for setup in search.measurer.history if not setup.is_users_own for one in setup.samples]
+    totals = [one.steps.total for one in samples if one.steps.total]
     return Trial(
         program=program_name(original.command),
         unit=steps.unit,
@@ -55,6 +58,7 @@ def summary(search: Search, ending: Ending, reason: str = "") -> Trial:
         seconds=round(search.measurer.seconds, 1),
         ending=ending,
         reason=reason,
+        total_steps=max(totals, default=None),
     )
 
 
@@ -126,9 +130,9 @@ def _best(kept: list[Attempt], confirmation: Comparison | None) -> BestCombinati
 
 
 def _late_pause_step(setup: Setup) -> int | None:
-    """Return the step in which all runs paused, as for a second compilation. A busy host's pauses fall anywhere."""
-    pauses = {late_pause(sample.steps) for sample in setup.samples}
-    return pauses.pop() if len(pauses) == 1 else None
+    """Return the step in which most runs paused, as for a second compilation. A busy host's pauses fall anywhere."""
+    step, count = Counter(late_pause(sample.steps) for sample in setup.samples).most_common(1)[0]
+    return step if count > max(len(setup.samples) / 2, 1) else None
 
 
 def _measurement(comparison: Comparison, base: Setup, stages: list[Setup]) -> Measurement:

@@ -165,7 +165,7 @@ def _note(trial: Trial, change: TriedChange) -> str:
     # The combination repays a cost with the gains of all its changes, which hides a change that is slow to pay.
     is_all_of_best = change.is_kept and trial.best is not None and change.names == trial.best.names
     if change.measured and change.measured.one_off and not is_all_of_best:
-        return f"The {_cost(change.measured.one_off, trial.unit)}."
+        return f"The {_cost(change.measured.one_off, trial.unit, 'repaid by its own gain')}."
     return ""
 
 
@@ -182,14 +182,14 @@ def _results_sentence(results: ResultsCheck) -> str:
     }[results.verdict]
 
 
-def _cost(cost: OneOffCost, unit: str) -> str:
-    def repaid(steps: int | None) -> str:
-        return f", repaid after {counted(steps, unit)}" if steps else ""
+def _cost(cost: OneOffCost, unit: str, repaid: str) -> str:
+    def after(words: str, steps: int | None) -> str:
+        return f", {words} after {counted(steps, unit)}" if steps else ""
 
-    clause = f"first start takes {duration(cost.first_ns)} longer{repaid(cost.repaid_after_steps)}"
+    text = f"first start takes {duration(cost.first_ns)} longer{after(repaid, cost.repaid_after_steps)}"
     if cost.later_ns is not None:
-        clause += f"; later ones {duration(cost.later_ns)}{repaid(cost.later_repaid_after_steps)}"
-    return clause
+        text += f"; later ones {duration(cost.later_ns)}{after('repaid', cost.later_repaid_after_steps)}"
+    return text
 
 
 def _about_best(trial: Trial, best: BestCombination) -> str:
@@ -206,9 +206,9 @@ def _about_best(trial: Trial, best: BestCombination) -> str:
         sentences.append(f"Peak memory: {size(trial.baseline_peak_bytes)} → {size(measured.peak_bytes)}.")
     if measured.one_off:
         opening = "With all these changes, the" if len(best.names) > 1 else "The"
-        sentences.append(f"{opening} {_cost(measured.one_off, trial.unit)}.")
+        sentences.append(f"{opening} {_cost(measured.one_off, trial.unit, 'repaid')}.")
     if step := best.late_pause_step:
-        sentences.append(f"Every run paused in step {step}. That counts as its start, so time only the steps after it.")
+        sentences.append(f"Step {step} has a one-off pause, which counts as start-up. Time only the steps after it.")
     return " ".join(sentences)
 
 
@@ -256,7 +256,19 @@ def _cautions(trial: Trial) -> list[str]:
         cautions.append(
             "Some runs were too few or too uneven to tell. Check that nothing else uses the GPU or the CPU."
         )
+    if (total := trial.total_steps) and (unpaid := [one for one in trial.changes if _is_repaid_after(one, total)]):
+        names = ", ".join("+".join(change.names) for change in unpaid)
+        cautions.append(f"The program ends after {counted(total, trial.unit)}. Only a longer run repays {names}.")
     if trial.ending == "done" and not trial.changes:
         why = "No finding has a change that applies" if trial.is_diagnosed else "No GPU work was seen"
         cautions.append(f"{why}. Name a change with --fix, or measure your own edit with --against.")
     return cautions
+
+
+def _is_repaid_after(change: TriedChange, steps: int) -> bool:
+    """Tell whether a kept change needs more steps than these to repay its cost, even with the compiler's cache warm."""
+    cost = change.measured.one_off if change.is_kept and change.measured else None
+    if cost is None:
+        return False
+    soonest = cost.repaid_after_steps if cost.later_ns is None else cost.later_repaid_after_steps
+    return soonest is not None and soonest > steps
