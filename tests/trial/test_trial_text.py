@@ -110,17 +110,19 @@ def test_a_kept_change_says_when_it_repays_its_own_cost():
     step_ms = by_factors(100, **{"half-precision": 0.2, "compile": 0.8})
     trial = Program(step_ms, lambda made: shares, CHANGES, noise=0).trial()
     text = " ".join(str(trial).split())
-    assert "compile: The first start takes 80.0 s longer, repaid by its own gain after 20,00" in text
+    steps = trial.changes[-1].measured.one_off.repaid_after_steps
+    assert steps in (20_000, 20_001)  # The count is rounded up, after floating-point error.
+    assert f"compile: The first start takes 80.0 s longer, repaid by its own gain after {steps:,} steps" in text
     assert "With all these changes, the first start takes 80.0 s longer, repaid after 953 steps" in text
+
+
+def compilable(**traits):
+    return Program(by_factors(100, compile=0.5), lambda made: {"fusion": 0.5}, CHANGES, **traits)
 
 
 def test_the_cost_of_the_only_kept_change_is_given_once():
     trial = compilable().trial()
     assert " ".join(str(trial).split()).count("first start takes") == 1
-
-
-def compilable(**traits):
-    return Program(by_factors(100, compile=0.5), lambda made: {"fusion": 0.5}, CHANGES, **traits)
 
 
 @pytest.mark.parametrize(("total", "is_too_short"), [(60, True), (1000, False), (None, False)])

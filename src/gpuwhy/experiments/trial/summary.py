@@ -43,8 +43,6 @@ def summary(search: Search, ending: Ending, reason: str = "") -> Trial:
     shown = {name for change in tried for name in change.names}
     has_finished = ending in ("done", "out-of-time")
     passed_over = [change.name for change in search.asked if change.name not in shown and has_finished]
-    samples = [one for setup in search.measurer.history if not setup.is_users_own for one in setup.samples]
-    totals = [one.steps.total for one in samples if one.steps.total]
     return Trial(
         program=program_name(original.command),
         unit=steps.unit,
@@ -58,8 +56,14 @@ def summary(search: Search, ending: Ending, reason: str = "") -> Trial:
         seconds=round(search.measurer.seconds, 1),
         ending=ending,
         reason=reason,
-        total_steps=max(totals, default=None),
+        total_steps=_total_steps(search),
     )
+
+
+def _total_steps(search: Search) -> int | None:
+    """Return the program's length, if a run reached its end. The user's own command may have another length."""
+    setups = {setup for setup in search.measurer.history if not setup.is_users_own}
+    return max((one.steps.total for setup in setups for one in setup.samples if one.steps.total), default=None)
 
 
 def _tried(attempt: Attempt, kept: list[Attempt], ending: Ending) -> TriedChange:
